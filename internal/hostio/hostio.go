@@ -1,0 +1,47 @@
+// Package hostio is the one door to what may need privileges: listening
+// sockets, log files, keys and temporary folders. It knows nothing of
+// configuration, HTTP or Lua.
+package hostio
+
+import (
+	"net/netip"
+	"os"
+	"time"
+)
+
+// Host opens things on behalf of a configuration. Errors keep their errno.
+type Host interface {
+	// Listen returns a bound, listening, non-blocking stream socket. Its error
+	// is worded as nginx's: `bind() to 0.0.0.0:80 failed (98: Address already in use)`.
+	Listen(spec ListenSpec) (*os.File, error)
+	// OpenLog opens a file for appending, and creates it if it is missing.
+	OpenLog(path string) (*os.File, error)
+	// ReadFile reads a configuration file, certificate or key.
+	ReadFile(path string) ([]byte, error)
+	// MakeDir creates a folder, unless it exists, that requests may write in.
+	MakeDir(path string) error
+}
+
+// ListenSpec is the socket that a listen directive asks for.
+type ListenSpec struct {
+	Addr netip.AddrPort
+	// Path is set in place of Addr for a Unix socket.
+	Path string
+
+	Backlog, ReceiveBuffer, SendBuffer int // 0 is the default
+	ReusePort                          bool
+	// DualStack is ipv6only=off.
+	DualStack bool
+	// KeepAlive is so_keepalive; its zero parameters are the system's.
+	KeepAlive              bool
+	KeepIdle, KeepInterval time.Duration
+	KeepCount              int
+}
+
+// String is the address as nginx prints it.
+func (s ListenSpec) String() string {
+	if s.Path != "" {
+		return "unix:" + s.Path
+	}
+	return s.Addr.String()
+}

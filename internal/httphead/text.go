@@ -1,0 +1,122 @@
+package httphead
+
+import "strings"
+
+func lower(c byte) byte {
+	if c-'A' < 26 {
+		return c | 0x20
+	}
+	return c
+}
+
+// EqualFold compares without regard to ASCII case. Unlike strings.EqualFold it
+// never lets a non-ASCII letter stand in for an ASCII one.
+func EqualFold(a, b string) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range len(a) {
+		if a[i] != b[i] && lower(a[i]) != lower(b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// HasPrefixFold is strings.HasPrefix without regard to ASCII case.
+func HasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && EqualFold(s[:len(prefix)], prefix)
+}
+
+// ContainsFold is strings.Contains without regard to ASCII case.
+func ContainsFold(s, part string) bool {
+	for i := 0; i+len(part) <= len(s); i++ {
+		if EqualFold(s[i:i+len(part)], part) {
+			return true
+		}
+	}
+	return false
+}
+
+// Lower lowers ASCII letters and leaves every other byte alone. It allocates
+// only when something changes.
+func Lower(s string) string {
+	for i := range len(s) {
+		if lower(s[i]) != s[i] {
+			out := []byte(s)
+			for ; i < len(out); i++ {
+				out[i] = lower(out[i])
+			}
+			return string(out)
+		}
+	}
+	return s
+}
+
+// MatchesVariable reports whether a field name is the one that a variable such
+// as $http_x_real_ip means by its lower-case suffix "x_real_ip".
+func MatchesVariable(name, suffix string) bool {
+	if len(name) != len(suffix) {
+		return false
+	}
+	for i := range len(name) {
+		c := lower(name[i])
+		if c == '-' {
+			c = '_'
+		}
+		if c != suffix[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Variable returns the first field that a variable's suffix names.
+func (f Fields) Variable(suffix string) (string, bool) {
+	for i := range f {
+		if MatchesVariable(f[i].Name, suffix) {
+			return f[i].Value, true
+		}
+	}
+	return "", false
+}
+
+// Cookie finds a cookie by name in the fields called header ("Cookie" or
+// "Set-Cookie"), by nginx's rules: names ignore case, and a comma also ends a
+// pair that is being skipped.
+func (f Fields) Cookie(header, name string) (string, bool) {
+	for _, field := range f {
+		if !EqualFold(field.Name, header) {
+			continue
+		}
+		for rest := field.Value; rest != ""; {
+			if HasPrefixFold(rest, name) {
+				after := strings.TrimLeft(rest[len(name):], " ")
+				if value, ok := strings.CutPrefix(after, "="); ok {
+					value, _, _ = strings.Cut(strings.TrimLeft(value, " "), ";")
+					return value, true
+				}
+			}
+			next := strings.IndexAny(rest, ";,")
+			if next < 0 {
+				break
+			}
+			rest = strings.TrimLeft(rest[next+1:], " ")
+		}
+	}
+	return "", false
+}
+
+// ParseLength parses a Content-Length value: decimal digits and nothing else.
+func ParseLength(s string) (int64, bool) {
+	const limit = 1<<63 - 1
+	var n int64
+	for i := range len(s) {
+		digit := int64(s[i] - '0')
+		if digit > 9 || n > (limit-digit)/10 {
+			return 0, false
+		}
+		n = n*10 + digit
+	}
+	return n, s != ""
+}
