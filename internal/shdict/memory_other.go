@@ -1,0 +1,5 @@
+//go:build !linux
+
+package shdict
+
+func avoidHugePages([]byte) {}
