@@ -18,6 +18,8 @@ type Host interface {
 	OpenLog(path string) (*os.File, error)
 	// ReadFile reads a configuration file, certificate or key.
 	ReadFile(path string) ([]byte, error)
+	// Glob returns the sorted paths that match a shell pattern.
+	Glob(pattern string) ([]string, error)
 	// MakeDir creates a folder, unless it exists, that requests may write in.
 	MakeDir(path string) error
 }

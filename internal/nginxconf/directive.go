@@ -27,6 +27,8 @@ type Node struct {
 	Args []string
 	// Pos is the line of the closing ";" or the opening "{", which is the one nginx reports.
 	Pos Pos
+	// Lines holds the line on which the name starts, and then each argument.
+	Lines []int
 	// HasBlock tells an empty block from none. It is also set with Script.
 	HasBlock bool
 	Block    []*Node

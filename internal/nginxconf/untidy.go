@@ -1,0 +1,60 @@
+package nginxconf
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// tidy undoes what editors do to a file, or says why that cannot be done.
+func tidy(file, text string) (string, error) {
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") ||
+		strings.Contains(text[:min(2, len(text))], "\x00") {
+		return "", &Error{Pos: Pos{file, 1}, Message: "the file is encoded as UTF-16 or UTF-32", Hint: "save it as UTF-8"}
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	// The first line shows the file's convention. In other files a CR is data.
+	switch first := strings.IndexByte(text, '\n'); {
+	case first < 0:
+		return strings.ReplaceAll(text, "\r", "\n"), nil
+	case first > 0 && text[first-1] == '\r':
+		return strings.ReplaceAll(text, "\r\n", "\n"), nil
+	}
+	return text, nil
+}
+
+// lookalike reports a character in a bare word that looks like syntax and is not.
+// Within an argument it may be meant, so only the argument's start is checked.
+func lookalike(word string, isName bool) (problem, hint string) {
+	for i, r := range word {
+		switch {
+		case i > 0 && !isName:
+			return "", ""
+		case r < utf8.RuneSelf:
+		case i == 0 && strings.ContainsRune("“”„‘’‚", r):
+			return fmt.Sprintf("unexpected curly quote %c", r), `use a straight " or '`
+		case unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff':
+			return fmt.Sprintf("unexpected invisible character %U", r), "delete it, or use a plain space"
+		}
+	}
+	return "", ""
+}
+
+func firstCharacter(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return text[:size]
+}
+
+// RunOn returns a hint if one of the node's arguments starts a line and is the
+// name of a directive, as happens when a ";" is missing. Otherwise it returns "".
+func (n *Node) RunOn(isDirective func(name string) bool) string {
+	previous := n.Name
+	for i, arg := range n.Args {
+		if i+1 < len(n.Lines) && n.Lines[i+1] > n.Lines[i] && isDirective(arg) {
+			return missingSemicolon(previous, n.Lines[i])
+		}
+		previous = arg
+	}
+	return ""
+}
