@@ -1,0 +1,169 @@
+package lval
+
+import (
+	"math"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/vmview"
+)
+
+// Args returns the running Go function's stack without copying it. It is
+// valid until something is pushed or called.
+func Args(L *lua.LState) []lua.LValue {
+	s := vmview.OfState(L)
+	return s.Reg.Array[s.CurrentFrame.LocalBase:s.Reg.Top:s.Reg.Top]
+}
+
+// ArgError is luaL_argerror: "bad argument #n to 'name' (message)". It does
+// not return.
+func ArgError(L *lua.LState, n int, message string) int {
+	var name, kind string
+	if f, ok := FrameAt(L, 0); ok {
+		name, kind = f.Name()
+	}
+	if name == "" {
+		name = "?"
+	}
+	if kind == "method" {
+		if n--; n == 0 {
+			return Errorf(L, "calling '%s' on bad self", name)
+		}
+	}
+	return Errorf(L, "bad argument #%d to '%s' (%s)", n, name, message)
+}
+
+// TypeError is ArgError with "expected expected, got type".
+func TypeError(L *lua.LState, n int, expected string) int {
+	got := "no value"
+	if n <= L.GetTop() {
+		got = TypeName(L.Get(n))
+	}
+	return ArgError(L, n, expected+" expected, got "+got)
+}
+
+// CheckAny returns argument n, which may be nil but not absent.
+func CheckAny(L *lua.LState, n int) lua.LValue {
+	if n > L.GetTop() {
+		ArgError(L, n, "value expected")
+	}
+	return L.Get(n)
+}
+
+// CheckString returns argument n, a string or a number.
+func CheckString(L *lua.LState, n int) string {
+	s, ok := AsString(L.Get(n))
+	if !ok {
+		TypeError(L, n, "string")
+	}
+	return s
+}
+
+// CheckNumber returns argument n, a number or a string that reads as one.
+func CheckNumber(L *lua.LState, n int) float64 {
+	f, ok := ToNumber(L.Get(n))
+	if !ok {
+		TypeError(L, n, "number")
+	}
+	return f
+}
+
+// CheckInt returns argument n cut to an integer, as ToInt does.
+func CheckInt(L *lua.LState, n int) int { return ToInt(CheckNumber(L, n)) }
+
+// ToInt cuts f towards zero. It saturates at ±2^53, so that sums of results
+// cannot overflow, and takes NaN for the lowest value.
+func ToInt(f float64) int {
+	const limit = min(1<<53, math.MaxInt)
+	switch {
+	case f >= limit:
+		return limit
+	case f > -limit:
+		return int(f)
+	}
+	return -limit
+}
+
+func check[T lua.LValue](L *lua.LState, n int, expected string) T {
+	v, ok := L.Get(n).(T)
+	if !ok {
+		TypeError(L, n, expected)
+	}
+	return v
+}
+
+// CheckTable returns argument n, a table.
+func CheckTable(L *lua.LState, n int) *lua.LTable { return check[*lua.LTable](L, n, "table") }
+
+// CheckFunction returns argument n, a function.
+func CheckFunction(L *lua.LState, n int) *lua.LFunction {
+	return check[*lua.LFunction](L, n, "function")
+}
+
+// CheckBool returns argument n, a boolean.
+func CheckBool(L *lua.LState, n int) bool { return bool(check[lua.LBool](L, n, "boolean")) }
+
+// CheckUserData returns the T inside argument n, a userdata that Lua code
+// knows by the name expected.
+func CheckUserData[T any](L *lua.LState, n int, expected string) T {
+	v, ok := check[*lua.LUserData](L, n, expected).Value.(T)
+	if !ok {
+		TypeError(L, n, expected)
+	}
+	return v
+}
+
+// CheckOption returns the index in options of argument n, or of fallback if
+// that is not empty and the argument is nil.
+func CheckOption(L *lua.LState, n int, fallback string, options ...string) int {
+	name := fallback
+	if fallback == "" || !IsNil(L.Get(n)) {
+		name = CheckString(L, n)
+	}
+	i := slices.Index(options, name)
+	if i < 0 {
+		ArgError(L, n, "invalid option '"+name+"'")
+	}
+	return i
+}
+
+// OptString is CheckString, with a value for a nil or absent argument.
+func OptString(L *lua.LState, n int, fallback string) string {
+	if IsNil(L.Get(n)) {
+		return fallback
+	}
+	return CheckString(L, n)
+}
+
+// OptNumber is CheckNumber, with a value for a nil or absent argument.
+func OptNumber(L *lua.LState, n int, fallback float64) float64 {
+	if IsNil(L.Get(n)) {
+		return fallback
+	}
+	return CheckNumber(L, n)
+}
+
+// OptInt is CheckInt, with a value for a nil or absent argument.
+func OptInt(L *lua.LState, n, fallback int) int {
+	if IsNil(L.Get(n)) {
+		return fallback
+	}
+	return CheckInt(L, n)
+}
+
+// OptTable is CheckTable, but returns nil for a nil or absent argument.
+func OptTable(L *lua.LState, n int) *lua.LTable {
+	if IsNil(L.Get(n)) {
+		return nil
+	}
+	return CheckTable(L, n)
+}
+
+// OptFunction is CheckFunction, but returns nil for a nil or absent argument.
+func OptFunction(L *lua.LState, n int) *lua.LFunction {
+	if IsNil(L.Get(n)) {
+		return nil
+	}
+	return CheckFunction(L, n)
+}
