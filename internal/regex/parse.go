@@ -210,30 +210,21 @@ func (p *parser) count() int {
 	return n
 }
 
-// repeated applies the quantifier that follows atom, if any. A count may follow
-// another quantifier, as in a{2}{3}.
+// repeated applies the quantifier that follows atom, if any.
 func (p *parser) repeated(atom *node) *node {
-	for stacked := 0; ; stacked++ {
-		p.skipIgnored()
-		least, most, found := p.quantifier()
-		if !found {
-			return atom
-		}
-		if stacked+p.depth > maxNesting {
-			p.fail("regular expression is too complicated", p.pos)
-		}
-		if stacked > 0 && (atom.subs[0].kind == nodeLiteral || atom.subs[0].kind == nodeClass) &&
-			atom.max == unbounded && p.pattern[p.pos-1] != '}' {
-			p.fail("nothing to repeat", p.pos-1)
-		}
-		atom = &node{kind: nodeRepeat, subs: []*node{atom}, min: least, max: most}
-		p.skipIgnored()
-		if !p.quoted && p.accept("+") {
-			atom.mode = possessive
-		} else if inverted := !p.quoted && p.accept("?"); inverted != (p.mode&Ungreedy != 0) {
-			atom.mode = lazy
-		}
+	p.skipIgnored()
+	least, most, found := p.quantifier()
+	if !found {
+		return atom
 	}
+	n := &node{kind: nodeRepeat, subs: []*node{atom}, min: least, max: most}
+	p.skipIgnored()
+	if !p.quoted && p.accept("+") {
+		n.mode = possessive
+	} else if inverted := !p.quoted && p.accept("?"); inverted != (p.mode&Ungreedy != 0) {
+		n.mode = lazy
+	}
+	return n
 }
 
 // atom parses one item. It returns nil for one that only sets flags.
