@@ -22,12 +22,22 @@ type Direct struct{}
 // OpenLog implements Host.
 func (Direct) OpenLog(path string) (*os.File, error) {
 	// Opening these again by name fails when they are sockets, as under systemd.
-	if stream := map[string]*os.File{"/dev/stdout": os.Stdout, "/dev/stderr": os.Stderr}[path]; stream != nil {
+	if stream := standardStream(path); stream != nil {
 		if info, err := stream.Stat(); err == nil && info.Mode()&fs.ModeSocket != 0 {
 			return Duplicate(stream)
 		}
 	}
 	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+}
+
+func standardStream(path string) *os.File {
+	switch path {
+	case "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1":
+		return os.Stdout
+	case "/dev/stderr", "/dev/fd/2", "/proc/self/fd/2":
+		return os.Stderr
+	}
+	return nil
 }
 
 // ReadFile implements Host.
@@ -69,6 +79,12 @@ func (Direct) MakeDir(path string) error {
 	}
 	return nil
 }
+
+// WriteFile implements Host.
+func (Direct) WriteFile(path string, data []byte) error { return os.WriteFile(path, data, 0o644) }
+
+// Remove implements Host.
+func (Direct) Remove(path string) error { return os.Remove(path) }
 
 // Duplicate returns another descriptor for an open file, closed on exec.
 func Duplicate(file *os.File) (*os.File, error) {

@@ -22,6 +22,10 @@ type Host interface {
 	Glob(pattern string) ([]string, error)
 	// MakeDir creates a folder, unless it exists, that requests may write in.
 	MakeDir(path string) error
+	// WriteFile writes the pid file.
+	WriteFile(path string, data []byte) error
+	// Remove removes the pid file or a Unix socket.
+	Remove(path string) error
 }
 
 // ListenSpec is the socket that a listen directive asks for.
