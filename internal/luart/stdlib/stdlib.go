@@ -8,8 +8,12 @@ package stdlib
 
 import (
 	"io"
+	"math"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
+	"gateway/internal/luart/stdlib/pattern"
 )
 
 // Host is the VM that a thread belongs to.
@@ -28,10 +32,28 @@ type Host interface {
 
 // State is what the libraries keep for each VM: the random generator and the
 // caches. The zero value is ready. It is guarded by the VM's lock.
-type State struct{}
+type State struct {
+	random   generator
+	patterns map[string]*pattern.Pattern
+}
 
-// Clone returns the State of a worker that is copied from s's VM.
-func (s *State) Clone() *State { return &State{} }
+// Clone returns the State of a worker that is copied from s's VM. As after
+// nginx's fork, workers draw the same random numbers until they are seeded.
+func (s *State) Clone() *State { return &State{random: s.random} }
+
+// MaxResults is how many values one call may return, as in LuaJIT.
+const MaxResults = 8000
+
+// library carries the functions that need their VM.
+type library struct {
+	hostOf func(*lua.LState) Host
+}
+
+// function is one field of a library's table.
+type function struct {
+	name string
+	call lua.LGFunction
+}
 
 // Open sets the globals string, table, math, os, io and bit, the metatable of
 // strings, and the entries of package.loaded and package.preload that belong to
@@ -39,8 +61,52 @@ func (s *State) Clone() *State { return &State{} }
 // be copied along with the globals. hostOf finds the VM of any thread; it is
 // called on hot paths.
 func Open(L *lua.LState, hostOf func(*lua.LState) Host) {
-	for _, open := range []lua.LGFunction{lua.OpenString, lua.OpenTable, lua.OpenMath, lua.OpenOs, lua.OpenIo} {
-		L.Push(L.NewFunction(open))
-		L.Call(0, 0)
+	lib := library{hostOf}
+	pkg := L.G.Global.RawGetString("package")
+	loaded := lval.Index(L, pkg, lua.LString("loaded"))
+	install := func(name string, functions []function) *lua.LTable {
+		t := newModule(L, functions)
+		lval.SetString(L.G.Global, name, t)
+		lval.SetIndex(L, loaded, lua.LString(name), t)
+		return t
+	}
+
+	stringMeta := lval.NewTable(0, 1)
+	lval.SetString(stringMeta, "__index", install("string", lib.stringFunctions()))
+	L.SetMetatable(lua.LString(""), stringMeta)
+
+	install("table", tableFunctions())
+	preloadTableExtensions(L, lval.Index(L, pkg, lua.LString("preload")))
+
+	mathTable := install("math", lib.mathFunctions())
+	lval.SetString(mathTable, "pi", lua.LNumber(math.Pi))
+	lval.SetString(mathTable, "huge", lua.LNumber(math.Inf(1)))
+
+	install("os", lib.osFunctions())
+	lib.openFiles(L, install("io", lib.ioFunctions()))
+	install("bit", bitFunctions())
+}
+
+func newModule(L *lua.LState, functions []function) *lua.LTable {
+	t := lval.NewTable(0, len(functions))
+	for _, f := range functions {
+		lval.SetString(t, f.name, L.NewFunction(f.call))
+	}
+	return t
+}
+
+func returnValue(L *lua.LState, v lua.LValue) int {
+	L.Push(v)
+	return 1
+}
+
+func returnNumber(L *lua.LState, x float64) int { return returnValue(L, lval.Number(x)) }
+
+func returnBytes(L *lua.LState, b []byte) int { return returnValue(L, lua.LString(b)) }
+
+// checkLength refuses to build a string that is too long.
+func checkLength(L *lua.LState, n int) {
+	if n > lval.MaxStringLength {
+		lval.Raise(L, lua.LString("not enough memory"))
 	}
 }

@@ -2,8 +2,8 @@ package pattern
 
 import "strings"
 
-// pollInterval is how many attempts pass between calls of Matcher.Poll.
-const pollInterval = 1 << 16
+// pollInterval is how many attempts pass between calls of Matcher.Poller.
+const pollInterval = 1 << 12
 
 // Results of run that are not positions.
 const (
@@ -15,9 +15,9 @@ const (
 type Matcher struct {
 	Pattern *Pattern
 	Subject string
-	// Poll, if set, is called now and then during a long search, which it may
+	// Poller, if set, is called now and then during a long search, which it may
 	// end by panicking.
-	Poll func()
+	Poller interface{ Poll() }
 	// Start and End are the bounds of the last match.
 	Start, End int
 
@@ -69,8 +69,8 @@ func (m *Matcher) Capture(i int) (s string, pos int, err error) {
 // run matches the steps from pc on at the offset at, and returns where the match
 // ends. depth counts the calls that LuaJIT's matcher would have open.
 func (m *Matcher) run(at, pc, depth int) int {
-	if m.attempts++; m.attempts%pollInterval == 0 && m.Poll != nil {
-		m.Poll()
+	if m.attempts++; m.attempts%pollInterval == 0 && m.Poller != nil {
+		m.Poller.Poll()
 	}
 	s, steps := m.Subject, m.Pattern.steps
 	for ; depth <= maxDepth; pc++ {

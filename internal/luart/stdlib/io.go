@@ -1,0 +1,129 @@
+package stdlib
+
+import (
+	"os"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
+)
+
+// Keys of the registry.
+const (
+	fileType      = "FILE*"
+	defaultInput  = "_IO_input"
+	defaultOutput = "_IO_output"
+)
+
+func (lib library) ioFunctions() []function {
+	return []function{
+		{"close", fileClose},
+		{"flush", func(L *lua.LState) int { return lib.flush(L, defaultHandle(L, defaultOutput)) }},
+		{"input", redirect(defaultInput, "r")},
+		{"lines", ioLines},
+		{"open", ioOpen},
+		{"output", redirect(defaultOutput, "w")},
+		{"popen", lib.popen},
+		{"read", func(L *lua.LState) int { return read(L, fileOf(defaultHandle(L, defaultInput)), 1) }},
+		{"tmpfile", ioTmpfile},
+		{"type", ioType},
+		{"write", func(L *lua.LState) int { return lib.write(L, defaultHandle(L, defaultOutput), 1) }},
+	}
+}
+
+// openFiles sets up the metatable of handles and the standard streams.
+func (lib library) openFiles(L *lua.LState, ioTable *lua.LTable) {
+	methods := newModule(L, lib.fileMethods())
+	lval.SetString(methods, "__index", methods)
+	lval.SetString(L.G.Registry, fileType, methods)
+	standard := func(name string, f *os.File) lua.LValue {
+		handle := newHandle(L, &file{os: f, standard: true})
+		lval.SetString(ioTable, name, handle)
+		return handle
+	}
+	lval.SetString(L.G.Registry, defaultInput, standard("stdin", os.Stdin))
+	lval.SetString(L.G.Registry, defaultOutput, standard("stdout", os.Stdout))
+	standard("stderr", os.Stderr)
+}
+
+func newHandle(L *lua.LState, f *file) lua.LValue {
+	return &lua.LUserData{Value: f, Env: L.G.Global, Metatable: L.G.Registry.RawGetString(fileType)}
+}
+
+// fileOf returns the file behind a handle, or nil for any other value.
+func fileOf(v lua.LValue) *file {
+	if ud, ok := v.(*lua.LUserData); ok {
+		f, _ := ud.Value.(*file)
+		return f
+	}
+	return nil
+}
+
+func defaultHandle(L *lua.LState, key string) lua.LValue {
+	handle := L.G.Registry.RawGetString(key)
+	if f := fileOf(handle); f == nil || f.closed.Load() {
+		lval.Error(L, "standard file is closed")
+	}
+	return handle
+}
+
+func ioOpen(L *lua.LState) int {
+	name := checkCString(L, 1)
+	f, err := openFile(name, lval.OptString(L, 2, "r"))
+	if err != nil {
+		return returnOutcome(L, err, name)
+	}
+	return returnValue(L, newHandle(L, f))
+}
+
+// mustOpen opens the file that argument 1 names.
+func mustOpen(L *lua.LState, mode string) *file {
+	name := checkCString(L, 1)
+	f, err := openFile(name, mode)
+	if err != nil {
+		text, _ := describe(err, name)
+		lval.ArgError(L, 1, text)
+	}
+	return f
+}
+
+// redirect is io.input or io.output.
+func redirect(key, mode string) lua.LGFunction {
+	return func(L *lua.LState) int {
+		switch arg := L.Get(1); arg.Type() {
+		case lua.LTNil:
+		case lua.LTUserData:
+			checkFile(L)
+			lval.SetString(L.G.Registry, key, arg)
+		default:
+			lval.SetString(L.G.Registry, key, newHandle(L, mustOpen(L, mode)))
+		}
+		return returnValue(L, L.G.Registry.RawGetString(key))
+	}
+}
+
+func ioLines(L *lua.LState) int {
+	if lval.IsNil(L.Get(1)) {
+		return returnLines(L, fileOf(defaultHandle(L, defaultInput)), false)
+	}
+	return returnLines(L, mustOpen(L, "r"), true)
+}
+
+func ioTmpfile(L *lua.LState) int {
+	f, err := os.CreateTemp("", "lua_")
+	if err != nil {
+		return returnOutcome(L, err, "")
+	}
+	_ = os.Remove(f.Name()) // the file is usable even if its name stays
+	return returnValue(L, newHandle(L, &file{os: f}))
+}
+
+func ioType(L *lua.LState) int {
+	switch f := fileOf(lval.CheckAny(L, 1)); {
+	case f == nil:
+		return returnValue(L, lua.LNil)
+	case f.closed.Load():
+		return returnValue(L, lua.LString("closed file"))
+	}
+	return returnValue(L, lua.LString("file"))
+}

@@ -1,0 +1,120 @@
+package stdlib
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lower"
+	"gateway/internal/luart/lval"
+)
+
+// testVM is the libraries on top of just enough of a base library.
+type testVM struct {
+	L     *lua.LState
+	state State
+	out   strings.Builder
+}
+
+func (vm *testVM) LibState() *State  { return &vm.state }
+func (vm *testVM) Stdout() io.Writer { return &vm.out }
+func (vm *testVM) Environ() []string { return []string{"VISIBLE=yes", "PATH=/usr/bin:/bin"} }
+
+func (vm *testVM) Getenv(name string) (string, bool) { return "yes", name == "VISIBLE" }
+
+func (vm *testVM) Exit(L *lua.LState, status int) { lval.Raise(L, lval.Int(status)) }
+
+func newVM() *testVM {
+	vm := &testVM{L: lua.NewState(lua.Options{SkipOpenLibs: true, RegistrySize: 20000})}
+	L := vm.L
+	lua.OpenPackage(L)
+	lua.OpenBase(L)
+	Open(L, func(*lua.LState) Host { return vm })
+	lower.Prepare(L)
+	L.Register("tostring", func(L *lua.LState) int { return returnValue(L, lua.LString(lval.ToString(L, L.Get(1)))) })
+	L.Register("pcall", func(L *lua.LState) int {
+		err, ok := lval.Try(L, L.GetTop()-1, lua.MultRet, nil)
+		L.Insert(lval.Bool(ok), 1)
+		if !ok {
+			L.Push(err)
+		}
+		return L.GetTop()
+	})
+	return vm
+}
+
+func (vm *testVM) run(t testing.TB, name, source string) string {
+	t.Helper()
+	chunk, err := lower.Compile([]byte(source), "="+name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	vm.L.Push(chunk.Function(vm.L))
+	if failure, ok := lval.Try(vm.L, 0, 0, nil); !ok {
+		t.Fatal(lval.RawString(failure))
+	}
+	return vm.out.String()
+}
+
+// expect gives scripts is(want, ...), which compares the values joined by spaces,
+// and fails(want, f, ...), which looks for want in the error.
+const expect = `
+function is(want, ...)
+  local got = {}
+  for i = 1, select("#", ...) do got[i] = tostring((select(i, ...))) end
+  got = table.concat(got, " ")
+  if got ~= want then error(string.format("got %q, want %q", got, want), 2) end
+end
+function fails(want, ...)
+  local ok, err = pcall(...)
+  if ok or not tostring(err):find(want, 1, true) then error(string.format("got %q, want error %q", err, want), 2) end
+end`
+
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"string", "table", "math", "os", "io"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			source, err := os.ReadFile(filepath.Join("testdata", name+".lua"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			vm := newVM()
+			vm.L.SetGlobal("dir", lua.LString(t.TempDir()))
+			vm.run(t, "expect", expect)
+			vm.run(t, name+".lua", string(source))
+		})
+	}
+}
+
+func TestWorkersDrawTheirOwnRandomNumbers(t *testing.T) {
+	t.Parallel()
+	var parent State
+	parent.random.seed(7)
+	a, b := parent.Clone(), parent.Clone()
+	first := a.random.float()
+	if a.random.float() == first || b.random.float() != first {
+		t.Error("a clone must start from its parent's state, and advance alone")
+	}
+}
+
+func BenchmarkHotPath(b *testing.B) {
+	for name, call := range map[string]string{
+		"format": `string.format("%s:%s:%d", "sandbox", "0123456789abcdef", 8080)`,
+		"match":  `string.match("8080-0123456789abcdef.example.test", "^(%d+)%-([%w%-]+)%.")`,
+		"date":   `os.date("!%Y-%m-%dT%H:%M:%S", 1700000000)`,
+		"random": `math.random(1, 1000000)`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			vm := newVM()
+			vm.L.SetGlobal("n", lval.Int(b.N))
+			b.ReportAllocs()
+			b.ResetTimer()
+			vm.run(b, name, "for _ = 1, n do "+call+" end")
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package stdlib
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
+)
+
+// sorter is a median-of-three quicksort that makes the same comparisons as
+// LuaJIT's. The sort is not stable, so only the same algorithm leaves equal
+// items in the same order. It goes through the table at every step, because the
+// comparison may change it.
+type sorter struct {
+	L       *lua.LState
+	t       *lua.LTable
+	compare *lua.LFunction
+}
+
+func tableSort(L *lua.LState) int {
+	s := sorter{L, lval.CheckTable(L, 1), lval.OptFunction(L, 2)}
+	s.sort(1, lval.Len(s.t))
+	return 0
+}
+
+func (s *sorter) at(i int) lua.LValue { return lval.GetInt(s.t, i) }
+
+func (s *sorter) less(a, b lua.LValue) bool {
+	if s.compare != nil {
+		return lval.Truthy(lval.Call1(s.L, s.compare, a, b))
+	}
+	return lval.Less(s.L, a, b)
+}
+
+func (s *sorter) swap(i, j int) {
+	a, b := s.at(i), s.at(j)
+	lval.SetInt(s.t, i, b)
+	lval.SetInt(s.t, j, a)
+}
+
+// order swaps two items if they are the wrong way round, and says if it did.
+func (s *sorter) order(i, j int) bool {
+	wrong := s.less(s.at(j), s.at(i))
+	if wrong {
+		s.swap(i, j)
+	}
+	return wrong
+}
+
+func (s *sorter) sort(lo, hi int) {
+	for lo < hi {
+		lval.Poll(s.L)
+		if s.order(lo, hi); hi-lo == 1 {
+			return
+		}
+		mid := (lo + hi) / 2
+		if !s.order(lo, mid) {
+			s.order(mid, hi)
+		}
+		if hi-lo == 2 {
+			return
+		}
+		// Recursing into the smaller side keeps the depth logarithmic.
+		if p := s.partition(lo, mid, hi); p-lo < hi-p {
+			s.sort(lo, p-1)
+			lo = p + 1
+		} else {
+			s.sort(p+1, hi)
+			hi = p - 1
+		}
+	}
+}
+
+// partition splits the range around the item at mid, and returns its new place.
+func (s *sorter) partition(lo, mid, hi int) int {
+	const inconsistent = "invalid order function for sorting"
+	pivot := s.at(mid)
+	s.swap(mid, hi-1)
+	for i, j := lo+1, hi-2; ; i, j = i+1, j-1 {
+		for ; s.less(s.at(i), pivot); i++ {
+			if i >= hi {
+				lval.Error(s.L, inconsistent)
+			}
+		}
+		for ; s.less(pivot, s.at(j)); j-- {
+			if j <= lo {
+				lval.Error(s.L, inconsistent)
+			}
+		}
+		if j < i {
+			s.swap(hi-1, i)
+			return i
+		}
+		s.swap(i, j)
+	}
+}

@@ -1,0 +1,21 @@
+-- luacheck: read globals is fails dir
+is("yes nil", os.getenv("VISIBLE"), os.getenv("HOME"))
+is("true exit 0", os.execute('test "$VISIBLE" = yes -a -z "$HOME"'))
+is("nil exit 3", os.execute("exit 3"))
+is("nil signal 9", os.execute("kill -9 $$"))
+is("true", os.execute())
+is("false 1", pcall(os.exit, false))
+is("false 7", pcall(os.exit, 7))
+
+is("1700000000", os.time(os.date("*t", 1700000000)))
+is("true", os.time { year = 2024, month = 14, day = 1 } == os.time { year = 2025, month = 2, day = 1, hour = 12 })
+local d = os.date("!*t", 1700000000)
+is("2023 11 14 22 13 20 3 318 false", d.year, d.month, d.day, d.hour, d.min, d.sec, d.wday, d.yday, d.isdst)
+is("nil 5", os.date("%c", 1e18), os.difftime(15.9, 10))
+fails("field 'day' missing in date table", os.time, { year = 2024, month = 1 })
+
+io.open(dir .. "/a", "w"):close()
+is("true", os.rename(dir .. "/a", dir .. "/b"))
+is("nil " .. dir .. "/a: No such file or directory 2", os.remove(dir .. "/a"))
+is("true true", os.remove(dir .. "/b"), os.remove(os.tmpname()))
+is("C nil", os.setlocale(), os.setlocale("fr_FR"))
