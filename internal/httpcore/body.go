@@ -1,0 +1,172 @@
+package httpcore
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"gateway/internal/errlog"
+)
+
+// Body is a whole request body: Data, or the first Size bytes of File.
+type Body struct {
+	Data []byte
+	File *os.File
+	Size int64
+}
+
+// NewBody returns a body in memory.
+func NewBody(data []byte) *Body { return &Body{Data: data, Size: int64(len(data))} }
+
+// Reader reads the body from its start, apart from any other reader.
+func (b *Body) Reader() io.Reader {
+	if b.File != nil {
+		return io.NewSectionReader(b.File, 0, b.Size)
+	}
+	return bytes.NewReader(b.Data)
+}
+
+// BodyReader streams the client's body, within client_max_body_size. It may be
+// read on another goroutine, which must have stopped before the request ends.
+type BodyReader struct {
+	// Timeout is the longest wait for a byte; it starts as client_body_timeout.
+	Timeout time.Duration
+
+	r                  *Request
+	limit, read        int64
+	started, discarded bool
+}
+
+// HasBody reports whether the client sent a body that has not been discarded.
+func (r *Request) HasBody() bool { return (r.ContentLength > 0 || r.Chunked) && !r.body.discarded }
+
+// BodyDiscarded reports whether DiscardBody threw a body away.
+func (r *Request) BodyDiscarded() bool { return r.body.discarded }
+
+// BodyStreamed reports whether a BodyReader has taken the body, so that it cannot be read again.
+func (r *Request) BodyStreamed() bool { return r.body.started && r.Body == nil }
+
+// BodyReader returns the stream of the client's body. Use r.Body instead if it is not nil.
+func (r *Request) BodyReader() *BodyReader {
+	if b := &r.body; !b.started {
+		b.r, b.started, b.Timeout, b.limit = r, true, r.Scope.Core.BodyTimeout, r.Scope.Core.MaxBodySize
+	}
+	return &r.body
+}
+
+// Read fails with an *Error, or ends with io.EOF.
+func (b *BodyReader) Read(p []byte) (int, error) {
+	if b.discarded {
+		return 0, io.EOF
+	}
+	n, err := b.r.stream.ReadBody(p, b.Timeout)
+	if b.read += int64(n); b.limit > 0 && b.read > b.limit {
+		b.r.Logf(errlog.Error, "client intended to send too large chunked body: %d bytes", b.read)
+		return 0, ErrBodyTooLarge
+	}
+	return n, err
+}
+
+// Interrupt makes a Read in progress, or else the next, fail with ErrInterrupted. Any goroutine may call it.
+func (b *BodyReader) Interrupt() { b.r.stream.InterruptRead() }
+
+// DiscardBody has the client's body thrown away, unless it is being read.
+func (r *Request) DiscardBody() error { return r.discardBody(true) }
+
+func (r *Request) discardBody(expect bool) error {
+	if r.Parent != nil || r.Body != nil || r.body.started || !r.HasBody() {
+		return nil
+	}
+	r.body.discarded = true
+	return r.stream.DiscardBody(expect)
+}
+
+// SetBody replaces the body and its length. It leaves the headers alone.
+func (r *Request) SetBody(body *Body) {
+	r.Body, r.ContentLength, r.Chunked = body, body.Size, false
+}
+
+// ReadBody reads the whole body into r.Body, in a temporary file if it exceeds
+// client_body_buffer_size. It leaves r.Body nil if there is no body to read.
+func (r *Request) ReadBody() error {
+	if r.Body != nil || r.Parent != nil || r.body.started {
+		return nil
+	}
+	c := &r.Scope.Core
+	if !r.HasBody() && (c.BodyInFile == BodyFileOff || r.ContentLength < 0 || r.body.discarded) {
+		return nil
+	}
+	// nginx lets a body of known length run a quarter over.
+	room := max(c.BodyBufferSize, 1)
+	if r.ContentLength >= 0 && r.ContentLength < room+room/4 {
+		room = r.ContentLength + 1
+	}
+	body, reader := new(Body), r.BodyReader()
+	var buffer []byte
+	for done := false; !done; {
+		if len(buffer) == cap(buffer) {
+			buffer = slices.Grow(buffer, int(min(max(int64(len(buffer)), 16<<10), room-int64(len(buffer)))))
+		}
+		n, err := reader.Read(buffer[len(buffer):min(int64(cap(buffer)), room)])
+		if done = errors.Is(err, io.EOF); err != nil && !done {
+			return err
+		}
+		buffer, body.Size = buffer[:len(buffer)+n], body.Size+int64(n)
+		if full := int64(len(buffer)) == room; full && !done || done && (body.File != nil || c.BodyInFile != BodyFileOff) {
+			if err := r.spill(body, buffer); err != nil {
+				return err
+			}
+			buffer = buffer[:0]
+		}
+	}
+	if body.File == nil {
+		body.Data = buffer
+	}
+	r.Body, r.ContentLength = body, body.Size
+	return nil
+}
+
+func (r *Request) spill(body *Body, data []byte) (err error) {
+	if body.File == nil {
+		if body.File, err = r.TempFile(r.Scope.Core.BodyTempPath, r.Scope.Core.BodyInFile == BodyFileKeep); err != nil {
+			return ErrBodyStorage
+		}
+		if r.Scope.Core.BodyInFile == BodyFileOff {
+			r.Logf(errlog.Warn, "a client request body is buffered to a temporary file %s", body.File.Name())
+		}
+	}
+	if _, err = body.File.Write(data); err != nil {
+		r.Logf(errlog.Crit, `pwrite() "%s" failed %s`, body.File.Name(), errlog.Errno(err))
+		return ErrBodyStorage
+	}
+	return nil
+}
+
+// TempFile creates a file in folder ("" is that of request bodies). It is closed
+// when the request ends, and removed unless keep is set. A failure is logged.
+func (r *Request) TempFile(folder string, keep bool) (*os.File, error) {
+	configured := folder != ""
+	if !configured {
+		folder = r.Scope.Config.Path(bodyTempDir)
+	}
+	file, err := os.CreateTemp(folder, "")
+	if !configured && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		file, err = os.CreateTemp("", "gateway-")
+	}
+	if err != nil {
+		r.Logf(errlog.Crit, `open() "%s" failed %s`, folder, errlog.Errno(err))
+		return nil, err
+	}
+	r.OnEnd(CleanerFunc(func(*Request) {
+		// A script may have closed or moved the file, as it may in nginx.
+		_ = file.Close()
+		if !keep {
+			_ = os.Remove(file.Name())
+		}
+	}))
+	return file, nil
+}

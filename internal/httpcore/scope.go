@@ -1,0 +1,80 @@
+package httpcore
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"gateway/internal/errlog"
+	"gateway/internal/nginxconf"
+)
+
+// Scope is one block of the configuration, with all that is in force inside it.
+type Scope struct {
+	Config *Config
+	Parent *Scope
+	Kind   nginxconf.Context
+	Pos    nginxconf.Pos
+	// Server is the server block around it, or nil.
+	Server *VirtualServer
+	// Location is the location block around it, or nil.
+	Location *Location
+	Log      *errlog.Logger
+	Core     Core
+	// Content, if set, answers the request in place of the content phase's
+	// handlers. An if or limit_except without one takes its location's.
+	Content Handler
+
+	settings  []atomic.Value
+	rank      int // of the module being attached
+	handlers  [phaseCount][]rankedHandler
+	filters   []rankedFilter
+	loggers   []func(*Request)
+	locations *locationTable
+}
+
+type rankedHandler struct {
+	rank int
+	run  Handler
+}
+
+type rankedFilter struct {
+	order FilterOrder
+	run   HeaderFilter
+}
+
+func newScope(c *Config, parent *Scope, kind nginxconf.Context, pos nginxconf.Pos) *Scope {
+	s := &Scope{Config: c, Parent: parent, Kind: kind, Pos: pos, settings: make([]atomic.Value, settingsKeys.Load())}
+	if parent != nil {
+		s.Server, s.Location = parent.Server, parent.Location
+	}
+	return s
+}
+
+func (s *Scope) inherit() {
+	s.Log, s.Core = s.Parent.Log, s.Parent.Core
+	if s.Anonymous() {
+		s.Content = s.Parent.Content
+	}
+}
+
+// Anonymous reports whether the block is an if or a limit_except, which keep
+// things that a nested location does not, such as proxy_pass.
+func (s *Scope) Anonymous() bool {
+	return s.Kind&(nginxconf.ServerIf|nginxconf.LocationIf|nginxconf.LimitExcept) != 0
+}
+
+// Handle adds a handler to a phase of this block. Call it from Attach.
+// PostRead and ServerRewrite run in the server's scope. So do the later phases
+// of a request that no location matches.
+func (s *Scope) Handle(phase Phase, h Handler) {
+	s.handlers[phase] = append(s.handlers[phase], rankedHandler{s.rank, h})
+}
+
+// AddFilter adds a header filter to this block. Call it from Attach.
+func (s *Scope) AddFilter(order FilterOrder, f HeaderFilter) {
+	s.filters = append(s.filters, rankedFilter{order, f})
+	slices.SortStableFunc(s.filters, func(a, b rankedFilter) int { return int(a.order) - int(b.order) })
+}
+
+// OnLog adds to the log phase of this block. Call it from Attach.
+func (s *Scope) OnLog(fn func(*Request)) { s.loggers = append(s.loggers, fn) }

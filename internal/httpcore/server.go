@@ -1,0 +1,184 @@
+package httpcore
+
+import (
+	"crypto/tls"
+	"os"
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httphead"
+	"gateway/internal/nginxconf"
+)
+
+// VirtualServer is a server block.
+type VirtualServer struct {
+	// Name is the first server_name, as $server_name gives it.
+	Name  string
+	Scope *Scope
+
+	// TLS is set by the ssl module if the server has a certificate. Handshakes
+	// use it as it is, or a clone when there is a hook below.
+	TLS *tls.Config
+	// RejectHandshake is ssl_reject_handshake.
+	RejectHandshake bool
+	// CheckTLS, if set, judges a request's TLS connection, such as its client certificate.
+	CheckTLS Handler
+	// OnClientHello runs on the address's default server before SNI chooses a
+	// server; OnCertificate runs on the chosen one. An error ends the handshake.
+	OnClientHello, OnCertificate func(*Handshake) error
+
+	names   []serverName
+	listens bool
+}
+
+// Handshake is a TLS handshake in progress, as hooks see it.
+type Handshake struct {
+	Hello *tls.ClientHelloInfo
+	Conn  *Connection
+	Scope *Scope
+	// Edits are applied, in order, to a clone of the chosen server's TLS configuration.
+	Edits []func(*tls.Config)
+	// Gone reports whether the client has hung up.
+	Gone func() bool
+}
+
+type serverName struct {
+	text  string
+	regex *Regex
+}
+
+func setServer(l *Loader, n *nginxconf.Node) error {
+	s := l.Enter(n, nginxconf.Server)
+	s.Server = &VirtualServer{Scope: s}
+	return nil
+}
+
+func setServerName(l *Loader, n *nginxconf.Node) (err error) {
+	server := l.Scope.Server
+	for _, text := range n.Args {
+		name := serverName{text: httphead.Lower(text)}
+		bare := strings.TrimSuffix(strings.TrimPrefix(text, "*."), ".*")
+		switch {
+		case text == "~":
+			return n.Errorf(`empty regex in server name "%s"`, text)
+		case strings.HasPrefix(text, "~"):
+			if name.regex, err = l.Regex(text[1:], name.text != text); err != nil {
+				return err
+			}
+			name.text = text
+		case text == "." || strings.HasPrefix(text, "*") && (len(text) < 3 || text[1] != '.'):
+			return n.Errorf(`server name "%s" is invalid`, text)
+		case strings.Contains(bare, "*") || strings.Count(text, "*") > 1 || strings.Contains(text, ".."):
+			return n.Errorf(`invalid server name or wildcard "%s"`, text)
+		case name.text == "$hostname":
+			name.text = hostname()
+		}
+		server.names = append(server.names, name)
+	}
+	server.Name = strings.TrimPrefix(server.names[0].text, ".")
+	return nil
+}
+
+func hostname() string {
+	name, _ := os.Hostname() // empty on failure
+	return httphead.Lower(name)
+}
+
+// nameTable finds the server of a host name, among those on one address.
+type nameTable struct {
+	// leading holds "*.example.com" as ".example.com", and trailing "www.*" as "www.".
+	exact, leading, trailing map[string]*VirtualServer
+	regexes                  []regexServer
+}
+
+type regexServer struct {
+	regex  *Regex
+	server *VirtualServer
+}
+
+func (a *Address) addNames(log *errlog.Logger, server *VirtualServer) {
+	t := &a.names
+	if t.exact == nil {
+		t.exact, t.leading, t.trailing = map[string]*VirtualServer{}, map[string]*VirtualServer{}, map[string]*VirtualServer{}
+	}
+	names := server.names
+	if len(names) == 0 {
+		names = []serverName{{}}
+	}
+	for _, name := range names {
+		add := func(table map[string]*VirtualServer, key string) {
+			if table[key] == nil {
+				table[key] = server
+			} else if len(a.servers) > 1 {
+				log.Logf(errlog.Warn, `conflicting server name "%s" on %s, ignored`, name.text, a.Spec)
+			}
+		}
+		switch text := name.text; {
+		case name.regex != nil:
+			t.regexes = append(t.regexes, regexServer{name.regex, server})
+		case strings.HasPrefix(text, "*."):
+			add(t.leading, text[1:])
+		case strings.HasPrefix(text, "."):
+			add(t.exact, text[1:])
+			add(t.leading, text)
+		case strings.HasSuffix(text, ".*"):
+			add(t.trailing, text[:len(text)-1])
+		default:
+			add(t.exact, text)
+		}
+	}
+}
+
+// Server returns the server for a lower-case host name, or the default one. The
+// captures of a regex name go to r, which may be nil.
+func (a *Address) Server(host string, r *Request) *VirtualServer {
+	t := &a.names
+	if len(a.servers) == 1 && len(t.regexes) == 0 {
+		return a.Default
+	}
+	if server := t.exact[host]; server != nil {
+		return server
+	}
+	for i := 0; i < len(host) && len(t.leading) > 0; i++ {
+		if host[i] == '.' && t.leading[host[i:]] != nil {
+			return t.leading[host[i:]]
+		}
+	}
+	for i := len(host) - 2; i >= 0 && len(t.trailing) > 0; i-- {
+		if host[i] == '.' && t.trailing[host[:i+1]] != nil {
+			return t.trailing[host[:i+1]]
+		}
+	}
+	for _, candidate := range t.regexes {
+		if matched, _ := candidate.regex.Exec(r, host); matched && host != "" {
+			return candidate.server
+		}
+	}
+	return a.Default
+}
+
+// NormalizeHost gives the lower-case name in a Host header, without its port and
+// final dot, and reports whether the header is valid.
+func NormalizeHost(host string) (string, bool) {
+	end, lastDot, literal := -1, -2, strings.HasPrefix(host, "[")
+	for i := range len(host) {
+		switch c := host[i]; {
+		case c == '.':
+			if lastDot == i-1 {
+				return "", false
+			}
+			lastDot = i
+		case c == ':' && end < 0 && !literal:
+			end = i
+		case c == ']' && end < 0 && literal:
+			end = i + 1
+		case c == '/' || c <= ' ' || c == 0x7f:
+			return "", false
+		}
+	}
+	if end >= 0 {
+		host = host[:end]
+	}
+	host = strings.TrimSuffix(host, ".")
+	return httphead.Lower(host), host != ""
+}
