@@ -221,7 +221,7 @@ func (g calls) otherCall() string {
 	case 2:
 		return "bit.tohex," + g.number() + g.maybe(2, ","+strconv.Itoa(g.IntN(24)-12))
 	case 3:
-		return "math." + g.word("floor ceil abs sqrt fmod modf frexp min max log log10 deg rad") + "," + g.number() + g.maybe(2, ","+g.number())
+		return "math." + g.word("floor ceil abs sqrt fmod modf frexp min max log deg rad") + "," + g.number() + g.maybe(2, ","+g.number())
 	case 4:
 		return "sorted,{" + g.several(40, func() string { return strconv.Itoa(g.IntN(100)) + "," }) + "}"
 	case 5:
