@@ -184,6 +184,18 @@ func (c *Conn) Write(p []byte) (int, error) {
 	}
 }
 
+// TryWrite is Write without the wait. It writes as much of p as the socket has room for.
+func (c *Conn) TryWrite(p []byte) (int, error) {
+	if err := c.beginWrite(); err != nil {
+		return 0, err
+	}
+	n, errno := send(c.fd, p)
+	if errno == syscall.EAGAIN {
+		errno = 0
+	}
+	return n, c.endWrite(errno)
+}
+
 // WriteBuffers writes all the buffers in order, in one system call if the socket has
 // room. It does not change bufs.
 func (c *Conn) WriteBuffers(bufs ...[]byte) (int, error) {

@@ -1,0 +1,163 @@
+package cosocket
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/netio"
+	"gateway/internal/resolver"
+)
+
+// MaxDatagram is the most that one receive returns, as in nginx.
+const MaxDatagram = 8192
+
+// ErrBusy is the error of a call on a datagram socket that another is waiting on.
+var ErrBusy = errors.New("socket busy")
+
+var datagrams = sync.Pool{New: func() any { return new([MaxDatagram]byte) }}
+
+// A Datagram is the socket of ngx.socket.udp. The zero value is closed.
+type Datagram struct {
+	// Timeout, unless zero, overrides the read timeout of the settings.
+	Timeout time.Duration
+	// Local, if valid, is the address to send from.
+	Local netip.Addr
+
+	settings *Settings
+	conn     datagramConn
+	peer     Peer
+	busy     bool
+}
+
+type datagramConn interface {
+	net.Conn
+	syscall.Conn
+}
+
+// IsOpen reports whether the socket has a peer.
+func (d *Datagram) IsOpen() bool { return d.conn != nil }
+
+// Busy reports whether a call is waiting on the socket.
+func (d *Datagram) Busy() bool { return d.busy }
+
+// Close closes the socket, if it is open.
+func (d *Datagram) Close() {
+	if d.conn != nil {
+		_ = d.conn.Close()
+		d.conn = nil
+	}
+}
+
+func (d *Datagram) wait(c Caller, op string, peer Target, run func(context.Context)) {
+	defer func() { d.busy = false }()
+	d.busy = true
+	c.Wait(Wait{Op: op, Peer: peer, Call: newJob(run)})
+}
+
+// SetPeer opens the socket towards host.
+func (d *Datagram) SetPeer(c Caller, settings *Settings, names *resolver.Settings, host string, port uint16) error {
+	d.Close()
+	d.settings = settings
+	target, err := ParseTarget(host, port)
+	d.peer = Peer{Addr: target.Addr}
+	if err == nil && target.Name != "" {
+		err = d.resolve(c, names, target)
+	}
+	if err == nil {
+		if err = d.open(names); err != nil {
+			c.Log(errlog.Crit, failedCall(err)+"() failed "+errlog.Errno(err))
+			err = reasonFor(err)
+		}
+	}
+	if err != nil {
+		c.Failed()
+	}
+	return err
+}
+
+func (d *Datagram) resolve(c Caller, names *resolver.Settings, target Target) (err error) {
+	answer := names.Cached(target.Name)
+	if answer == nil {
+		d.wait(c, "resolve", target, func(ctx context.Context) { answer, err = names.Lookup(ctx, target.Name) })
+	}
+	if err == nil {
+		d.peer = Peer{netio.Addr{IP: netip.AddrPortFrom(answer.Addrs[rand.N(len(answer.Addrs))], target.Port)}, answer}
+	}
+	return err
+}
+
+func (d *Datagram) open(names *resolver.Settings) error {
+	var dialer net.Dialer
+	network, address := "unixgram", d.peer.Addr.Path
+	if d.peer.Addr.IP.IsValid() {
+		network, address = "udp", names.Env.Route(d.peer.Addr.IP).String()
+		if d.Local.IsValid() {
+			dialer.LocalAddr = net.UDPAddrFromAddrPort(netip.AddrPortFrom(d.Local, 0))
+		}
+	} else if runtime.GOOS == "linux" {
+		// An empty name has the kernel choose one, without which no reply could come.
+		dialer.Control = func(_, _ string, raw syscall.RawConn) (err error) {
+			return cmp.Or(raw.Control(func(fd uintptr) { err = syscall.Bind(int(fd), &syscall.SockaddrUnix{}) }), err)
+		}
+	}
+	conn, err := dialer.Dial(network, address)
+	if err == nil {
+		d.conn = conn.(datagramConn)
+	}
+	return err
+}
+
+// Send sends one datagram. It never waits.
+func (d *Datagram) Send(c Caller, data []byte) error {
+	raw, err := d.conn.SyscallConn()
+	if err == nil {
+		var sendErr error
+		err = raw.Write(func(fd uintptr) bool {
+			_, sendErr = syscall.Write(int(fd), data)
+			return true
+		})
+		err = cmp.Or(err, sendErr)
+	}
+	return d.failure(c, err, "send()")
+}
+
+// Receive returns the next datagram, cut to size bytes.
+func (d *Datagram) Receive(c Caller, size int) (data string, err error) {
+	conn := d.conn
+	d.wait(c, "receive from", Target{Addr: d.peer.Addr}, func(ctx context.Context) {
+		buf := datagrams.Get().(*[MaxDatagram]byte)
+		defer datagrams.Put(buf)
+		if err = conn.SetReadDeadline(time.Now().Add(cmp.Or(d.Timeout, d.settings.Read))); err != nil {
+			return
+		}
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		var n int
+		n, err = conn.Read(buf[:])
+		data = string(buf[:max(0, min(n, size))])
+	})
+	return data, d.failure(c, err, "recv()")
+}
+
+func (d *Datagram) failure(c Caller, err error, call string) error {
+	if err == nil {
+		return nil
+	}
+	d.peer.Report(err)
+	c.Failed()
+	reason := reasonFor(err)
+	if !errors.Is(reason, ErrTimeout) {
+		c.Log(errlog.Error, call+" failed "+errlog.Errno(err))
+	} else if d.settings.LogErrors {
+		c.Log(errlog.Error, "lua udp socket read timed out")
+	}
+	return reason
+}
