@@ -26,6 +26,8 @@ type Options struct {
 	ErrorLog string
 	// Test is set under -t, when nothing will be started.
 	Test bool
+	// Privileged is set if root started the process, whichever user it has become.
+	Privileged bool
 	// Sink, if set, is offered each log target, such as "syslog:..." or a path,
 	// and returns nil to leave it to the usual rules.
 	Sink func(target string) (errlog.Sink, error)

@@ -1,0 +1,85 @@
+package process
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"gateway/internal/hostio"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+// These stand in for a directive that the configuration does not have.
+const (
+	statusVariable = "GATEWAY_STATUS_LISTEN"
+	delayVariable  = "GATEWAY_SHUTDOWN_DELAY"
+)
+
+func operationRows() []httpcore.Directive {
+	delay := setter(func(s *Settings, n *conf.Node) (err error) {
+		s.hasDelay = true
+		s.ShutdownDelay, err = n.Duration(0)
+		return err
+	}).row("shutdown_delay", conf.Takes(1), "")
+	status := setter(func(s *Settings, n *conf.Node) (err error) {
+		s.hasStatus = true
+		if s.Status, err = parseStatusAddress(n.Args[0]); err != nil {
+			return n.Errorf(`%v of the "status_listen" directive`, err)
+		}
+		return nil
+	}).row("status_listen", conf.Takes(1), "")
+	return []httpcore.Directive{
+		httpcore.Noted(delay, conf.Extension, "see [operations](operations.md#shutdown)"),
+		httpcore.Noted(status, conf.Extension, "see [operations](operations.md#the-status-listener)"),
+	}
+}
+
+func (s *Settings) readEnvironment() (err error) {
+	if text := os.Getenv(delayVariable); text != "" && !s.hasDelay {
+		var ok bool
+		if s.ShutdownDelay, ok = conf.ParseDuration(text); !ok {
+			return fmt.Errorf(`invalid time %q in %s`, text, delayVariable)
+		}
+	}
+	if text := os.Getenv(statusVariable); text != "" && !s.hasStatus {
+		if s.Status, err = parseStatusAddress(text); err != nil {
+			return fmt.Errorf("%w of %s", err, statusVariable)
+		}
+	}
+	return nil
+}
+
+// parseStatusAddress takes "off", or an address as listen does, but with a port
+// and without a name other than localhost.
+func parseStatusAddress(text string) (*hostio.ListenSpec, error) {
+	if text == "off" {
+		return nil, nil
+	}
+	if path, ok := strings.CutPrefix(text, "unix:"); ok && path != "" {
+		return &hostio.ListenSpec{Path: path}, nil
+	}
+	host, portText, err := net.SplitHostPort(text)
+	if err != nil {
+		host, portText = "", text
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 {
+		return nil, fmt.Errorf(`invalid port in "%s"`, text)
+	}
+	switch host {
+	case "", "*":
+		host = "0.0.0.0"
+	case "localhost":
+		host = "127.0.0.1"
+	}
+	ip, err := netip.ParseAddr(host)
+	if err != nil {
+		return nil, fmt.Errorf(`invalid host in "%s"`, text)
+	}
+	// With no ipv6only= to ask for it, [::] takes IPv4 too.
+	return &hostio.ListenSpec{Addr: netip.AddrPortFrom(ip, uint16(port)), DualStack: true}, nil
+}

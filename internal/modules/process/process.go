@@ -1,0 +1,193 @@
+// Package process owns the directives of the main and events contexts, which are
+// nginx's ngx_core_module. It only records them: internal/app acts on them, and
+// other modules read them through Of.
+package process
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"gateway/internal/hostio"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+// DefaultPidFile is relative to the prefix.
+const DefaultPidFile = "logs/nginx.pid"
+
+const maxWorkers = 1024
+
+// Settings is what the main context says of the process.
+type Settings struct {
+	// Connections is worker_connections.
+	Connections    int
+	Daemon, Master bool
+	// PidFile is as written, so it may be relative to the prefix.
+	PidFile string
+	// User is the account that a process started by root becomes. It is nil
+	// where the configuration names none, or names one without root.
+	User *Account
+	// OpenFiles and CoreSize are resource limits, or nil to leave them.
+	OpenFiles, CoreSize *uint64
+	Priority            int
+	WorkingDirectory    string
+	// ShutdownTimeout bounds a drain; 0 is no bound.
+	ShutdownTimeout time.Duration
+	ShutdownDelay   time.Duration
+	// Status is the socket of the status listener, or nil.
+	Status *hostio.ListenSpec
+
+	workers                        int
+	env                            []string
+	hasEvents, hasDelay, hasStatus bool
+}
+
+var key = httpcore.NewState[Settings]()
+
+// Of returns the settings. They are complete before the first directive inside
+// the http block is applied.
+func Of(c *httpcore.Config) *Settings { return key.Of(c) }
+
+// WorkerCount returns the number of Lua workers.
+func (s *Settings) WorkerCount() int {
+	if !s.Master {
+		return 1
+	}
+	return s.workers
+}
+
+// Environ returns the NAME=value pairs that workers and their children see:
+// those of the env directives, and TZ.
+func (s *Settings) Environ() []string {
+	pairs := []string{}
+	for _, entry := range append(slices.Clone(s.env), "TZ") {
+		name, value, set := strings.Cut(entry, "=")
+		if !set {
+			value, set = os.LookupEnv(name)
+		}
+		// getenv finds the first of two.
+		if set && !slices.ContainsFunc(pairs, func(p string) bool { return strings.HasPrefix(p, name+"=") }) {
+			pairs = append(pairs, name+"="+value)
+		}
+	}
+	return pairs
+}
+
+// Module returns the module. It goes first in the list.
+func Module() *httpcore.Module {
+	return &httpcore.Module{Name: "main", Directives: slices.Concat(mainRows(), eventRows(), operationRows()), Finish: finish}
+}
+
+var rows = httpcore.Rows[Settings](func(s *httpcore.Scope) *Settings { return Of(s.Config) })
+
+type setter func(s *Settings, n *conf.Node) error
+
+func (set setter) row(name string, args conf.Arity, def string) httpcore.Directive {
+	return httpcore.Directive{
+		Name: name, In: conf.Main, Args: args, Default: def,
+		Set: func(l *httpcore.Loader, n *conf.Node) error { return set(Of(l.Config), n) },
+	}
+}
+
+func mainRows() []httpcore.Directive {
+	one := conf.Takes(1)
+	env := setter(func(s *Settings, n *conf.Node) error {
+		s.env = append(s.env, n.Args[0])
+		return nil
+	}).row("env", one, "")
+	env.Repeat = true
+	return []httpcore.Directive{
+		env,
+		rows.Flag("daemon", conf.Main, "on", func(s *Settings) *bool { return &s.Daemon }),
+		httpcore.Noted(rows.Flag("master_process", conf.Main, "on", func(s *Settings) *bool { return &s.Master }),
+			conf.Full, "`off` gives one worker, and keeps the user that started the process"),
+		rows.Text("pid", conf.Main, DefaultPidFile, func(s *Settings) *string { return &s.PidFile }),
+		httpcore.Noted(setter(setWorkers).row("worker_processes", one, "1"),
+			conf.Full, "workers are Lua VMs in one process; `auto` respects a container's CPU limit"),
+		{
+			Name: "user", In: conf.Main, Args: conf.Between(1, 2), Set: setUser,
+			Support: conf.Partial, Note: "once root is given up, changing the user needs a restart",
+		},
+		setter(func(s *Settings, n *conf.Node) error {
+			limit, err := n.Number(0)
+			s.OpenFiles = new(uint64(limit))
+			return err
+		}).row("worker_rlimit_nofile", one, ""),
+		setter(func(s *Settings, n *conf.Node) error {
+			limit, err := n.Size(0)
+			s.CoreSize = new(uint64(limit))
+			return err
+		}).row("worker_rlimit_core", one, ""),
+		setter(setPriority).row("worker_priority", one, ""),
+		rows.Text("working_directory", conf.Main, "", func(s *Settings) *string { return &s.WorkingDirectory }),
+		rows.Duration("worker_shutdown_timeout", conf.Main, "0", func(s *Settings) *time.Duration { return &s.ShutdownTimeout }),
+		{
+			Name: "load_module", In: conf.Main, Args: one, Repeat: true, Set: loadModule,
+			Support: conf.Partial, Note: "nothing is loaded; a module that is not built in is refused if it could guard requests",
+		},
+		httpcore.Unhonoured("worker_cpu_affinity", conf.Main, conf.AtLeast(1), "workers are not tied to threads"),
+		httpcore.NoEffect("pcre_jit", conf.Main, one),
+		httpcore.NoEffect("timer_resolution", conf.Main, one),
+		httpcore.NoEffect("lock_file", conf.Main, one),
+		httpcore.NoEffect("debug_points", conf.Main, one),
+		httpcore.NoEffect("ssl_object_cache_inheritable", conf.Main, one),
+		httpcore.Refused("ssl_engine", conf.Main, "TLS is Go's, which has no OpenSSL engines"),
+	}
+}
+
+func eventRows() []httpcore.Directive {
+	one := conf.Takes(1)
+	return []httpcore.Directive{
+		{Name: "events", In: conf.Main, Block: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+			Of(l.Config).hasEvents = true
+			l.Enter(n, conf.Events)
+			return nil
+		}},
+		httpcore.Noted(rows.Number("worker_connections", conf.Events, "512", func(s *Settings) *int { return &s.Connections }),
+			conf.Partial, "the limit is this times the number of workers, and counts clients only"),
+		httpcore.NoEffect("use", conf.Events, one),
+		httpcore.NoEffect("multi_accept", conf.Events, one),
+		httpcore.NoEffect("accept_mutex", conf.Events, one),
+		httpcore.NoEffect("accept_mutex_delay", conf.Events, one),
+		httpcore.NoEffect("epoll_events", conf.Events, one),
+		httpcore.NoEffect("worker_aio_requests", conf.Events, one),
+		httpcore.Unhonoured("debug_connection", conf.Events, one, "there is no debugging log"),
+	}
+}
+
+func setWorkers(s *Settings, n *conf.Node) error {
+	count, ok := conf.ParseNumber(n.Args[0])
+	if n.Args[0] == "auto" {
+		count, ok = int64(runtime.GOMAXPROCS(0)), true
+	}
+	if !ok || count < 1 || count > maxWorkers {
+		return n.Fails("invalid value")
+	}
+	s.workers = int(count)
+	return nil
+}
+
+func setPriority(s *Settings, n *conf.Node) error {
+	digits, negative := strings.CutPrefix(strings.TrimPrefix(n.Args[0], "+"), "-")
+	priority, ok := conf.ParseNumber(digits)
+	if !ok {
+		return n.Fails("invalid number")
+	}
+	if s.Priority = int(priority); negative {
+		s.Priority = -s.Priority
+	}
+	return nil
+}
+
+func finish(l *httpcore.Loader) error {
+	s := Of(l.Config)
+	if !s.hasEvents {
+		return errors.New(`no "events" section in configuration`)
+	}
+	l.Config.MaxConnections = s.Connections * s.WorkerCount()
+	return s.readEnvironment()
+}
