@@ -10,6 +10,7 @@ import (
 
 	"gateway/internal/errlog"
 	"gateway/internal/hostio"
+	"gateway/internal/resolver"
 )
 
 // Version is the nginx release whose behaviour is matched, as `Server` and $nginx_version give it.
@@ -33,6 +34,8 @@ type Options struct {
 	Sink func(target string) (errlog.Sink, error)
 	// Stats are the process's counters, which outlive reloads. Nil makes new ones.
 	Stats *Stats
+	// Names is the process's DNS cache. Nil takes over the previous configuration's, or makes one.
+	Names *resolver.Env
 }
 
 // Stats counts connections and requests, as stub_status shows them.

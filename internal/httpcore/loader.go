@@ -45,6 +45,7 @@ func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *
 	}
 	c := &Config{Options: options, state: make([]atomic.Value, stateKeys.Load()), files: map[string]*errlog.File{}}
 	c.Main = newScope(c, nil, nginxconf.Main, nginxconf.Pos{})
+	c.seedNames(previous)
 	l := &Loader{Config: c, Previous: previous, Scope: c.Main, rows: map[string][]*Directive{}, noticed: map[string]bool{}}
 	modules = append([]*Module{CoreModule()}, modules...)
 	for _, step := range []func(){
