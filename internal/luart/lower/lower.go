@@ -1,12 +1,22 @@
-// Package lower turns Lua source into code that gopher-lua runs as LuaJIT would.
+// Package lower turns Lua source into bytecode that gopher-lua's VM runs as
+// LuaJIT would run the source. It owns code generation and the Go helpers that
+// the code calls; it knows no library, worker or request.
+//
+// It emits the bytecode itself instead of rewriting the tree for lua.Compile.
+// Most of gopher-lua's wrong results come from that compiler's use of
+// registers (a, b = b, a; x = y and z; a = (...); constructors), and each
+// rewrite around one costs instructions and hides the variable that an error
+// should name. The faults of the VM proper are avoided one by one, each with
+// its reason: see helpers.go, arith.go, table.go and loops.go.
 package lower
 
 import (
-	"bytes"
-	"errors"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
+
+	"gateway/internal/luart/lval"
+	"gateway/internal/luart/syntax"
 )
 
 // Chunk is compiled source. It never changes, so all VMs may share it.
@@ -18,26 +28,48 @@ type Chunk struct {
 // "@path" for a file, "=label", or else the text itself. The error's text is
 // LuaJIT's message.
 func Compile(source []byte, chunkName string) (*Chunk, error) {
-	tree, err := parse.Parse(bytes.NewReader(source), chunkName)
-	if err != nil {
-		return nil, err
+	if IsDump(source) {
+		return undump(string(source), chunkName)
 	}
-	proto, err := lua.Compile(tree, chunkName)
-	if err != nil {
-		return nil, err
-	}
-	return &Chunk{proto}, nil
+	// A name may be cut from a buffer that is reused.
+	return compile(string(source), strings.Clone(chunkName))
 }
 
-// Function returns a new function of the chunk, with L's environment.
-func (c *Chunk) Function(L *lua.LState) *lua.LFunction { return L.NewFunctionFromProto(c.proto) }
+func compile(source, chunkName string) (chunk *Chunk, err error) {
+	tree, err := syntax.Parse(source, chunkName)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case *syntax.Error:
+			chunk, err = nil, r
+		default:
+			panic(r)
+		}
+	}()
+	return &Chunk{generate(tree, chunkName)}, nil
+}
+
+// Function returns a new function of the chunk, with L's environment. Run it
+// under lval.Try, which words the VM's errors.
+func (c *Chunk) Function(L *lua.LState) *lua.LFunction {
+	fn := L.NewFunctionFromProto(c.proto)
+	for i := range fn.Upvalues {
+		fn.Upvalues[i] = &lua.Upvalue{}
+		fn.Upvalues[i].SetValue(lua.LNil)
+	}
+	return fn
+}
 
 // Prepare readies a VM for compiled code. Call it once, after strings have
 // their metatable.
-func Prepare(*lua.LState) {}
-
-// Dump serialises a Lua function for string.dump.
-func Dump(*lua.LFunction) ([]byte, error) { return nil, errors.New("unable to dump given function") }
-
-// IsDump reports whether source is binary, for load's mode argument.
-func IsDump(source []byte) bool { return len(source) > 0 && source[0] == 0x1b }
+func Prepare(L *lua.LState) {
+	meta := lval.Metatable(L, lua.LString(""))
+	if meta == nil {
+		meta = lval.NewTable(0, 0)
+		L.SetMetatable(lua.LString(""), meta)
+	}
+	addStringArithmetic(meta)
+}

@@ -236,11 +236,15 @@ func resizeArray(v *vmview.Table, size int) {
 }
 
 // SetList stores items at first, first+1 and on, nils included, as a table
-// constructor does.
-func SetList(t *lua.LTable, first int, items []lua.LValue) {
+// constructor with size positional items does. A final call may give more.
+func SetList(t *lua.LTable, first int, items []lua.LValue, size int) {
 	v := vmview.OfTable(t)
-	if last := first + len(items) - 1; last > cap(v.Array) {
-		resizeArray(v, last)
+	size = max(size, 2)
+	if last := first + len(items) - 1; last > size {
+		size = last + 1 // LuaJIT's spare slot, which decides # if there are nils
+	}
+	if size > cap(v.Array) {
+		resizeArray(v, size)
 	}
 	for i, item := range items {
 		putInArray(v, first+i, item)

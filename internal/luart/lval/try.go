@@ -49,7 +49,7 @@ func callAndRecover(L *lua.LState, nargs, nresults int) (err lua.LValue, overflo
 		case *lua.ApiError:
 			err, overflow = r.Object, r.Type == lua.ApiErrorPanic
 		default:
-			if r != framesExhausted {
+			if r != framesExhausted && !overflowedInTailCall(L) {
 				panic(r)
 			}
 			err, overflow = overflowMessage(L), true
@@ -57,6 +57,13 @@ func callAndRecover(L *lua.LState, nargs, nresults int) (err lua.LValue, overflo
 	}()
 	L.Call(nargs, nresults)
 	return nil, false
+}
+
+// overflowedInTailCall recognises gopher-lua's failure to find a line for its
+// own error, in a function that has not begun.
+func overflowedInTailCall(L *lua.LState) bool {
+	f := vmview.OfState(L).CurrentFrame
+	return f != nil && !f.Fn.IsG && f.Pc == 0
 }
 
 func overflowMessage(L *lua.LState) lua.LValue {
