@@ -31,7 +31,7 @@ func (g *generator) arithmetic(e *syntax.Binary, to int) {
 	if e.Op != syntax.Mul {
 		// A sum or a difference is -0 only if both operands are zero.
 		if suspects = nil; !g.isNonZero(left) && !g.isNonZero(right) {
-			suspects = []int{max(left, right)}
+			suspects = []int{min(left, right)}
 		}
 	}
 	var jumps []int
