@@ -4,6 +4,8 @@ import (
 	"math"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/precise"
 )
 
 // ArithEvent returns the metamethod's name for one of lua.OP_ADD to OP_UNM.
@@ -26,14 +28,9 @@ func Compute(op int, a, b float64) float64 {
 		// The conversion forbids a fused multiply, which rounds differently.
 		return a - float64(math.Floor(a/b)*b)
 	case lua.OP_POW:
-		return Pow(a, b)
+		return precise.Pow(a, b)
 	}
 	return -a
-}
-
-// Pow returns a^b.
-func Pow(a, b float64) float64 {
-	return math.Pow(a, b)
 }
 
 // Arith applies one of lua.OP_ADD to OP_UNM to any values: strings that read

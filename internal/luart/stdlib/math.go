@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/luart/precise"
 )
 
 func (lib library) mathFunctions() []function {
@@ -25,11 +26,11 @@ func (lib library) mathFunctions() []function {
 		{"frexp", mathFrexp},
 		{"ldexp", binary(func(x, exp float64) float64 { return math.Ldexp(x, lval.ToInt(exp)) })},
 		{"log", mathLog},
-		{"log10", unary(log10)},
+		{"log10", unary(precise.Log10)},
 		{"max", extreme(func(kept, x float64) bool { return kept > x })},
 		{"min", extreme(func(kept, x float64) bool { return kept < x })},
 		{"modf", mathModf},
-		{"pow", binary(lval.Pow)},
+		{"pow", binary(precise.Pow)},
 		{"rad", unary(func(x float64) float64 { return x * (math.Pi / 180) })},
 		{"random", lib.random},
 		{"randomseed", lib.randomseed},
@@ -84,7 +85,7 @@ func mathModf(L *lua.LState) int {
 func mathLog(L *lua.LState) int {
 	x := lval.CheckNumber(L, 1)
 	if L.GetTop() == 1 {
-		return returnNumber(L, logarithm(x, wide{1, 0}))
+		return returnNumber(L, precise.Log(x))
 	}
-	return returnNumber(L, log2(x)*(1/log2(lval.CheckNumber(L, 2))))
+	return returnNumber(L, precise.Log2(x)*(1/precise.Log2(lval.CheckNumber(L, 2))))
 }
