@@ -92,7 +92,10 @@ func (r *Request) SetBody(body *Body) {
 
 // ReadBody reads the whole body into r.Body, in a temporary file if it exceeds
 // client_body_buffer_size. It leaves r.Body nil if there is no body to read.
-func (r *Request) ReadBody() error {
+func (r *Request) ReadBody() error { return r.ReadBodyWith((*BodyReader).Read) }
+
+// ReadBodyWith is ReadBody for a caller that has something to do around each wait.
+func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) error {
 	if r.Body != nil || r.Parent != nil || r.body.started {
 		return nil
 	}
@@ -111,13 +114,13 @@ func (r *Request) ReadBody() error {
 		if len(buffer) == cap(buffer) {
 			buffer = slices.Grow(buffer, int(min(max(int64(len(buffer)), 16<<10), room-int64(len(buffer)))))
 		}
-		n, err := reader.Read(buffer[len(buffer):min(int64(cap(buffer)), room)])
+		n, err := read(reader, buffer[len(buffer):min(int64(cap(buffer)), room)])
 		if done = errors.Is(err, io.EOF); err != nil && !done {
 			return err
 		}
 		buffer, body.Size = buffer[:len(buffer)+n], body.Size+int64(n)
 		if full := int64(len(buffer)) == room; full && !done || done && (body.File != nil || c.BodyInFile != BodyFileOff) {
-			if err := r.spill(body, buffer); err != nil {
+			if err := r.SpillBody(body, buffer); err != nil {
 				return err
 			}
 			buffer = buffer[:0]
@@ -130,7 +133,8 @@ func (r *Request) ReadBody() error {
 	return nil
 }
 
-func (r *Request) spill(body *Body, data []byte) (err error) {
+// SpillBody appends data to the temporary file of body, which it makes if need be. It leaves Size alone.
+func (r *Request) SpillBody(body *Body, data []byte) (err error) {
 	if body.File == nil {
 		if body.File, err = r.TempFile(r.Scope.Core.BodyTempPath, r.Scope.Core.BodyInFile == BodyFileKeep); err != nil {
 			return ErrBodyStorage

@@ -1,6 +1,8 @@
 package httpcore
 
 import (
+	"cmp"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -78,6 +80,9 @@ func (r *Request) specialResponse(status int) Result {
 	if r.headerSent {
 		return Abort
 	}
+	if r.Captured && !r.replacing {
+		return r.endCaptured(status)
+	}
 	r.Out.ErrorStatus, r.Out.ContentType = status, ""
 	switch status {
 	case 400, 413, 414, 500, 501, StatusHeaderTooLarge, StatusCertificate, StatusNoCertificate, StatusPlainToTLS:
@@ -93,6 +98,21 @@ func (r *Request) specialResponse(status int) Result {
 		r.KeepAlive = false
 	}
 	return r.sendStatusPage()
+}
+
+// endCaptured leaves a captured subrequest with a status and a head, but cut short.
+func (r *Request) endCaptured(status int) Result {
+	out := &r.Out
+	out.Status = cmp.Or(out.Status, status)
+	out.ContentType, out.LastModified = "", time.Time{}
+	out.ClearLength()
+	if out.Status != 304 {
+		r.SetDefaultType()
+	}
+	if errors.Is(r.SendHeader(), ErrResponded) {
+		return Done
+	}
+	return Abort
 }
 
 // useErrorPage redirects internally, or returns Next for a redirect of the client.

@@ -18,6 +18,8 @@ type interruption struct {
 	watchers                []watcher
 	interrupted, clientLeft atomic.Bool
 	watchingClient          bool
+	// FirstWait, if set on a subrequest, is interrupted when that first watches a wait.
+	FirstWait Interrupter
 }
 
 type watcher struct {
@@ -33,6 +35,10 @@ func (r *Request) Watch(wait Interrupter, clientAbort bool) {
 	main := r.Main
 	main.watchMu.Lock()
 	main.watchers = append(main.watchers, watcher{wait, r, clientAbort})
+	if r.FirstWait != nil {
+		r.FirstWait.Interrupt()
+		r.FirstWait = nil
+	}
 	if r.Interrupted() || clientAbort && main.clientLeft.Load() {
 		wait.Interrupt()
 	}

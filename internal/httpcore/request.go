@@ -99,6 +99,8 @@ type Request struct {
 	LocationStale bool
 	// AddURIToAlias is set by try_files under a regex location's alias.
 	AddURIToAlias bool
+	// Captured makes a status end a subrequest as it is, with no error_page and no body.
+	Captured bool
 	// Pipelined is set if the request was already waiting when the one before it ended.
 	Pipelined bool
 	// KeepAlive may be cleared to close the connection after this request.
@@ -206,6 +208,9 @@ func (r *Request) SetURI(uri string, rematch bool) {
 	r.URI, r.Internal, r.Rewritten = uri, true, true
 	r.rematch, r.LocationStale = rematch, !rematch
 }
+
+// Rematching reports whether a location will be sought when this phase ends.
+func (r *Request) Rematching() bool { return r.rematch }
 
 // Break cancels the search for a location that SetURI asked for.
 func (r *Request) Break() {

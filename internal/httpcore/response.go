@@ -163,7 +163,11 @@ func (r *Request) Ended() bool { return r.ended }
 
 // SendHeader runs the header filters and queues the head. It waits for the
 // network only if a filter replaces the response.
-func (r *Request) SendHeader() error {
+func (r *Request) SendHeader() error { return r.SendHeaderWith((*Request).ReplaceResponse) }
+
+// SendHeaderWith is SendHeader for a caller that may not wait unawares. If a
+// filter refuses the response, replace must call ReplaceResponse with its result.
+func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 	if r.headerSent {
 		r.Logf(errlog.Alert, "header already sent")
 		return ErrHeaderSent
@@ -174,7 +178,7 @@ func (r *Request) SendHeader() error {
 	}
 	for _, filter := range r.Scope.filters {
 		if result := filter.run(r); result != Next {
-			return r.replaceResponse(result)
+			return replace(r, result)
 		}
 	}
 	r.headerSent = true
@@ -190,8 +194,8 @@ func (r *Request) SendHeader() error {
 	return nil
 }
 
-// replaceResponse answers with a status page when a header filter asks for one.
-func (r *Request) replaceResponse(result Result) error {
+// ReplaceResponse answers with a status page when a header filter asks for one.
+func (r *Request) ReplaceResponse(result Result) error {
 	if result > 0 && !r.replacing {
 		r.replacing, r.bodyFilters = true, r.bodyFilters[:0]
 		r.Out.Reset()
@@ -321,6 +325,9 @@ func (r *Request) FinalStatus() int {
 
 // SetLimitRate sets $limit_rate, in bytes a second; 0 is no limit.
 func (r *Request) SetLimitRate(rate int64) { r.rate, r.rateSet = rate, true }
+
+// Paced reports whether limit_rate applies. Writes with Hold escape it.
+func (r *Request) Paced() bool { return r.rate > 0 }
 
 // writePaced keeps to limit_rate. As in nginx, a second's worth may go at once.
 func (r *Request) writePaced(p []byte, flags WriteFlags) error {

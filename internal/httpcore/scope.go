@@ -70,6 +70,11 @@ func (s *Scope) Handle(phase Phase, h Handler) {
 	s.handlers[phase] = append(s.handlers[phase], rankedHandler{s.rank, h})
 }
 
+// HandleFirst is Handle for a handler that runs before those of every module.
+func (s *Scope) HandleFirst(phase Phase, h Handler) {
+	s.handlers[phase] = slices.Insert(s.handlers[phase], 0, rankedHandler{0, h})
+}
+
 // AddFilter adds a header filter to this block. Call it from Attach.
 func (s *Scope) AddFilter(order FilterOrder, f HeaderFilter) {
 	s.filters = append(s.filters, rankedFilter{order, f})
