@@ -1,8 +1,8 @@
 // Package vmview gives typed access to the parts of gopher-lua's state that
 // its API hides: call frames, registers and the insides of a table. It is the
 // only package that knows their layout, which a test compares field by field
-// with the pinned version. It holds no Lua semantics, and only lval and lower
-// may import it.
+// with the pinned version. It holds no Lua semantics, and only luart and
+// its packages may import it.
 package vmview
 
 import (

@@ -1,0 +1,371 @@
+package luart
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
+	"gateway/internal/luart/stdlib"
+)
+
+// Null is ngx.null and cjson.null, the same value in every worker.
+var Null lua.LValue = &lua.LUserData{Metatable: lua.LNil}
+
+func openBase(L *lua.LState) {
+	globals := setFunctions(L, L.G.Global, []function{
+		{"assert", baseAssert}, {"error", baseError}, {"pcall", basePCall}, {"xpcall", baseXPCall},
+		{"type", baseType}, {"tostring", baseToString}, {"tonumber", baseToNumber}, {"select", baseSelect},
+		{"next", baseNext}, {"rawget", baseRawGet}, {"rawset", baseRawSet}, {"rawequal", baseRawEqual},
+		{"rawlen", baseRawLen}, {"getmetatable", baseGetMetatable}, {"setmetatable", baseSetMetatable},
+		{"getfenv", baseGetFenv}, {"setfenv", baseSetFenv}, {"load", baseLoad}, {"loadstring", baseLoad},
+		{"loadfile", baseLoadFile}, {"dofile", baseDoFile}, {"print", basePrint}, {"newproxy", baseNewProxy},
+		{"collectgarbage", baseCollectGarbage}, {"gcinfo", baseGCInfo}, {"unpack", stdlib.Unpack},
+	})
+	// The iterators hold no state, so all workers share them.
+	next, step := lval.GetString(globals, "next"), L.NewFunction(ipairsStep)
+	setFunctions(L, globals, []function{
+		{"pairs", func(L *lua.LState) int { return iterate(L, "__pairs", next, lua.LNil) }},
+		{"ipairs", func(L *lua.LState) int { return iterate(L, "__ipairs", step, lval.Int(0)) }},
+	})
+	lval.SetString(globals, "_G", globals)
+	lval.SetString(globals, "_VERSION", lua.LString("Lua 5.1"))
+	lval.SetString(loadedTable(L), "_G", globals)
+}
+
+func baseAssert(L *lua.LState) int {
+	if lval.Truthy(lval.CheckAny(L, 1)) {
+		return L.GetTop()
+	}
+	if lval.IsNil(L.Get(2)) {
+		return lval.Error(L, "assertion failed!")
+	}
+	return raiseAt(L, L.Get(2), 1)
+}
+
+func baseError(L *lua.LState) int { return raiseAt(L, L.Get(1), lval.OptInt(L, 2, 1)) }
+
+func raiseAt(L *lua.LState, value lua.LValue, level int) int {
+	if text, ok := lval.AsString(value); ok && level > 0 {
+		value = lua.LString(lval.Where(L, level) + text)
+	}
+	lval.Raise(L, value)
+	return 0
+}
+
+func basePCall(L *lua.LState) int {
+	lval.CheckAny(L, 1)
+	if err, ok := lval.Try(L, L.GetTop()-1, lua.MultRet, nil); !ok {
+		return push(L, lua.LFalse, err)
+	}
+	L.Insert(lua.LTrue, 1)
+	return L.GetTop()
+}
+
+func baseXPCall(L *lua.LState) int {
+	handler := lval.CheckFunction(L, 2)
+	// The handler keeps a slot on the stack, where the search for coroutines finds it.
+	L.Replace(2, L.Get(1))
+	L.Replace(1, handler)
+	err, ok := lval.Try(L, L.GetTop()-2, lua.MultRet, func(err lua.LValue) lua.LValue {
+		push(L, handler, err)
+		if _, ok := lval.Try(L, 1, 1, nil); !ok {
+			return lua.LString("error in error handling")
+		}
+		return L.Get(-1)
+	})
+	if !ok {
+		return push(L, lua.LFalse, err)
+	}
+	L.Replace(1, lua.LTrue)
+	return L.GetTop()
+}
+
+var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
+	for kind := range names {
+		names[kind] = lua.LString(lua.LValueType(kind).String())
+	}
+	return names
+}()
+
+func baseType(L *lua.LState) int {
+	L.Push(typeNames[lval.CheckAny(L, 1).Type()])
+	return 1
+}
+
+func baseToString(L *lua.LState) int { return push(L, toString(L, lval.CheckAny(L, 1))) }
+
+func toString(L *lua.LState, v lua.LValue) lua.LValue {
+	if method := lval.Metamethod(L, v, "__tostring"); !lval.IsNil(method) {
+		v = lval.Call1(L, method, v)
+	} else if v == Null {
+		v = lua.LString("userdata: NULL")
+	} else if _, isString := v.(lua.LString); !isString {
+		v = lua.LString(lval.RawString(v))
+	}
+	return v
+}
+
+func baseToNumber(L *lua.LState) int {
+	var n float64
+	var ok bool
+	if base := lval.OptInt(L, 2, 10); base == 10 {
+		n, ok = lval.ToNumber(lval.CheckAny(L, 1))
+	} else if text := lval.CheckString(L, 1); base < 2 || base > 36 {
+		lval.ArgError(L, 2, "base out of range")
+	} else {
+		n, ok = parseInteger(text, base)
+	}
+	if !ok {
+		return push(L, lua.LNil)
+	}
+	return push(L, lval.Number(n))
+}
+
+// parseInteger reads as C's strtoul does, which stops at the largest 64-bit value.
+func parseInteger(text string, base int) (float64, bool) {
+	const digits = "0123456789abcdefghijklmnopqrstuvwxyz"
+	text, negative := strings.CutPrefix(strings.ToLower(strings.Trim(text, " \t\n\v\f\r")), "-")
+	if !negative {
+		text = strings.TrimPrefix(text, "+")
+	}
+	if base == 16 {
+		text = strings.TrimPrefix(text, "0x")
+	}
+	var n uint64
+	for i := range len(text) {
+		digit := strings.IndexByte(digits[:base], text[i])
+		if digit < 0 {
+			return 0, false
+		}
+		if n > (^uint64(0)-uint64(digit))/uint64(base) {
+			n = ^uint64(0)
+		} else {
+			n = n*uint64(base) + uint64(digit)
+		}
+	}
+	if negative {
+		return -float64(n), text != ""
+	}
+	return float64(n), text != ""
+}
+
+func baseSelect(L *lua.LState) int {
+	count := L.GetTop() - 1
+	if text, ok := L.Get(1).(lua.LString); ok && strings.HasPrefix(string(text), "#") {
+		return push(L, lval.Int(count))
+	}
+	n := lval.CheckInt(L, 1)
+	if n < 0 {
+		n += count + 1
+	}
+	if n < 1 {
+		lval.ArgError(L, 1, "index out of range")
+	}
+	return max(count-n+1, 0)
+}
+
+func baseNext(L *lua.LState) int {
+	key, value, ok := lval.Next(lval.CheckTable(L, 1), L.Get(2))
+	if !ok {
+		lval.Raise(L, lua.LString("invalid key to 'next'"))
+	}
+	L.Push(key)
+	if lval.IsNil(key) {
+		return 1
+	}
+	L.Push(value)
+	return 2
+}
+
+func iterate(L *lua.LState, event string, step, start lua.LValue) int {
+	object := lval.CheckAny(L, 1)
+	if method := lval.Metamethod(L, object, event); !lval.IsNil(method) {
+		push(L, method, object)
+		L.Call(1, 3)
+		return 3
+	}
+	return push(L, step, lval.CheckTable(L, 1), start)
+}
+
+func ipairsStep(L *lua.LState) int {
+	t, i := lval.CheckTable(L, 1), lval.CheckInt(L, 2)+1
+	value := lval.GetInt(t, i)
+	if lval.IsNil(value) {
+		return 0
+	}
+	return push(L, lval.Int(i), value)
+}
+
+func baseRawGet(L *lua.LState) int {
+	return push(L, lval.Get(lval.CheckTable(L, 1), lval.CheckAny(L, 2)))
+}
+
+func baseRawSet(L *lua.LState) int {
+	t, key, value := lval.CheckTable(L, 1), lval.CheckAny(L, 2), lval.CheckAny(L, 3)
+	lval.CheckKey(L, key)
+	lval.Set(t, key, value)
+	return push(L, t)
+}
+
+func baseRawEqual(L *lua.LState) int {
+	return push(L, lval.Bool(lval.CheckAny(L, 1) == lval.CheckAny(L, 2)))
+}
+
+func baseRawLen(L *lua.LState) int {
+	if text, ok := L.Get(1).(lua.LString); ok {
+		return push(L, lval.Int(len(text)))
+	}
+	return push(L, lval.Int(lval.Len(lval.CheckTable(L, 1))))
+}
+
+func baseGetMetatable(L *lua.LState) int {
+	metatable := lval.Metatable(L, lval.CheckAny(L, 1))
+	if metatable == nil {
+		return push(L, lua.LNil)
+	}
+	if shield := lval.GetString(metatable, "__metatable"); !lval.IsNil(shield) {
+		return push(L, shield)
+	}
+	return push(L, metatable)
+}
+
+func checkMetatable(L *lua.LState) lua.LValue {
+	metatable, ok := L.Get(2).(*lua.LTable)
+	if !ok {
+		if L.GetTop() < 2 || !lval.IsNil(L.Get(2)) {
+			lval.ArgError(L, 2, "nil or table expected")
+		}
+		return lua.LNil
+	}
+	if !lval.IsNil(lval.GetString(metatable, "__mode")) {
+		warnOnce(L, "__mode", "weak tables never drop their entries")
+	}
+	return metatable
+}
+
+func baseSetMetatable(L *lua.LState) int {
+	t, metatable := lval.CheckTable(L, 1), checkMetatable(L)
+	if !lval.IsNil(lval.Metamethod(L, t, "__metatable")) {
+		lval.Error(L, "cannot change a protected metatable")
+	}
+	t.Metatable = metatable
+	return push(L, t)
+}
+
+// levelFunction returns argument 1 if it is a function, or the function at that level.
+func levelFunction(L *lua.LState) *lua.LFunction {
+	if fn, ok := L.Get(1).(*lua.LFunction); ok {
+		return fn
+	}
+	level := lval.OptInt(L, 1, 1)
+	frame, ok := lval.FrameAt(L, level)
+	if !ok || level < 0 {
+		lval.ArgError(L, 1, "invalid level")
+	}
+	return frame.Function()
+}
+
+func baseGetFenv(L *lua.LState) int {
+	if fn := levelFunction(L); !fn.IsG {
+		return push(L, fn.Env)
+	}
+	return push(L, L.Env)
+}
+
+func baseSetFenv(L *lua.LState) int {
+	env := lval.CheckTable(L, 2)
+	if _, isFunction := L.Get(1).(*lua.LFunction); !isFunction && lval.CheckInt(L, 1) == 0 {
+		L.Env = env
+		return 0
+	}
+	fn := levelFunction(L)
+	if fn.IsG {
+		lval.Error(L, "'setfenv' cannot change environment of given object")
+	}
+	fn.Env = env
+	return push(L, fn)
+}
+
+func basePrint(L *lua.LState) int {
+	var line []byte
+	for i := 1; i <= L.GetTop(); i++ {
+		if i > 1 {
+			line = append(line, '\t')
+		}
+		line = append(line, lval.RawString(toString(L, L.Get(i)))...)
+	}
+	_, _ = WorkerOf(L).Stdout().Write(append(line, '\n')) // As in Lua, print reports nothing.
+	return 0
+}
+
+type proxy struct{}
+
+func baseNewProxy(L *lua.LState) int {
+	object := &lua.LUserData{Value: proxy{}, Env: L.Env, Metatable: lua.LNil}
+	if model, ok := L.Get(1).(*lua.LUserData); ok && model.Value == (proxy{}) && !lval.IsNil(model.Metatable) {
+		object.Metatable = model.Metatable
+	} else if L.Get(1) == lua.LTrue {
+		object.Metatable = watchForFinalizer(L)
+	} else if lval.Truthy(L.Get(1)) {
+		lval.ArgError(L, 1, "boolean or proxy expected")
+	}
+	return push(L, object)
+}
+
+// watchForFinalizer returns an empty metatable that warns when it is given a
+// __gc, which scripts add after newproxy has returned.
+func watchForFinalizer(L *lua.LState) *lua.LTable {
+	metatable := lval.NewTable(0, 0)
+	metatable.Metatable = setFunctions(L, lval.NewTable(0, 1), []function{{"__newindex", func(L *lua.LState) int {
+		if L.Get(2) == lua.LString("__gc") {
+			warnOnce(L, "__gc", "__gc is never called")
+		}
+		return baseRawSet(L)
+	}}})
+	return metatable
+}
+
+// heapKilobytes is the heap of the whole process, since workers share one.
+func heapKilobytes() float64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return float64(sample[0].Value.Uint64()) / 1024
+}
+
+func baseGCInfo(L *lua.LState) int { return push(L, lval.Int(int(heapKilobytes()))) }
+
+func baseCollectGarbage(L *lua.LState) int {
+	const defaultTuning = 200
+	options := []string{"collect", "count", "step", "isrunning", "setpause", "setstepmul", "stop", "restart"}
+	switch options[lval.CheckOption(L, 1, "collect", options...)] {
+	case "collect":
+		WorkerOf(L).collect()
+	case "count":
+		return push(L, lua.LNumber(heapKilobytes()))
+	case "step", "isrunning":
+		return push(L, lua.LTrue)
+	case "setpause", "setstepmul":
+		return push(L, lval.Int(defaultTuning))
+	}
+	return push(L, lval.Int(0))
+}
+
+// collect runs Go's collector, but in a server for at most a tenth of the time:
+// it serves the whole process, and some scripts ask for it on every request.
+func (w *Worker) collect() {
+	const rest = 9
+	rt := w.rt
+	start := rt.now()
+	if !rt.opts.Standalone && int64(start) < rt.nextCollection.Load() {
+		return
+	}
+	if len(w.suspended.started) > 0 {
+		w.suspended.sweep(w)
+	}
+	runtime.GC()
+	end := rt.now()
+	rt.nextCollection.Store(int64(end + rest*(end-start)))
+}

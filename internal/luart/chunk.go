@@ -1,0 +1,174 @@
+package luart
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/errlog"
+	"gateway/internal/luart/lower"
+)
+
+// Chunk is a handler's code. It is compiled on first use, once for all workers,
+// so that broken Lua fails when it runs, as in nginx. A failure is not remembered.
+type Chunk struct {
+	name     string
+	source   string
+	path     string
+	compiled atomic.Pointer[lower.Chunk]
+}
+
+// InlineChunk returns the chunk for source. name is Lua's: "=label" or "@file".
+func InlineChunk(name, source string) *Chunk { return &Chunk{name: name, source: source} }
+
+// FileChunk returns the chunk for a file, which is not read yet.
+func FileChunk(path string) *Chunk { return &Chunk{name: "@" + path, path: path} }
+
+// Compile compiles the chunk if it has not been, without running it.
+func (c *Chunk) Compile() *Error {
+	_, err := c.load()
+	return err
+}
+
+func (c *Chunk) load() (*lower.Chunk, *Error) {
+	if code := c.compiled.Load(); code != nil {
+		return code, nil
+	}
+	source := []byte(c.source)
+	if c.path != "" {
+		var err *Error
+		if source, err = readScript(c.path); err != nil {
+			return nil, err
+		}
+	}
+	code, err := lower.Compile(source, c.name)
+	if err != nil {
+		return nil, &Error{Message: err.Error()}
+	}
+	c.compiled.Store(code)
+	return code, nil
+}
+
+// Fresh returns a chunk that reads the file again, for lua_code_cache off.
+func (c *Chunk) Fresh() *Chunk {
+	if c.path == "" {
+		return c
+	}
+	return FileChunk(c.path)
+}
+
+func (c *Chunk) directive(phase Phase) string {
+	name := strings.TrimSuffix(phase.Context(), "*")
+	if c != nil && c.path != "" {
+		name += "_file"
+	}
+	return name
+}
+
+func (c *Chunk) loadFailure(phase Phase, err *Error) string {
+	switch {
+	case phase&(Init|InitWorker|ExitWorker) != 0:
+		return c.directive(phase) + " error: " + err.Message
+	case c.path == "":
+		return "failed to load inlined Lua code: " + err.Message
+	}
+	return `failed to load external Lua file "` + c.path + `": ` + err.Message
+}
+
+func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
+	if fn := w.functions[c]; fn != nil {
+		return fn, nil
+	}
+	code, err := c.load()
+	if err != nil {
+		return nil, err
+	}
+	fn := code.Function(w.main)
+	w.functions[c] = fn
+	return fn, nil
+}
+
+// readScript reads a Lua file, less a byte order mark and a first line of "#!".
+func readScript(path string) ([]byte, *Error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fileError("open", path, err)
+	}
+	defer func() { _ = file.Close() }()
+	source, err := io.ReadAll(file)
+	if err != nil {
+		return nil, fileError("read", path, err)
+	}
+	return skipPreamble(source), nil
+}
+
+func skipPreamble(source []byte) []byte {
+	source = bytes.TrimPrefix(source, []byte("\xef\xbb\xbf"))
+	if !bytes.HasPrefix(source, []byte("#")) {
+		return source
+	}
+	if end := bytes.IndexAny(source, "\r\n"); end >= 0 {
+		return source[end:]
+	}
+	return nil
+}
+
+func fileError(action, path string, err error) *Error {
+	reason := err.Error()
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		reason = errlog.Strerror(errno)
+	}
+	return &Error{Message: "cannot " + action + " " + path + ": " + reason, Cause: err}
+}
+
+// codeCache lets the workers share what one of them has compiled.
+type codeCache struct {
+	mu      sync.Mutex
+	modules map[string]cachedCode
+	files   sync.Map // path to *Chunk
+}
+
+type cachedCode struct {
+	source []byte
+	code   *lower.Chunk
+}
+
+// compile compares the source, so that a module that has changed on disk is
+// loaded as it is now.
+func (c *codeCache) compile(source []byte, name string) (*lower.Chunk, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cached, ok := c.modules[name]; ok && bytes.Equal(cached.source, source) {
+		return cached.code, nil
+	}
+	code, err := lower.Compile(source, name)
+	if err != nil {
+		return nil, err
+	}
+	if c.modules == nil {
+		c.modules = map[string]cachedCode{}
+	}
+	c.modules[name] = cachedCode{source, code}
+	return code, nil
+}
+
+// File returns the chunk for a path that is known only at run time. Only files
+// that compile are remembered, so requests for others cannot fill the memory.
+func (rt *Runtime) File(path string) *Chunk {
+	if chunk, ok := rt.code.files.Load(path); ok {
+		return chunk.(*Chunk)
+	}
+	chunk := FileChunk(strings.Clone(path))
+	if chunk.Compile() != nil {
+		return chunk
+	}
+	known, _ := rt.code.files.LoadOrStore(chunk.path, chunk)
+	return known.(*Chunk)
+}

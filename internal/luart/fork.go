@@ -1,0 +1,125 @@
+package luart
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lower"
+	"gateway/internal/luart/lval"
+	"gateway/internal/luart/vmview"
+)
+
+// Fork returns a worker with a deep copy of w's Lua state, as nginx's workers
+// inherit what init_by_lua made. A coroutine that has started cannot be copied,
+// and is dead in the copy.
+func (w *Worker) Fork(id, pid int) *Worker {
+	child := w.rt.emptyWorker(id, pid)
+	w.lock()
+	defer w.unlock()
+	child.lib = w.lib.Clone()
+
+	from, to := vmview.OfState(w.main).G, vmview.OfState(child.main).G
+	c := copier{worker: child, values: map[lua.LValue]lua.LValue{}, upvalues: map[*lua.Upvalue]*lua.Upvalue{}}
+	to.Global, to.Registry = c.table(from.Global), c.table(from.Registry)
+	child.main.Env = to.Global
+	for kind, metatable := range from.BuiltinMts {
+		to.BuiltinMts[kind] = c.value(metatable)
+	}
+	for len(c.todo) > 0 {
+		original := c.todo[len(c.todo)-1]
+		c.todo = c.todo[:len(c.todo)-1]
+		c.fill(original)
+	}
+	lower.Prepare(child.main)
+	child.interrupt.Attach(child.main)
+	return child
+}
+
+// copier makes each copy empty and fills it later, so that neither cycles nor
+// long chains need recursion.
+type copier struct {
+	worker   *Worker
+	values   map[lua.LValue]lua.LValue
+	upvalues map[*lua.Upvalue]*lua.Upvalue
+	todo     []lua.LValue
+}
+
+func (c *copier) value(v lua.LValue) lua.LValue {
+	switch v.(type) {
+	case *lua.LTable, *lua.LFunction, *lua.LUserData, *lua.LState:
+	default:
+		return v
+	}
+	if copied, ok := c.values[v]; ok {
+		return copied
+	}
+	var copied lua.LValue
+	switch v := v.(type) {
+	case *lua.LTable:
+		n := lval.Len(v)
+		copied = lval.NewTable(n, max(lval.Count(v)-n, 0))
+	case *lua.LFunction:
+		if v.IsG && (len(v.Upvalues) == 0 || v.Env == nil) {
+			return v // Nothing in it can change.
+		}
+		copied = new(*v)
+	case *lua.LUserData:
+		if isConstant(v) {
+			return v
+		}
+		copied = new(*v)
+	case *lua.LState:
+		co := &coroutine{status: dead}
+		co.init(c.worker)
+		copied = &co.handle
+	}
+	c.values[v] = copied
+	c.todo = append(c.todo, v)
+	return copied
+}
+
+// isConstant reports whether v is one like ngx.null, which Go code knows by its
+// address: it has no metatable, no environment and nothing to clone.
+func isConstant(v *lua.LUserData) bool {
+	_, cloner := v.Value.(Cloner)
+	return !cloner && v.Env == nil && (v.Metatable == nil || lval.IsNil(v.Metatable))
+}
+
+func (c *copier) table(t *lua.LTable) *lua.LTable {
+	if t == nil {
+		return nil
+	}
+	return c.value(t).(*lua.LTable)
+}
+
+func (c *copier) fill(original lua.LValue) {
+	switch to := c.values[original].(type) {
+	case *lua.LTable:
+		from := original.(*lua.LTable)
+		to.Metatable = c.value(from.Metatable)
+		for key, value := range lval.All(from) {
+			lval.Set(to, c.value(key), c.value(value))
+		}
+	case *lua.LFunction:
+		to.Env = c.table(to.Env)
+		upvalues := make([]*lua.Upvalue, len(to.Upvalues))
+		for i, upvalue := range to.Upvalues {
+			if c.upvalues[upvalue] == nil {
+				c.upvalues[upvalue] = new(lua.Upvalue)
+				c.upvalues[upvalue].SetValue(c.value(upvalue.Value()))
+			}
+			upvalues[i] = c.upvalues[upvalue]
+		}
+		to.Upvalues = upvalues
+	case *lua.LUserData:
+		to.Env, to.Metatable = c.table(to.Env), c.value(to.Metatable)
+		if cloner, ok := to.Value.(Cloner); ok {
+			to.Value = cloner.CloneForWorker(c.value)
+		}
+	case *lua.LState:
+		from, co := toCoroutine(original), toCoroutine(to)
+		to.Env = c.table(from.handle.Env)
+		if from.fn != nil && from.next == nil {
+			co.fn, co.status = c.value(from.fn).(*lua.LFunction), suspended
+		}
+	}
+}

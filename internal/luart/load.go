@@ -1,0 +1,102 @@
+package luart
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lower"
+	"gateway/internal/luart/lval"
+)
+
+func baseLoad(L *lua.LState) int {
+	source, isText := lval.AsString(L.Get(1))
+	name := lval.OptString(L, 2, source)
+	if !isText {
+		lval.CheckFunction(L, 1)
+		name = lval.OptString(L, 2, "=(load)")
+		var err lua.LValue
+		if source, err = readPieces(L); err != nil {
+			return push(L, lua.LNil, err)
+		}
+	}
+	return loadSource(L, []byte(source), name, 3)
+}
+
+// readPieces calls load's reader function until it has nothing more.
+func readPieces(L *lua.LState) (string, lua.LValue) {
+	var source strings.Builder
+	for source.Len() <= lval.MaxStringLength {
+		lval.Poll(L)
+		L.Push(L.Get(1))
+		if err, ok := PCall(L, 0, 1); !ok {
+			return "", err
+		}
+		value := L.Get(-1)
+		L.Pop(1)
+		piece, ok := lval.AsString(value)
+		if !ok && !lval.IsNil(value) {
+			return "", lua.LString(lval.Where(L, 1) + "reader function must return a string")
+		}
+		if piece == "" {
+			return source.String(), nil
+		}
+		source.WriteString(piece)
+	}
+	return "", lua.LString("not enough memory")
+}
+
+// loadSource finishes load and loadfile, whose mode and environment are at modeArg and after it.
+func loadSource(L *lua.LState, source []byte, name string, modeArg int) int {
+	kind := "t"
+	if lower.IsDump(source) {
+		kind = "b"
+	}
+	if !strings.Contains(lval.OptString(L, modeArg, "bt"), kind) {
+		return failure(L, "attempt to load chunk with wrong mode")
+	}
+	code, err := lower.Compile(source, name)
+	if err != nil {
+		return failure(L, err.Error())
+	}
+	fn := code.Function(L)
+	if env, ok := L.Get(modeArg + 1).(*lua.LTable); ok {
+		fn.Env = env
+	}
+	return push(L, fn)
+}
+
+func baseLoadFile(L *lua.LState) int {
+	if lval.IsNil(L.Get(1)) {
+		source, err := io.ReadAll(os.Stdin)
+		if err != nil {
+			return failure(L, fileError("read", "stdin", err).Message)
+		}
+		return loadSource(L, skipPreamble(source), "=stdin", 2)
+	}
+	path := lval.CheckString(L, 1)
+	source, err := readScript(path)
+	if err != nil {
+		return failure(L, err.Message)
+	}
+	return loadSource(L, source, "@"+path, 2)
+}
+
+func baseDoFile(L *lua.LState) int {
+	L.SetTop(1)
+	if baseLoadFile(L) == 2 {
+		lval.Raise(L, L.Get(-1))
+	}
+	L.Call(0, lua.MultRet)
+	return L.GetTop() - 1
+}
+
+func stringDump(L *lua.LState) int {
+	dump, err := lower.Dump(lval.CheckFunction(L, 1))
+	if err != nil {
+		return lval.Error(L, err.Error())
+	}
+	return push(L, lua.LString(dump))
+}

@@ -1,0 +1,93 @@
+// Package luart runs Lua: one VM to a Worker, and one Task for each handler or
+// timer call, with its light threads and coroutines. It also owns the libraries
+// that need those (base, coroutine, debug, package) and the watchdog. It knows
+// nothing of HTTP or of the configuration.
+//
+// A task runs on its caller's goroutine. It holds the worker's lock while Lua
+// runs and drops it in Wait, so tasks of one worker share globals and never run
+// at once. Bindings are stateless Go functions: they find their task with
+// TaskOf, and their worker's state with a Key. Errors, exits and kills unwind
+// through bindings as panics, so a binding cleans up with defer, and uses PCall
+// in place of LState.PCall.
+package luart
+
+import (
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/errlog"
+	"gateway/internal/timer"
+)
+
+// Module is a library written in Go, loaded by the first require of its name.
+type Module struct {
+	Name string
+	// Open returns the module's value. It runs at most once in each VM.
+	Open func(L *lua.LState) lua.LValue
+}
+
+// Options describes the VMs of one configuration.
+type Options struct {
+	// Log takes what is about no task, and the watchdog's reports.
+	Log *errlog.Logger
+	// Stdout is io.stdout. The default is the process's.
+	Stdout io.Writer
+	// Environ is what os.getenv and child processes see, as NAME=VALUE. Nil means
+	// the process's environment, which init_by_lua always sees.
+	Environ []string
+	// Path and CPath are lua_package_path and lua_package_cpath.
+	Path, CPath string
+	// Modules are found before any file, since their originals need C or the FFI.
+	Modules []Module
+	// Bundled holds Lua modules, such as "resty/redis.lua". They are found after
+	// the explicit entries of Path and before those that ";;" adds.
+	Bundled fs.FS
+	// AlwaysBundled reports the bundled modules that come before any file.
+	AlwaysBundled func(name string) bool
+	// Open adds the host's globals to a new VM.
+	Open func(L *lua.LState)
+	// Standalone is set by `gateway run`, where coroutines and errors behave as in
+	// plain LuaJIT.
+	Standalone bool
+	// Exit is told of os.exit, which then ends the task as Task.Exit does. If it is
+	// nil, os.exit fails the task.
+	Exit func(status int)
+	// Limits are for Runtime.Watch.
+	Limits Limits
+	// MaxPendingTimers and MaxRunningTimers apply to each worker. 0 means nginx's default.
+	MaxPendingTimers, MaxRunningTimers int
+}
+
+// Runtime is what the workers of one configuration share: options, compiled
+// code and the records that the status page shows.
+type Runtime struct {
+	opts    Options
+	modules map[string]Module
+	epoch   time.Time
+	code    codeCache
+	timers  timer.Ledger
+	warned  sync.Map
+	// nextCollection is when collectgarbage may next do anything.
+	nextCollection atomic.Int64
+
+	mu      sync.Mutex
+	workers map[*Worker]struct{}
+	health  health
+}
+
+// New returns a runtime with no workers yet.
+func New(opts Options) *Runtime {
+	rt := &Runtime{opts: opts, modules: map[string]Module{}, epoch: time.Now(), workers: map[*Worker]struct{}{}}
+	for _, module := range opts.Modules {
+		rt.modules[module.Name] = module
+	}
+	return rt
+}
+
+// now is a monotonic clock that is never 0 and fits in an atomic word.
+func (rt *Runtime) now() time.Duration { return time.Since(rt.epoch) + 1 }

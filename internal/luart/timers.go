@@ -1,0 +1,91 @@
+package luart
+
+import (
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/errlog"
+	"gateway/internal/luart/lval"
+	"gateway/internal/timer"
+)
+
+// TimerHost gives each run of a timer its surroundings.
+type TimerHost interface {
+	// Prepare sets the call's Log, Source and Host. It holds the worker's lock.
+	Prepare(call *Call)
+}
+
+// Timers returns the scheduler of w's timers, for counts and for shutdown.
+func (w *Worker) Timers() *timer.Scheduler { return w.timers }
+
+// AddTimer has fn, a Lua function, called with (premature, args...) after delay,
+// and then at that interval if repeat is set.
+func (w *Worker) AddTimer(host TimerHost, delay time.Duration, repeat bool, fn *lua.LFunction, args []lua.LValue) error {
+	job := &timerJob{worker: w, host: host, repeats: repeat, fn: fn, args: append([]lua.LValue{lua.LFalse}, args...)}
+	if err := w.timers.Add(job, min(delay, forever), repeat); err != nil {
+		return err
+	}
+	w.rt.timers.Expect(job.site())
+	return nil
+}
+
+type timerJob struct {
+	worker  *Worker
+	host    TimerHost
+	repeats bool
+	fn      *lua.LFunction
+	args    []lua.LValue
+}
+
+func (j *timerJob) site() timer.Site { return siteOf(j.fn.Proto, j.fn.Proto.LineDefined) }
+
+// siteOf names a file in full, where messages would cut a long path.
+func siteOf(proto *lua.FunctionProto, line int) timer.Site {
+	if name := proto.SourceName; name != "" && (name[0] == '@' || name[0] == '=') {
+		return timer.Site{File: name[1:], Line: line}
+	}
+	return timer.Site{File: lval.ChunkID(proto.SourceName), Line: line}
+}
+
+// VisitValues implements Holder.
+func (j *timerJob) VisitValues(visit func(lua.LValue)) {
+	visit(j.fn)
+	for _, arg := range j.args {
+		visit(arg)
+	}
+}
+
+// Acquire implements timer.Job.
+func (j *timerJob) Acquire() { j.worker.lock() }
+
+// Start implements timer.Job. The new goroutine inherits the lock.
+func (j *timerJob) Start(premature bool, done func()) {
+	go func() {
+		w := j.worker
+		defer w.unlock()
+		defer done()
+		j.args[0] = lua.LBool(premature)
+		call := Call{Phase: Timer, Fn: j.fn, Args: j.args}
+		j.host.Prepare(&call)
+		run := timer.Run{Start: time.Now()}
+		t := w.newTask(&call, w.rt.now())
+		t.repeats = j.repeats
+		t.execute(&call)
+		run.Duration, run.SocketFailures = time.Since(run.Start), t.failures
+		run.Failed = t.threadFailed || t.result.Outcome == Failed
+		t.recycle()
+		w.rt.timers.Add(j.site(), run)
+	}()
+}
+
+// Drop implements timer.Job.
+func (j *timerJob) Drop(reason error) {
+	rt, proto := j.worker.rt, j.fn.Proto
+	j.worker.unlock()
+	if reason != nil {
+		rt.opts.Log.Logf(errlog.Alert, "lua failed to run timer with function defined at %s:%d: %v",
+			proto.SourceName, proto.LineDefined, reason)
+		rt.timers.Add(j.site(), timer.Run{Start: time.Now(), Failed: true})
+	}
+}

@@ -1,0 +1,159 @@
+package luart
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
+	"gateway/internal/luart/stdlib"
+	"gateway/internal/timer"
+)
+
+// Worker is one Lua VM and the lock that its tasks take turns on.
+type Worker struct {
+	// ID is ngx.worker.id(), from 0. It is -1 in the VM that runs init_by_lua.
+	ID int
+	// Pid is ngx.worker.pid() and $pid.
+	Pid int
+	// Transient marks a VM that stands in for worker ID for a while, as with lua_code_cache off.
+	Transient bool
+
+	rt     *Runtime
+	main   *lua.LState
+	timers *timer.Scheduler
+
+	// mu is often unlocked by another goroutine than the one that locked it:
+	// it passes from fiber to fiber as a baton.
+	mu        sync.Mutex
+	heldSince atomic.Int64 // 0 while free
+	overdue   atomic.Int64 // the heldSince of a hold that must be aborted
+
+	interrupt lval.Interrupt
+
+	// Guarded by mu.
+	current   *fiber
+	lastTask  uint64
+	tasks     []*Task
+	threads   []*thread
+	functions map[*Chunk]*lua.LFunction
+	state     map[*byte]any
+	lib       *stdlib.State
+	loading   map[string]*moduleLoad
+	suspended suspendedSet
+	live      taskList
+
+	// waitMu lets the watchdog read the waiting fibers while mu is stuck.
+	waitMu  sync.Mutex
+	waiting *fiber
+}
+
+// NewWorker returns a fresh VM with the standard libraries and the host's globals.
+func (rt *Runtime) NewWorker(id, pid int) *Worker {
+	w := rt.emptyWorker(id, pid)
+	w.openLibraries()
+	w.interrupt.Attach(w.main)
+	return w
+}
+
+func (rt *Runtime) emptyWorker(id, pid int) *Worker {
+	w := &Worker{
+		ID: id, Pid: pid, rt: rt,
+		timers:    timer.NewScheduler(rt.opts.MaxPendingTimers, rt.opts.MaxRunningTimers),
+		functions: map[*Chunk]*lua.LFunction{},
+		state:     map[*byte]any{},
+		lib:       new(stdlib.State),
+		loading:   map[string]*moduleLoad{},
+	}
+	w.main = newMainThread(w)
+	w.interrupt.Handler = Checkpoint
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.workers[w] = struct{}{}
+	return w
+}
+
+// WorkerOf returns the worker that L belongs to.
+func WorkerOf(L *lua.LState) *Worker { return threadOf(L).worker }
+
+// Runtime returns the runtime that made w.
+func (w *Worker) Runtime() *Runtime { return w.rt }
+
+// Busy reports whether Lua is running in w at this moment.
+func (w *Worker) Busy() bool { return w.heldSince.Load() != 0 }
+
+// Close frees what the garbage collector cannot: pending timers, suspended
+// coroutines, and the state of keys that has a Close method. Tasks that are
+// still running are aborted.
+func (w *Worker) Close() {
+	w.timers.Stop()
+	w.lock()
+	defer w.unlock()
+	for t := w.live.first; t != nil; t = t.next {
+		t.stop(Aborted)
+	}
+	w.suspended.stopAll()
+	for _, state := range w.state {
+		if closer, ok := state.(interface{ Close() }); ok {
+			closer.Close()
+		}
+	}
+	w.rt.mu.Lock()
+	defer w.rt.mu.Unlock()
+	delete(w.rt.workers, w)
+}
+
+// Locked calls fn while no Lua runs in w. It must not be called from a binding.
+func (w *Worker) Locked(fn func()) {
+	w.lock()
+	defer w.unlock()
+	fn()
+}
+
+func (w *Worker) lock() time.Duration {
+	w.mu.Lock()
+	now := w.rt.now()
+	w.heldSince.Store(int64(now))
+	return now
+}
+
+func (w *Worker) unlock() {
+	w.current = nil
+	w.heldSince.Store(0)
+	w.mu.Unlock()
+}
+
+// Key names a piece of per-worker state, such as a socket pool or a metatable.
+// Declare it as a package variable; the zero value is ready.
+//
+// The state is not copied from init_by_lua's VM: each worker builds its own. If
+// it has a method Close(), that is called when the worker ends.
+type Key[T any] struct{ id byte }
+
+// Get returns the state in L's worker, which build makes on first use.
+func (k *Key[T]) Get(L *lua.LState, build func(L *lua.LState) T) T {
+	w := WorkerOf(L)
+	if state, ok := w.state[&k.id]; ok {
+		return state.(T)
+	}
+	state := build(L)
+	w.state[&k.id] = state
+	return state
+}
+
+// Cloner is implemented by the Value of a userdata that each worker needs its own
+// copy of, when init_by_lua's state is copied. Any other Value is shared by all
+// workers, so it must be immutable or do its own locking.
+type Cloner interface {
+	// CloneForWorker returns the new Value. copied maps a Lua value that the
+	// userdata holds to its counterpart, whose contents may be filled in later.
+	CloneForWorker(copied func(lua.LValue) lua.LValue) any
+}
+
+// Holder is implemented by a userdata's Value or a task's Host that keeps Lua
+// values in Go, so that coroutines among them are not taken for abandoned.
+type Holder interface {
+	VisitValues(visit func(lua.LValue))
+}

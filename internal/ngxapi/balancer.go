@@ -1,0 +1,3 @@
+package ngxapi
+
+func balancerRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func codecRows() []Row { return nil }

@@ -1,0 +1,26 @@
+package ngxapi
+
+import (
+	lua "github.com/yuin/gopher-lua"
+)
+
+// The releases whose behaviour is matched, as scripts compare them.
+const (
+	nginxVersion = 1022001
+	luaVersion   = 10023
+)
+
+func configRows() []Row {
+	return []Row{
+		{Name: "ngx.config.subsystem", Value: constant(lua.LString("http"))},
+		{Name: "ngx.config.debug", Value: constant(lua.LFalse)},
+		{Name: "ngx.config.nginx_version", Value: constant(lua.LNumber(nginxVersion))},
+		{Name: "ngx.config.ngx_lua_version", Value: constant(lua.LNumber(luaVersion))},
+		{Name: "ngx.config.prefix", Fn: func(L *lua.LState) int {
+			return push(L, lua.LString(EnvOf(L).Scope().Config.Prefix))
+		}},
+		{Name: "ngx.config.nginx_configure", Fn: func(L *lua.LState) int {
+			return push(L, lua.LString(" --with-threads --with-http_ssl_module --with-http_v2_module"))
+		}},
+	}
+}

@@ -1,0 +1,3 @@
+package ngxapi
+
+func controlRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func healthRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func locationRows() []Row { return nil }

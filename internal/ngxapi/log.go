@@ -1,0 +1,77 @@
+package ngxapi
+
+import (
+	"strconv"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/errlog"
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+)
+
+func logRows() []Row {
+	return []Row{
+		{Name: "ngx.log", Fn: func(L *lua.LState) int { return logArguments(L, checkLevel(L, 1), 2) }},
+		{Name: "print", Value: func(L *lua.LState) lua.LValue {
+			if EnvOf(L).Config().Standalone {
+				return lval.GetString(L.G.Global, "print")
+			}
+			return L.NewFunction(func(L *lua.LState) int { return logArguments(L, errlog.Notice, 1) })
+		}},
+	}
+}
+
+func checkLevel(L *lua.LState, n int) errlog.Level {
+	level := lval.CheckInt(L, n)
+	if level < int(errlog.Stderr) || level > int(errlog.Debug) {
+		lval.ArgError(L, n, "bad log level: "+strconv.Itoa(level))
+	}
+	return errlog.Level(level)
+}
+
+// logArguments does not look at the arguments of a line that is not written, as in nginx.
+func logArguments(L *lua.LState, level errlog.Level, first int) int {
+	t := luart.TaskOf(L)
+	if !t.Log.Enabled(level) {
+		return 0
+	}
+	var line strings.Builder
+	line.WriteString("[lua] ")
+	if caller, ok := lval.FrameAt(L, 1); ok {
+		writeCaller(&line, caller)
+	}
+	for i := first; i <= L.GetTop(); i++ {
+		text := logText(L, i)
+		line.WriteString(text[:min(len(text), max(errlog.MaxLine-line.Len(), 0))])
+	}
+	t.Log.Log(level, t.Source, line.String())
+	return 0
+}
+
+func writeCaller(line *strings.Builder, caller lval.Frame) {
+	source, fn := caller.ShortSource(), caller.Function()
+	line.WriteString(source[strings.LastIndexAny(source, `/\`)+1:])
+	line.WriteString(":" + strconv.Itoa(caller.Line()) + ": ")
+	if name, _ := caller.Name(); name != "" && !fn.IsG && fn.Proto.LineDefined > 0 {
+		line.WriteString(name + "(): ")
+	}
+}
+
+func logText(L *lua.LState, n int) string {
+	switch v := L.Get(n); v.Type() {
+	case lua.LTNil, lua.LTBool, lua.LTNumber, lua.LTString:
+		return lval.RawString(v)
+	case lua.LTTable:
+		if lval.IsNil(lval.Metamethod(L, v, "__tostring")) {
+			lval.ArgError(L, n, "expected table to have __tostring metamethod")
+		}
+		return lval.ToString(L, v)
+	default:
+		if v != luart.Null {
+			lval.TypeError(L, n, "string, number, boolean, or nil")
+		}
+		return "null"
+	}
+}

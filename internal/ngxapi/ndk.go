@@ -1,0 +1,3 @@
+package ngxapi
+
+func ndkRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func pipeRows() []Row { return nil }

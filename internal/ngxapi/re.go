@@ -1,0 +1,3 @@
+package ngxapi
+
+func reRows() []Row { return nil }

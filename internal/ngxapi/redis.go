@@ -1,0 +1,3 @@
+package ngxapi
+
+func redisRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func reqRows() []Row { return nil }

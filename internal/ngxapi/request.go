@@ -1,0 +1,4 @@
+package ngxapi
+
+// RequestState is what the request-bound bindings keep between calls.
+type RequestState struct{}

@@ -1,0 +1,3 @@
+package ngxapi
+
+func respRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func semaphoreRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func sharedRows() []Row { return nil }

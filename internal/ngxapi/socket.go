@@ -1,0 +1,3 @@
+package ngxapi
+
+func socketRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func sslRows() []Row { return nil }

@@ -1,0 +1,3 @@
+package ngxapi
+
+func timeRows() []Row { return nil }

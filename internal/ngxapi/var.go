@@ -1,0 +1,3 @@
+package ngxapi
+
+func varRows() []Row { return nil }

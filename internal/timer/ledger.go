@@ -1,0 +1,110 @@
+package timer
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxRecent is how many runs are kept for each timer.
+	MaxRecent = 60
+	// MaxSites bounds the records, and so the metrics' labels. The timers of any
+	// further places are counted together under OtherSite.
+	MaxSites = 256
+)
+
+// Site is where a timer's function is defined.
+type Site struct {
+	File string
+	Line int
+}
+
+// OtherSite stands for every site beyond MaxSites.
+var OtherSite = Site{File: "(other)"}
+
+// Run is one finished run of a timer.
+type Run struct {
+	Start    time.Time
+	Duration time.Duration
+	// Failed is set if it raised an error, was aborted, or could not be started.
+	Failed bool
+	// SocketFailures counts its failed socket calls, which a script may have swallowed.
+	SocketFailures int
+}
+
+// Clean reports whether nothing went wrong in the run.
+func (r Run) Clean() bool { return !r.Failed && r.SocketFailures == 0 }
+
+// Record sums up the runs of one site, over all workers.
+type Record struct {
+	Site
+	Runs, Errors, SocketFailures uint64
+	// LastClean is when the last clean run ended. It is zero if there was none.
+	LastClean time.Time
+	// Recent holds the last runs, oldest first.
+	Recent []Run
+}
+
+// Ledger keeps a Record for each site. The zero value is ready.
+type Ledger struct {
+	mu      sync.Mutex
+	records map[Site]*Record
+}
+
+// Expect lists site before its first run, so that a timer whose first run never
+// ends can be alerted on.
+func (l *Ledger) Expect(site Site) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.record(site)
+}
+
+func (l *Ledger) record(site Site) *Record {
+	if l.records[site] == nil && len(l.records) >= MaxSites {
+		site = OtherSite
+	}
+	if l.records[site] == nil {
+		if l.records == nil {
+			l.records = map[Site]*Record{}
+		}
+		l.records[site] = &Record{Site: site}
+	}
+	return l.records[site]
+}
+
+// Add counts a run.
+func (l *Ledger) Add(site Site, run Run) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := l.record(site)
+	r.Runs++
+	r.SocketFailures += uint64(run.SocketFailures)
+	if run.Failed {
+		r.Errors++
+	}
+	if run.Clean() {
+		r.LastClean = run.Start.Add(run.Duration)
+	}
+	if len(r.Recent) == MaxRecent {
+		r.Recent = slices.Delete(r.Recent, 0, 1)
+	}
+	r.Recent = append(r.Recent, run)
+}
+
+// Records returns a copy of every record, by file and line.
+func (l *Ledger) Records() []Record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	records := make([]Record, 0, len(l.records))
+	for _, r := range l.records {
+		record := *r
+		record.Recent = slices.Clone(r.Recent)
+		records = append(records, record)
+	}
+	slices.SortFunc(records, func(a, b Record) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return records
+}
