@@ -1,0 +1,82 @@
+// Command gateway runs OpenResty configurations and scripts. With nginx's options
+// it stands in for nginx; its own tools are subcommands. This package owns the
+// command line and signals, and nothing that they ask for.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"gateway/internal/hostio"
+)
+
+// subcommand is one `gateway NAME`. Run gets the arguments after the name, and
+// returns the exit status.
+type subcommand struct {
+	name, summary string
+	run           func(args []string) int
+}
+
+func subcommands() []subcommand {
+	return []subcommand{
+		{"help", "show this text", func([]string) int { fmt.Print(usage()); return 0 }},
+	}
+}
+
+func main() { os.Exit(dispatch(os.Args[1:])) }
+
+func dispatch(args []string) int {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+		return nginx(args)
+	}
+	if args[0] == hostio.HelperArgument {
+		return exitStatus(hostio.ServeHelper())
+	}
+	for _, command := range subcommands() {
+		if command.name == args[0] {
+			return command.run(args[1:])
+		}
+	}
+	return exitStatus(fmt.Errorf("unknown command %q; `gateway help` lists them", args[0]))
+}
+
+// exitStatus prints err, if there is one.
+func exitStatus(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "gateway:", err)
+	return 1
+}
+
+func usage() string {
+	var commands strings.Builder
+	for _, command := range subcommands() {
+		fmt.Fprintf(&commands, "  %-14s%s\n", command.name, command.summary)
+	}
+	return `Usage: gateway [-?hvVtTq] [-s signal] [-p prefix] [-e file] [-c file] [-g directives]
+       gateway COMMAND [ARGUMENTS]
+
+Options, as in nginx:
+  -?, -h        show this text
+  -v            show the version
+  -V            show the version and how it was built
+  -t            check the configuration and its Lua, and list all that is not supported
+  -T            do the same, and print the configuration
+  -q            print only problems during a check
+  -s signal     tell the running gateway to stop, quit, reopen or reload
+  -p prefix     the folder that paths start from (default: PREFIX when installed
+                as PREFIX/sbin/nginx, otherwise the current folder)
+  -e file       the error log until the configuration names one (default: logs/error.log)
+  -c file       the configuration (default: conf/nginx.conf)
+  -g directives directives of the main context, read before the file
+
+Commands:
+` + commands.String() + `
+Examples:
+  gateway -t -p /usr/local/openresty/nginx      can this installation switch?
+  gateway -p /srv/site -g 'daemon off;'         serve in the foreground
+  gateway -p /srv/site -s reload                apply a changed configuration
+`
+}

@@ -1,0 +1,323 @@
+// Package app owns the list of modules and the life of the process: start,
+// reload and shutdown, as one state machine. It reads no command line and
+// installs no signal handler, so that `gateway dev` can embed it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/hostio"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+	"gateway/internal/nginxconf"
+	"gateway/internal/resolver"
+	"gateway/internal/transport"
+	"gateway/internal/version"
+)
+
+// Options says what to run. Only Prefix and ConfFile are needed.
+type Options struct {
+	// Prefix is an absolute folder ending in a slash, and ConfFile an absolute path.
+	Prefix, ConfFile string
+	// Globals and ErrorLog are -g and -e.
+	Globals, ErrorLog string
+	// Console takes what goes wrong before the gateway runs. The default is standard error.
+	Console io.Writer
+	// Quiet keeps notices off the console under Test.
+	Quiet bool
+
+	// Embedded leaves the process as it is: no pid file, change of user or
+	// folder, or redirection of standard error.
+	Embedded bool
+	// Host replaces direct access to sockets and files.
+	Host hostio.Host
+	// Names replaces the default surroundings of the resolvers.
+	Names *resolver.Env
+	// MapPath redirects absolute includes.
+	MapPath func(path string) string
+	// Adjust may change each parsed tree before it is applied.
+	Adjust func(*nginxconf.Tree) error
+	// Sink is offered each log target, and returns nil to leave it to the usual rules.
+	Sink func(target string) (errlog.Sink, error)
+	// Prepare sees each loaded configuration before it starts, and may refuse it.
+	Prepare func(*httpcore.Config) error
+}
+
+// State is where the process is in its life. It only moves forward.
+type State int32
+
+// The states.
+const (
+	Starting State = iota
+	Running
+	// Leaving is the shutdown delay: no longer ready, but still serving.
+	Leaving
+	Draining
+	Stopped
+)
+
+// stopGrace is how long an immediate stop waits for exit handlers, which may be stuck.
+const stopGrace = 1500 * time.Millisecond
+
+// App is one gateway. Its methods may be called from any goroutine.
+type App struct {
+	opts   Options
+	host   *hostio.Switch
+	server *transport.Server
+	stats  httpcore.Stats
+	owned  ownedProcess
+
+	// changing is held through a start, a reload, a reopening and the start of a
+	// drain. Those run Lua and may take any time, so Stop does without it.
+	changing sync.Mutex
+	state    atomic.Int32
+	current  atomic.Pointer[generation]
+
+	liveMu sync.Mutex
+	live   []*generation // the current one, and those still draining
+
+	// cut ends when nothing more is to be waited for.
+	cut     context.Context
+	cutNow  context.CancelFunc
+	stopped sync.Once
+	done    chan struct{}
+}
+
+// New returns a gateway that has not read its configuration yet.
+func New(opts Options) *App {
+	if opts.Console == nil {
+		opts.Console = os.Stderr
+	}
+	if opts.Host == nil {
+		opts.Host = hostio.Direct{}
+	}
+	if opts.Names == nil {
+		opts.Names = new(resolver.Env)
+	}
+	a := &App{opts: opts, host: hostio.NewSwitch(opts.Host), done: make(chan struct{})}
+	a.owned = ownedProcess{host: a.host, privileged: os.Geteuid() == 0}
+	a.server = transport.New(a.host)
+	a.cut, a.cutNow = context.WithCancel(context.Background())
+	return a
+}
+
+// State returns where the gateway is in its life.
+func (a *App) State() State { return State(a.state.Load()) }
+
+func (a *App) move(from, to State) bool { return a.state.CompareAndSwap(int32(from), int32(to)) }
+
+// Config returns the configuration that takes new requests, or nil before the start.
+func (a *App) Config() *httpcore.Config {
+	if g := a.current.Load(); g != nil {
+		return g.config
+	}
+	return nil
+}
+
+// Log returns the main error log, which discards everything before the start.
+func (a *App) Log() *errlog.Logger {
+	if c := a.Config(); c != nil {
+		return c.Main.Log
+	}
+	return nil
+}
+
+// Done is closed when the gateway has stopped.
+func (a *App) Done() <-chan struct{} { return a.done }
+
+// Start loads the configuration and returns once it serves. An error has already
+// been written to the console and the log, and leaves the gateway stopped.
+func (a *App) Start() error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if err := a.install(); err != nil {
+		a.Stop()
+		return err
+	}
+	a.move(Starting, Running)
+	a.Log().Logf(errlog.Notice, "gateway %s started", version.String())
+	return nil
+}
+
+// Reload replaces the configuration without dropping a request. On an error,
+// which has already been logged, the old one goes on serving.
+func (a *App) Reload() error {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	if a.State() != Running {
+		return errors.New("the gateway is not running")
+	}
+	if err := a.install(); err != nil {
+		a.Log().Logf(errlog.Notice, "the old configuration stays in force")
+		return err
+	}
+	a.Log().Logf(errlog.Notice, "configuration reloaded")
+	return nil
+}
+
+// install makes the configuration on disk the current one. All that can fail
+// comes before the old one is touched.
+func (a *App) install() (err error) {
+	old, report := a.current.Load(), a.newReport(errlog.Warn)
+	g := &generation{closed: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			report.fail(err)
+			g.abandon()
+		}
+	}()
+	if _, g.config, err = a.load(a.host, report, false); err != nil {
+		return err
+	}
+	report.settle(g.config.Main.Log)
+	if a.opts.Prepare != nil {
+		if err := a.opts.Prepare(g.config); err != nil {
+			return err
+		}
+	}
+	if err := g.config.Init(); err != nil {
+		return err
+	}
+	if g.front, err = a.server.Open(g.config); err != nil {
+		return err
+	}
+	if !a.opts.Embedded {
+		if err := a.owned.apply(g.config); err != nil {
+			return err
+		}
+	}
+	if !a.admit(g) {
+		return errors.New("the gateway is stopping")
+	}
+	report.done()
+	g.config.Start()
+	g.front.Start()
+	if old != nil {
+		a.retire(old)
+	}
+	return nil
+}
+
+func (a *App) admit(g *generation) bool {
+	a.liveMu.Lock()
+	defer a.liveMu.Unlock()
+	if a.cut.Err() != nil {
+		return false
+	}
+	a.live = append(a.live, g)
+	a.current.Store(g)
+	return true
+}
+
+func (a *App) generations() []*generation {
+	a.liveMu.Lock()
+	defer a.liveMu.Unlock()
+	return slices.Clone(a.live)
+}
+
+// retire drains a generation in the background, and then forgets it.
+func (a *App) retire(g *generation) {
+	g.drain()
+	go func() {
+		g.wait(a.cut)
+		if g == a.current.Load() {
+			g.config.Main.Log.Logf(errlog.Notice, "exiting")
+		}
+		g.close()
+		a.liveMu.Lock()
+		defer a.liveMu.Unlock()
+		a.live = slices.DeleteFunc(a.live, func(other *generation) bool { return other == g })
+	}()
+}
+
+// Reopen opens the log files again, for rotation. Those of a configuration that
+// is still draining are reopened too.
+func (a *App) Reopen() {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	for _, g := range a.generations() {
+		for _, err := range split(g.reopen()) {
+			a.Log().Logf(errlog.Emerg, "%v", err)
+		}
+	}
+	if !a.opts.Embedded {
+		redirectStandardError(a.Log())
+	}
+	a.Log().Logf(errlog.Notice, "logs reopened")
+}
+
+// ShutdownDelay returns how long Quit goes on serving.
+func (a *App) ShutdownDelay() time.Duration {
+	if c := a.Config(); c != nil {
+		return process.Of(c).ShutdownDelay
+	}
+	return 0
+}
+
+// Quit stops gracefully and returns when that is done. The gateway is unready at
+// once, serves on for the shutdown delay, and then lets requests and timers end.
+func (a *App) Quit() {
+	defer func() { <-a.done }()
+	if !a.move(Running, Leaving) {
+		a.changing.Lock() // A start may be under way.
+		first := a.move(Running, Leaving)
+		a.changing.Unlock()
+		if !first {
+			return
+		}
+	}
+	if delay := a.ShutdownDelay(); delay > 0 {
+		a.Log().Logf(errlog.Notice, "no longer ready, serving for another %v", delay)
+		select {
+		case <-time.After(delay):
+		case <-a.cut.Done():
+		}
+	}
+	a.changing.Lock()
+	if a.move(Leaving, Draining) {
+		a.Log().Logf(errlog.Notice, "gracefully shutting down")
+		a.retire(a.current.Load())
+	}
+	a.changing.Unlock()
+	for _, g := range a.generations() {
+		select {
+		case <-g.closed:
+		case <-a.done:
+		}
+	}
+	a.Stop()
+}
+
+// Stop stops at once, cutting requests short, and returns when that is done.
+func (a *App) Stop() {
+	a.stopped.Do(func() {
+		a.state.Store(int32(Stopped))
+		a.cutNow()
+		live := a.generations()
+		for _, g := range live {
+			go g.close()
+		}
+		grace, cancel := context.WithTimeout(context.Background(), stopGrace)
+		defer cancel()
+		for _, g := range live {
+			select {
+			case <-g.closed:
+			case <-grace.Done():
+				g.config.Flush()
+			}
+		}
+		if err := a.owned.release(); err != nil {
+			_, _ = fmt.Fprintf(a.opts.Console, "nginx: [alert] %v\n", err)
+		}
+		close(a.done)
+	})
+}

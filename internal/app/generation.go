@@ -1,0 +1,72 @@
+package app
+
+import (
+	"context"
+	"sync"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+	"gateway/internal/transport"
+)
+
+// generation is one configuration with its connections: what a set of worker
+// processes is to nginx.
+type generation struct {
+	config *httpcore.Config
+	front  *transport.Generation
+
+	mu      sync.Mutex // keeps logs from being reopened once they are to be closed
+	closing bool
+	closed  chan struct{}
+}
+
+// abandon releases a generation that never started.
+func (g *generation) abandon() {
+	if g.front != nil {
+		g.front.Abandon()
+	}
+	if g.config != nil {
+		g.config.Close()
+	}
+}
+
+func (g *generation) drain() {
+	g.front.Drain()
+	g.config.Drain()
+}
+
+// wait returns when requests and timers have ended, or the time for that has.
+func (g *generation) wait(ctx context.Context) {
+	if timeout := process.Of(g.config).ShutdownTimeout; timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	g.front.Wait(ctx)
+	g.config.Wait(ctx)
+	if ctx.Err() == context.DeadlineExceeded {
+		g.config.Main.Log.Logf(errlog.Notice, "worker_shutdown_timeout has passed, closing what is left")
+	}
+}
+
+func (g *generation) reopen() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closing {
+		return nil
+	}
+	return g.config.Reopen()
+}
+
+func (g *generation) close() {
+	g.mu.Lock()
+	first := !g.closing
+	g.closing = true
+	g.mu.Unlock()
+	if first {
+		g.front.Close()
+		g.config.Close()
+		close(g.closed)
+	}
+}

@@ -1,0 +1,127 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"gateway/internal/errlog"
+	"gateway/internal/hostio"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+	"gateway/internal/nginxconf"
+)
+
+// Parse reads the configuration's files. See nginxconf.Load for what a failure leaves.
+func (a *App) Parse() (*nginxconf.Tree, error) {
+	tree, err := nginxconf.Load(nginxconf.Source{
+		Files: a.host, Path: a.opts.ConfFile, Globals: a.opts.Globals, MapPath: a.opts.MapPath,
+	})
+	if err == nil && a.opts.Adjust != nil {
+		err = a.opts.Adjust(tree)
+	}
+	return tree, err
+}
+
+func (a *App) load(host hostio.Host, report *report, test bool) (*nginxconf.Tree, *httpcore.Config, error) {
+	tree, err := a.Parse()
+	if err != nil {
+		return tree, nil, err
+	}
+	folder, _ := filepath.Split(a.opts.ConfFile)
+	config, err := httpcore.Load(tree.Nodes, Modules(), httpcore.Options{
+		Prefix: a.opts.Prefix, ConfPrefix: folder, Host: host, Test: test, Privileged: a.owned.privileged,
+		Log:      errlog.New(errlog.Target{Sink: report, Level: errlog.Notice}),
+		ErrorLog: a.opts.ErrorLog, Sink: a.opts.Sink, Stats: &a.stats, Names: a.opts.Names,
+	}, a.Config())
+	return tree, config, err
+}
+
+// Test checks the configuration and the Lua that it names, and starts nothing.
+// Whatever it finds is written to the console.
+func (a *App) Test() (*nginxconf.Tree, error) {
+	level := errlog.Notice
+	if a.opts.Quiet {
+		level = errlog.Warn
+	}
+	return a.check(a.host, a.newReport(level), true)
+}
+
+func (a *App) check(host hostio.Host, report *report, test bool) (*nginxconf.Tree, error) {
+	tree, config, err := a.load(host, report, test)
+	if err != nil {
+		report.fail(err)
+		return tree, err
+	}
+	report.settle(nil)
+	config.Close()
+	return tree, nil
+}
+
+// WantsDaemon says whether the configuration asks to run in the background. Go
+// cannot fork, so this must be known before anything is opened. A configuration
+// that cannot be read stays in the foreground, for Start to report.
+func (a *App) WantsDaemon() bool {
+	tree, err := a.Parse()
+	return err == nil && strings.EqualFold(mainArgument(tree, "daemon", "on"), "on")
+}
+
+func mainArgument(tree *nginxconf.Tree, name, otherwise string) string {
+	i := slices.IndexFunc(tree.Nodes, func(n *nginxconf.Node) bool { return n.Name == name && len(n.Args) == 1 })
+	if i < 0 {
+		return otherwise
+	}
+	return tree.Nodes[i].Args[0]
+}
+
+// Signal sends sig to the gateway named in the pid file, and writes any failure
+// to the console. A reload is not asked for unless the configuration loads; the
+// other signals need only its pid directive.
+func (a *App) Signal(sig syscall.Signal) error {
+	report := a.newReport(errlog.Warn)
+	tree, err := a.Parse()
+	if err != nil {
+		report.fail(err)
+		return err
+	}
+	if sig == syscall.SIGHUP {
+		if _, err := a.check(readOnlyHost{a.host}, report, false); err != nil {
+			return err
+		}
+	}
+	path := mainArgument(tree, "pid", process.DefaultPidFile)
+	if !filepath.IsAbs(path) {
+		path = a.opts.Prefix + path
+	}
+	if err = signalPidFile(path, sig); err != nil {
+		_, _ = fmt.Fprintf(a.opts.Console, "nginx: [error] %v\n", err)
+	}
+	return err
+}
+
+func signalPidFile(path string, sig syscall.Signal) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return &hostio.Error{Call: `open() "` + path + `"`, Err: err}
+	}
+	// Zero and below would signal whole groups of processes.
+	pid, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
+	if err != nil || pid <= 0 {
+		return fmt.Errorf(`invalid PID number %.40q in "%s"`, strings.TrimSpace(string(text)), path)
+	}
+	if err := syscall.Kill(int(pid), sig); err != nil {
+		return &hostio.Error{Call: fmt.Sprintf("kill(%d, %d)", pid, int(sig)), Err: err}
+	}
+	return nil
+}
+
+// readOnlyHost lets a configuration load without creating its logs and folders.
+type readOnlyHost struct{ hostio.Host }
+
+func (readOnlyHost) OpenLog(string) (*os.File, error) { return os.OpenFile(os.DevNull, os.O_WRONLY, 0) }
+
+func (readOnlyHost) MakeDir(string) error { return nil }

@@ -1,0 +1,37 @@
+package app
+
+import (
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+	"gateway/internal/modules/resolve"
+)
+
+// Modules lists every module but the core. Within a phase, handlers run in this order.
+func Modules() []*httpcore.Module {
+	return []*httpcore.Module{
+		process.Module(),
+
+		// Names and TLS.
+		resolve.Module(),
+
+		// The client's address, and variables.
+
+		// Rewriting.
+
+		// Limits and access.
+
+		// Request headers.
+
+		// Lua.
+
+		// Files.
+
+		// Upstreams.
+
+		// Other content.
+
+		// Filters.
+
+		// Logs.
+	}
+}

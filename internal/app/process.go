@@ -1,0 +1,130 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"gateway/internal/errlog"
+	"gateway/internal/hostio"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+)
+
+// ownedProcess applies the main context to the process itself.
+type ownedProcess struct {
+	host       *hostio.Switch
+	privileged bool // root started it
+
+	mu      sync.Mutex
+	account *process.Account // the user it has become, if any
+	pidFile string
+}
+
+func (p *ownedProcess) apply(c *httpcore.Config) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := process.Of(c)
+	account, err := p.accountToBecome(s)
+	if err != nil {
+		return err
+	}
+	if s.WorkingDirectory != "" {
+		if err := os.Chdir(c.Path(s.WorkingDirectory)); err != nil {
+			return &hostio.Error{Call: `chdir("` + s.WorkingDirectory + `")`, Err: err}
+		}
+	}
+	// As in nginx, a limit that cannot be had is no reason not to serve.
+	for _, err := range setLimits(s) {
+		c.Main.Log.Logf(errlog.Alert, "%v", err)
+	}
+	if account != nil {
+		if err := p.become(account); err != nil {
+			return fmt.Errorf(`%w (requests are to run as "%s"; "user root;" keeps root)`, err, account.Name)
+		}
+	}
+	if err := p.writePid(c.Path(s.PidFile)); err != nil {
+		return err
+	}
+	redirectStandardError(c.Main.Log)
+	return nil
+}
+
+// accountToBecome returns nil if the process is to stay as it is.
+func (p *ownedProcess) accountToBecome(s *process.Settings) (*process.Account, error) {
+	wanted := s.User
+	switch {
+	case !p.privileged || !s.Master && p.account == nil:
+		return nil, nil
+	case wanted == nil:
+		wanted = process.Nobody()
+	}
+	switch {
+	case p.account != nil && (wanted.UID != p.account.UID || wanted.GID != p.account.GID):
+		return nil, fmt.Errorf(`changing the user from "%s" to "%s" needs a restart`, p.account.Name, wanted.Name)
+	case p.account != nil || wanted.UID == 0:
+		return nil, nil
+	}
+	return wanted, nil
+}
+
+// become gives up root for good, on every thread, leaving a helper that keeps it.
+func (p *ownedProcess) become(account *process.Account) error {
+	if err := p.host.UseHelper(account.UID); err != nil {
+		return err
+	}
+	if err := syscall.Setgroups(account.Groups); err != nil {
+		return &hostio.Error{Call: fmt.Sprintf("initgroups(%s, %d)", account.Name, account.GID), Err: err}
+	}
+	if err := syscall.Setgid(account.GID); err != nil {
+		return &hostio.Error{Call: fmt.Sprintf("setgid(%d)", account.GID), Err: err}
+	}
+	if err := syscall.Setuid(account.UID); err != nil {
+		return &hostio.Error{Call: fmt.Sprintf("setuid(%d)", account.UID), Err: err}
+	}
+	p.account = account
+	return nil
+}
+
+func (p *ownedProcess) writePid(path string) error {
+	if path == p.pidFile {
+		return nil
+	}
+	if err := p.host.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n")); err != nil {
+		return &hostio.Error{Call: `open() "` + path + `"`, Err: err}
+	}
+	_ = p.removePid() // The new file is the one that counts.
+	p.pidFile = path
+	return nil
+}
+
+func (p *ownedProcess) removePid() error {
+	// `pid /dev/null` is a way to have none.
+	if info, err := os.Lstat(p.pidFile); p.pidFile == "" || err == nil && info.Mode()&fs.ModeDevice != 0 {
+		return nil
+	}
+	if err := p.host.Remove(p.pidFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &hostio.Error{Call: `unlink() "` + p.pidFile + `"`, Err: err}
+	}
+	return nil
+}
+
+func (p *ownedProcess) release() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return errors.Join(p.removePid(), p.host.Close())
+}
+
+// redirectStandardError sends what scripts and their children write there to the
+// error log, as nginx does.
+func redirectStandardError(log *errlog.Logger) {
+	if file := log.FirstFile(); file != nil && !log.UsesStandardError() {
+		if err := file.CopyTo(syscall.Stderr); err != nil {
+			log.Logf(errlog.Alert, "dup2(STDERR) failed %s", errlog.Errno(err))
+		}
+	}
+}
