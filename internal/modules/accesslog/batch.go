@@ -1,0 +1,144 @@
+package accesslog
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+// A log with no buffer= still gathers lines this briefly, because a system call
+// for each would be a fifth of what a proxied request costs.
+const (
+	usualDelay = 5 * time.Millisecond
+	usualSize  = 64 << 10
+)
+
+// buffering is the buffer=, flush= and gzip= of an access_log.
+type buffering struct {
+	size  int64
+	flush time.Duration
+	gzip  int64
+}
+
+func (b *buffering) parse(n *conf.Node, arg string) error {
+	var ok bool
+	switch name, value, hasValue := strings.Cut(arg, "="); {
+	case name == "buffer" && hasValue:
+		if b.size, ok = conf.ParseSize(value); !ok || b.size == 0 {
+			return n.Errorf(`invalid buffer size "%s"`, value)
+		}
+	case name == "flush" && hasValue:
+		if b.flush, ok = conf.ParseDuration(value); !ok || b.flush == 0 {
+			return n.Errorf(`invalid flush time "%s"`, value)
+		}
+	case name == "gzip":
+		b.size = cmp.Or(b.size, usualSize)
+		if b.gzip, ok = conf.ParseNumber(cmp.Or(value, "1")); !ok || b.gzip < 1 || b.gzip > 9 {
+			return n.Errorf(`invalid compression level "%s"`, value)
+		}
+	default:
+		return n.BadParameter(arg)
+	}
+	return nil
+}
+
+// batch gathers whole lines for one file, in order.
+type batch struct {
+	buffering
+	file   *errlog.File
+	config *httpcore.Config
+
+	mu      sync.Mutex // guards pending and timer
+	pending []byte
+	timer   *time.Timer
+
+	writing    sync.Mutex // held while a batch is written, and guards the rest
+	spare      []byte
+	complained time.Time
+}
+
+func openBatch(l *httpcore.Loader, path string, buffer buffering) (*batch, error) {
+	file, err := l.Config.LogFile(path)
+	if err != nil {
+		return nil, err
+	}
+	batches := stateOf(l).batches
+	b := batches[file]
+	if b == nil {
+		b = &batch{file: file, config: l.Config}
+		batches[file] = b
+		l.Config.AddHooks(httpcore.Hooks{Flush: b.writeOut})
+	}
+	if buffer.size > 0 {
+		if b.size > 0 && b.buffering != buffer {
+			return nil, fmt.Errorf(`access_log "%s" already defined with conflicting parameters`, path)
+		}
+		b.buffering = buffer
+	}
+	return b, nil
+}
+
+// Write queues a line. It waits for the disk only when the batch is full.
+func (b *batch) Write(line []byte) (int, error) {
+	size, delay := b.size, b.flush
+	if size == 0 {
+		size, delay = usualSize, usualDelay
+	}
+	b.mu.Lock()
+	switch {
+	case len(b.pending) > 0 || delay == 0:
+	case b.timer == nil:
+		b.timer = time.AfterFunc(delay, b.writeOut)
+	default:
+		b.timer.Reset(delay)
+	}
+	b.pending = append(b.pending, line...)
+	full := int64(len(b.pending)) >= size
+	b.mu.Unlock()
+	if full {
+		b.writeOut()
+	}
+	return len(line), nil
+}
+
+func (b *batch) writeOut() {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	b.mu.Lock()
+	data := b.pending
+	b.pending, b.spare = b.spare[:0], data
+	if b.timer != nil {
+		b.timer.Stop()
+	}
+	b.mu.Unlock()
+	if len(data) == 0 {
+		return
+	}
+	if b.gzip > 0 {
+		data = compressed(data, int(b.gzip))
+	}
+	// A full disk would otherwise flood the error log as well.
+	if _, err := b.file.Write(data); err != nil && time.Since(b.complained) > time.Minute {
+		b.complained = time.Now()
+		b.config.Main.Log.Logf(errlog.Alert, `write() to "%s" failed %s`, b.file.Path, errlog.Errno(err))
+	}
+}
+
+// compressed makes a whole gzip member, so that the file can be read at any
+// time. Nothing can fail: the level was checked and the output is memory.
+func compressed(data []byte, level int) []byte {
+	var out bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&out, level)
+	_, _ = w.Write(data)
+	_ = w.Close()
+	return out.Bytes()
+}

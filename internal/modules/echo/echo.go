@@ -1,0 +1,117 @@
+// Package echo is OpenResty's echo module: content made of text, pauses and
+// subrequests. It owns the order in which their output is sent.
+package echo
+
+import (
+	"strings"
+
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	content, before, after []command
+	status                 int
+}
+
+// command is one directive, with its leading options taken out.
+type command struct {
+	name      string
+	run       func(j *job, c *command) httpcore.Result
+	args      []*httpcore.Template
+	noNewline bool
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+const contexts = conf.Location | conf.LocationIf
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	none, one, some := conf.Takes(0), conf.Takes(1), conf.AtLeast(0)
+	return &httpcore.Module{
+		Name: "echo",
+		Directives: []httpcore.Directive{
+			contentRow("echo", some, (*job).echo),
+			contentRow("echo_duplicate", conf.AtLeast(2), (*job).duplicate),
+			contentRow("echo_flush", none, (*job).flush),
+			contentRow("echo_sleep", one, (*job).sleep),
+			httpcore.Noted(contentRow("echo_blocking_sleep", one, (*job).sleep), conf.Partial, "other requests go on"),
+			contentRow("echo_reset_timer", none, (*job).resetTimer),
+			contentRow("echo_read_request_body", none, (*job).readBody),
+			contentRow("echo_request_body", none, (*job).echoBody),
+			contentRow("echo_location", conf.Between(1, 2), (*job).location),
+			contentRow("echo_location_async", conf.Between(1, 2), (*job).location),
+			contentRow("echo_subrequest", conf.AtLeast(2), (*job).subrequest),
+			contentRow("echo_subrequest_async", conf.AtLeast(2), (*job).subrequest),
+			contentRow("echo_foreach_split", conf.AtLeast(2), (*job).foreach),
+			contentRow("echo_end", none, (*job).end),
+			contentRow("echo_exec", conf.Between(1, 2), (*job).exec),
+			{Name: "echo_before_body", In: contexts, Args: some, Repeat: true, Set: setAround},
+			{Name: "echo_after_body", In: contexts, Args: some, Repeat: true, Set: setAround},
+			key.Number("echo_status", contexts, "200", func(c *settings) *int { return &c.status }),
+			httpcore.Refused("echo_abort_parent", contexts, "OpenResty's own module does not run it either"),
+		},
+		Variables: variables(),
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.before != nil || c.after != nil {
+				s.AddFilter(httpcore.FilterEcho, c.surround)
+			}
+			return nil
+		},
+	}
+}
+
+func contentRow(name string, args conf.Arity, run func(*job, *command) httpcore.Result) httpcore.Directive {
+	return httpcore.Directive{Name: name, In: contexts, Args: args, Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+		c := key.Of(l.Scope)
+		if owner := &loading.Of(l.Config).owner; *owner != l.Scope {
+			*owner, c.content = l.Scope, nil
+		}
+		cmd, err := parseCommand(l, n)
+		if err == nil && len(cmd.args) < args.Min {
+			return n.Fails(`has too few arguments: put "--" before one that starts with "-"`)
+		}
+		cmd.run = run
+		c.content = append(c.content, cmd)
+		l.Scope.Content = c.serve
+		return err
+	}}
+}
+
+// loading remembers the block whose commands are being read: the first of
+// them, whatever its name, drops those that were inherited.
+var loading = httpcore.NewState[struct{ owner *httpcore.Scope }]()
+
+func parseCommand(l *httpcore.Loader, n *conf.Node) (command, error) {
+	cmd, args := command{name: n.Name}, n.Args
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && !strings.Contains(args[0], "$") {
+		option := args[0]
+		if args = args[1:]; option[1] == '-' {
+			break
+		}
+		cmd.noNewline = cmd.noNewline || option == "-n"
+	}
+	for _, arg := range args {
+		text, err := l.Template(arg)
+		if err != nil {
+			return cmd, err
+		}
+		cmd.args = append(cmd.args, text)
+	}
+	return cmd, nil
+}
+
+// appendLine appends the arguments as the shell's echo prints them.
+func (c *command) appendLine(line []byte, r *httpcore.Request) []byte {
+	for i, arg := range c.args {
+		if i > 0 {
+			line = append(line, ' ')
+		}
+		line = arg.Append(line, r)
+	}
+	if c.noNewline {
+		return line
+	}
+	return append(line, '\n')
+}

@@ -1,0 +1,113 @@
+package gzip
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/httpdate"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+)
+
+// proxiedRules is the set of gzip_proxied's words.
+type proxiedRules uint16
+
+const (
+	proxiedOff proxiedRules = 1 << iota
+	proxiedExpired
+	proxiedNoCache
+	proxiedNoStore
+	proxiedPrivate
+	proxiedNoLastModified
+	proxiedNoETag
+	proxiedAuth
+	proxiedAny
+)
+
+func setProxied(l *httpcore.Loader, n *conf.Node) error {
+	c := key.Of(l.Scope)
+	if l.First(n) {
+		c.proxied = 0
+	}
+	for i := range n.Args {
+		bit, err := n.Choice(i, "off", "expired", "no-cache", "no-store", "private", "no_last_modified", "no_etag", "auth", "any")
+		if err != nil {
+			return err
+		}
+		c.proxied |= 1 << bit
+	}
+	return nil
+}
+
+func (c *settings) accepted(r *httpcore.Request) bool {
+	oldest := [...]httpcore.Protocol{httpcore.HTTP10, httpcore.HTTP11}[c.version]
+	if r.IsSubrequest() || r.Version < oldest || !offersGzip(r.Headers.Get("Accept-Encoding")) ||
+		r.Headers.Has("Via") && !c.proxied.allow(r) {
+		return false
+	}
+	agent, ok := r.Headers.Lookup("User-Agent")
+	if !ok {
+		return true
+	}
+	for _, pattern := range c.disabled {
+		if matched, err := pattern.Match(agent); matched || err != nil {
+			return false
+		}
+	}
+	return !c.oldMSIE || !isOldMSIE(agent)
+}
+
+// offersGzip looks for gzip with a weight above zero. As in nginx, "*" does not count.
+func offersGzip(header string) bool {
+	for item := range strings.SplitSeq(header, ",") {
+		coding, parameter, weighted := strings.Cut(item, ";")
+		if !httphead.EqualFold(strings.TrimSpace(coding), "gzip") {
+			continue
+		}
+		if parameter = strings.TrimSpace(parameter); !weighted || parameter == "" {
+			return true
+		}
+		if !httphead.HasPrefixFold(parameter, "q=") {
+			return false
+		}
+		weight, err := strconv.ParseFloat(parameter[2:], 64)
+		return err == nil && weight > 0 && weight <= 1
+	}
+	return false
+}
+
+// isOldMSIE finds versions 4 to 6, but for 6 with Service Pack 2.
+func isOldMSIE(agent string) bool {
+	_, version, _ := strings.Cut(agent, "MSIE ")
+	return strings.HasPrefix(version, "4.") || strings.HasPrefix(version, "5.") ||
+		strings.HasPrefix(version, "6.") && !strings.Contains(version, "SV1")
+}
+
+// allow judges a request that came through a proxy. The first of the response's
+// Expires and Cache-Control decides, as in nginx.
+func (rules proxiedRules) allow(r *httpcore.Request) bool {
+	out := &r.Out
+	switch {
+	case rules&proxiedOff != 0:
+		return false
+	case rules&proxiedAny != 0, rules&proxiedAuth != 0 && r.Headers.Has("Authorization"):
+		return true
+	}
+	if text, ok := out.Headers.Lookup("Expires"); ok {
+		date, dated := httpdate.Parse(out.Headers.Get("Date"))
+		if !dated {
+			date = time.Now().Unix()
+		}
+		expires, valid := httpdate.Parse(text)
+		return rules&proxiedExpired != 0 && valid && expires < date
+	}
+	if control, ok := out.Headers.Join("Cache-Control", ","); ok {
+		return rules&proxiedNoCache != 0 && httphead.ContainsFold(control, "no-cache") ||
+			rules&proxiedNoStore != 0 && httphead.ContainsFold(control, "no-store") ||
+			rules&proxiedPrivate != 0 && httphead.ContainsFold(control, "private")
+	}
+	return (rules&proxiedNoLastModified == 0 || !out.Headers.Has("Last-Modified")) &&
+		(rules&proxiedNoETag == 0 || !out.Headers.Has("ETag"))
+}

@@ -1,0 +1,116 @@
+// Package gzip is ngx_http_gzip_module. It decides which clients and responses
+// get compression, and compresses bodies as they stream. It reads no files.
+package gzip
+
+import (
+	"strconv"
+	"strings"
+
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	enabled, vary bool
+	level         int
+	minLength     int64
+	types         httpcore.TypeSet
+	// version is the position in "1.0", "1.1".
+	version  int
+	proxied  proxiedRules
+	disabled []*httpcore.Regex
+	oldMSIE  bool
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	const anywhere, memory = conf.AnyHTTP, "the compressor's memory is fixed"
+	return &httpcore.Module{
+		Name: "gzip",
+		Directives: []httpcore.Directive{
+			key.Flag("gzip", anywhere|conf.LocationIf, "off", func(c *settings) *bool { return &c.enabled }),
+			key.Flag("gzip_vary", anywhere, "off", func(c *settings) *bool { return &c.vary }),
+			key.Size("gzip_min_length", anywhere, "20", func(c *settings) *int64 { return &c.minLength }),
+			key.Types("gzip_types", "text/html", func(c *settings) *httpcore.TypeSet { return &c.types }),
+			key.Choice("gzip_http_version", anywhere, "1.1", func(c *settings) *int { return &c.version }, "1.0", "1.1"),
+			{Name: "gzip_comp_level", In: anywhere, Args: conf.Takes(1), Default: "1", Set: setLevel},
+			{Name: "gzip_proxied", In: anywhere, Args: conf.AtLeast(1), Repeat: true, Default: "off", Set: setProxied},
+			{Name: "gzip_disable", In: anywhere, Args: conf.AtLeast(1), Repeat: true, Set: setDisable},
+			httpcore.NoEffect("gzip_buffers", anywhere, conf.Takes(2)),
+			httpcore.NoEffect("postpone_gzipping", anywhere, conf.Takes(1)),
+			httpcore.Unhonoured("gzip_window", anywhere, conf.Takes(1), memory),
+			httpcore.Unhonoured("gzip_hash", anywhere, conf.Takes(1), memory),
+			httpcore.Unhonoured("gzip_no_buffer", anywhere, conf.Takes(1), "output is flushed when its source flushes"),
+		},
+		Variables: []httpcore.Variable{{Name: "gzip_ratio", Append: appendRatio}},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.enabled {
+				s.AddFilter(httpcore.FilterGzip, c.filter)
+			}
+			return nil
+		},
+	}
+}
+
+func setLevel(l *httpcore.Loader, n *conf.Node) error {
+	level, err := n.Number(0)
+	if err == nil && (level < 1 || level > maxLevel) {
+		return n.Errorf("value must be between 1 and %d", maxLevel)
+	}
+	key.Of(l.Scope).level = level
+	return err
+}
+
+func setDisable(l *httpcore.Loader, n *conf.Node) error {
+	c := key.Of(l.Scope)
+	if l.First(n) {
+		c.disabled = nil
+	}
+	for _, pattern := range n.Args {
+		if pattern == "msie6" {
+			c.oldMSIE = true
+			continue
+		}
+		re, err := l.Regex(pattern, true)
+		if err != nil {
+			return err
+		}
+		c.disabled = append(c.disabled, re)
+	}
+	return nil
+}
+
+func (c *settings) filter(r *httpcore.Request) httpcore.Result {
+	out := &r.Out
+	if out.Status != 200 && out.Status != 403 && out.Status != 404 ||
+		out.ContentLength >= 0 && out.ContentLength < c.minLength ||
+		!c.types.Has(out) || strings.TrimSpace(out.Headers.Get("Content-Encoding")) != "" {
+		return httpcore.Next
+	}
+	out.Vary = c.vary
+	if !c.accepted(r) {
+		return httpcore.Next
+	}
+	out.Headers.Set("Content-Encoding", "gzip")
+	out.BodyChanges()
+	if r.Method != "HEAD" {
+		compress(r, c.level)
+	}
+	return httpcore.Next
+}
+
+// Accepted reports whether the client may be sent gzip, by the directives in force.
+func Accepted(r *httpcore.Request) bool { return key.Of(r.Scope).accepted(r) }
+
+// Varies reports whether gzip_vary is on.
+func Varies(r *httpcore.Request) bool { return key.Of(r.Scope).vary }
+
+func appendRatio(dst []byte, r *httpcore.Request) ([]byte, bool) {
+	s := current.Get(r)
+	if s == nil || !s.finished {
+		return dst, false
+	}
+	return strconv.AppendFloat(dst, float64(s.read)/float64(s.written), 'f', 2, 64), true
+}

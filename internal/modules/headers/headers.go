@@ -1,0 +1,127 @@
+// Package headers is ngx_http_headers_module: add_header, add_trailer and
+// expires. It changes a response's head and trailers, never its body.
+package headers
+
+import (
+	"time"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/httpdate"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	headers, trailers []field
+	expires           expiry
+	// dynamicExpires is set in place of expires when the time has variables.
+	dynamicExpires *httpcore.Template
+}
+
+type field struct {
+	name   string
+	value  *httpcore.Template
+	always bool
+	// validator is set for Last-Modified and ETag, which replace rather than add.
+	validator bool
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	const anywhere = conf.AnyHTTP | conf.LocationIf
+	return &httpcore.Module{
+		Name: "headers",
+		Directives: []httpcore.Directive{
+			{Name: "add_header", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
+			{Name: "add_trailer", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
+			{Name: "expires", In: anywhere, Args: conf.Between(1, 2), Set: setExpires},
+		},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.headers != nil || c.trailers != nil || c.expires.kind != expiresOff || c.dynamicExpires != nil {
+				s.AddFilter(httpcore.FilterHeaders, c.filter)
+			}
+			return nil
+		},
+	}
+}
+
+func setField(l *httpcore.Loader, n *conf.Node) (err error) {
+	list := &key.Of(l.Scope).headers
+	if n.Name == "add_trailer" {
+		list = &key.Of(l.Scope).trailers
+	}
+	if l.First(n) {
+		*list = nil
+	}
+	f := field{name: n.Args[0], always: len(n.Args) == 3}
+	if f.always && n.Args[2] != "always" {
+		return n.BadParameter(n.Args[2])
+	}
+	f.validator = httphead.EqualFold(f.name, "Last-Modified") || httphead.EqualFold(f.name, "ETag")
+	f.value, err = l.Template(n.Args[1])
+	*list = append(*list, f)
+	return err
+}
+
+// usualStatus reports whether a status gets the fields that lack `always`.
+func usualStatus(status int) bool {
+	switch status {
+	case 200, 201, 204, 206, 301, 302, 303, 304, 307, 308:
+		return true
+	}
+	return false
+}
+
+func (c *settings) filter(r *httpcore.Request) httpcore.Result {
+	if r.IsSubrequest() {
+		return httpcore.Next
+	}
+	usual := usualStatus(r.Out.Status)
+	if usual {
+		c.expiry(r).apply(&r.Out)
+	}
+	for i := range c.headers {
+		if f := &c.headers[i]; usual || f.always {
+			f.addTo(&r.Out, f.value.Eval(r))
+		}
+	}
+	for i := range c.trailers {
+		if usual || c.trailers[i].always {
+			r.Out.ExpectTrailers = true
+			r.AddBodyFilter(c)
+			break
+		}
+	}
+	return httpcore.Next
+}
+
+func (f *field) addTo(out *httpcore.Response, value string) {
+	if f.validator && httphead.EqualFold(f.name, "Last-Modified") {
+		out.LastModified = time.Time{}
+		if unix, ok := httpdate.Parse(value); ok {
+			out.LastModified = time.Unix(unix, 0)
+		}
+	}
+	switch {
+	case f.validator && value == "":
+		out.Headers.Del(f.name)
+	case f.validator:
+		out.Headers.Set(f.name, value)
+	case value != "":
+		out.Headers.Add(f.name, value)
+	}
+}
+
+// FilterBody evaluates the trailers when the body ends.
+func (c *settings) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
+	if r := next.Request(); flags&httpcore.Last != 0 {
+		for _, f := range c.trailers {
+			if value := f.value.Eval(r); value != "" && (f.always || usualStatus(r.Out.Status)) {
+				r.Out.Trailers.Add(f.name, value)
+			}
+		}
+	}
+	return next.Write(p, flags)
+}

@@ -1,0 +1,140 @@
+package rewrite
+
+import (
+	"strconv"
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+	"gateway/internal/uri"
+)
+
+// rule is a rewrite directive.
+type rule struct {
+	pattern *httpcore.Regex
+	// query is what follows the replacement's "?", or nil if it has none.
+	path, query *httpcore.Template
+	keepArgs    bool
+	status      int // of a redirect, or 0
+	rematch     bool
+	after       httpcore.Result
+	settings    *settings
+}
+
+func setRewrite(l *httpcore.Loader, n *conf.Node) (err error) {
+	u := &rule{rematch: true, settings: key.Of(l.Scope)}
+	if u.pattern, err = l.Regex(n.Args[0], false); err != nil {
+		return err
+	}
+	if n.Args[1] == "" {
+		return n.Errorf("empty replacement")
+	}
+	replacement, dropArgs := strings.CutSuffix(n.Args[1], "?")
+	u.keepArgs = !dropArgs
+	if isURL(replacement) {
+		u.status = 302
+	}
+	if len(n.Args) == 3 {
+		switch u.after = stop; n.Args[2] {
+		case "last":
+		case "break":
+			u.rematch = false
+		case "redirect":
+			u.status = 302
+		case "permanent":
+			u.status = 301
+		default:
+			return n.BadParameter(n.Args[2])
+		}
+	}
+	path, query, hasQuery := strings.Cut(replacement, "?")
+	if u.path, err = l.Template(path); err == nil && hasQuery {
+		u.query, err = l.Template(query)
+	}
+	Add(l, u.run)
+	return err
+}
+
+func (u *rule) run(r *httpcore.Request) httpcore.Result {
+	switch matched, err := match(r, u.pattern, r.URI); {
+	case err != nil:
+		return httpcore.Status(500)
+	case !matched:
+		return httpcore.Next
+	case u.status != 0:
+		return u.redirect(r)
+	}
+	path, args := u.path.Eval(r), u.args(r)
+	if path == "" {
+		r.Logf(errlog.Error, "the rewritten URI has a zero length")
+		return httpcore.Status(500)
+	}
+	r.SetURI(path, u.rematch)
+	r.SetArgs(args)
+	if u.settings.log {
+		r.Logf(errlog.Notice, `rewritten data: "%s", args: "%s"`, httphead.EscapeValue(path), httphead.EscapeValue(args))
+	}
+	return u.after
+}
+
+func (u *rule) args(r *httpcore.Request) string {
+	old := ""
+	if u.keepArgs {
+		old = r.Args
+	}
+	switch {
+	case u.query == nil:
+		return old
+	case old == "":
+		return escapeCaptures(r, u.query)
+	}
+	return escapeCaptures(r, u.query) + "&" + old
+}
+
+func (u *rule) redirect(r *httpcore.Request) httpcore.Result {
+	target := unescapePath(escapeCaptures(r, u.path))
+	if args := u.args(r); args != "" || u.query != nil {
+		target += "?" + args
+	}
+	if u.settings.log {
+		r.Logf(errlog.Notice, `rewritten redirect: "%s"`, httphead.EscapeValue(target))
+	}
+	return redirect(r, u.status, target)
+}
+
+// escapeCaptures evaluates t. If the client's path had escapes or a plus, $1 to
+// $9 are escaped again, since they were taken from the decoded URI.
+func escapeCaptures(r *httpcore.Request, t *httpcore.Template) string {
+	sent, _, _ := strings.Cut(r.RequestURI, "?")
+	if r.IsSubrequest() || !strings.ContainsAny(sent, "%+") {
+		return t.Eval(r)
+	}
+	var text []byte
+	for i := range t.Parts {
+		if part := &t.Parts[i]; part.Capture != 0 {
+			text = uri.AppendEscaped(text, part.Eval(r), uri.Args)
+		} else {
+			text = append(text, part.Eval(r)...)
+		}
+	}
+	return string(text)
+}
+
+// unescapePath decodes the printable escapes of a redirect, up to its query.
+func unescapePath(target string) string {
+	var out []byte
+	for i := 0; i < len(target); i++ {
+		c := target[i]
+		if c == '%' && i+2 < len(target) {
+			if value, err := strconv.ParseUint(target[i+1:i+3], 16, 8); err == nil && value > '%' && value < 0x7f {
+				c, i = byte(value), i+2
+			}
+		}
+		if out = append(out, c); c == '?' {
+			return string(out) + target[i+1:]
+		}
+	}
+	return string(out)
+}
