@@ -5,12 +5,16 @@ package lualib
 import (
 	"strings"
 
+	"gateway/internal/lualib/cjson"
 	"gateway/internal/luart"
 )
 
 // Modules returns the native modules. They are found before any file.
 func Modules() []luart.Module {
-	return []luart.Module{}
+	return []luart.Module{
+		{Name: "cjson", Open: cjson.Open},
+		{Name: "cjson.safe", Open: cjson.OpenSafe},
+	}
 }
 
 // AlwaysBundled reports the bundled Lua modules that are found before any file,

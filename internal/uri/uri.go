@@ -8,7 +8,7 @@ import (
 	"gateway/internal/httphead"
 )
 
-// Mode is a set of bytes to escape. The numbers are nginx's, which ngx.escape_uri takes.
+// Mode is a set of bytes to escape.
 type Mode uint8
 
 // The modes. All of them escape spaces and control characters.
@@ -20,9 +20,16 @@ const (
 	Refresh
 	Memcached
 	MailAuth
+
+	// The Lua module has its own, smaller sets.
+	LuaPath
+	LuaArgs
+	LuaComponent
+	LuaHTML
+	LuaRefresh
 )
 
-var escaped = func() (table [MailAuth + 1][256]bool) {
+var escaped = func() (table [LuaRefresh + 1][256]bool) {
 	extra := [...]string{
 		Path:      "\"#%<>?\\^`{|}",
 		Args:      "\"#%&+;<>?\\^`{|}",
@@ -31,10 +38,17 @@ var escaped = func() (table [MailAuth + 1][256]bool) {
 		Refresh:   "\"'<>\\^`{|}",
 		Memcached: "%",
 		MailAuth:  "%",
+
+		LuaPath:      "#%?",
+		LuaArgs:      "#%+?",
+		LuaComponent: "\"#$%&+,/:;<=>?@[\\]^`{|}",
+		LuaHTML:      "\"#%'",
+		LuaRefresh:   "\"'",
 	}
 	for mode := range table {
 		for c := range 256 {
-			table[mode][c] = c <= ' ' || c >= 0x7f && Mode(mode) < Memcached || strings.IndexByte(extra[mode], byte(c)) >= 0
+			keepsHigh := Mode(mode) == Memcached || Mode(mode) == MailAuth
+			table[mode][c] = c <= ' ' || c >= 0x7f && !keepsHigh || strings.IndexByte(extra[mode], byte(c)) >= 0
 		}
 	}
 	return table
