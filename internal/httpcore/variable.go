@@ -138,6 +138,9 @@ func (l *Loader) resolveVariables() {
 // Name is the variable's name, without the "$".
 func (v Var) Name() string { return v.def.Name + v.suffix }
 
+// InFamily reports whether the variable is known only by its prefix, as $http_host is.
+func (v Var) InFamily() bool { return v.def.Prefix != nil }
+
 // Changeable reports whether Set and Unset may be called.
 func (v Var) Changeable() bool { return v.def.Changeable || v.def.Set != nil }
 

@@ -22,6 +22,8 @@ type Call struct {
 	Source errlog.Source
 	// Host is the caller's own object, which bindings get back from the Task.
 	Host Holder
+	// Begin, if set, is called with the worker's lock before any Lua runs.
+	Begin func(*Task)
 	// Quiet leaves it to the caller to report Result.Err.
 	Quiet bool
 }
@@ -167,6 +169,9 @@ func (t *Task) execute(call *Call) {
 		}
 	}
 	t.handler = fn.Proto
+	if call.Begin != nil {
+		call.Begin(t)
+	}
 	root := &t.entry.root
 	root.thread, root.status = w.takeThread(), running
 	L := root.thread.L

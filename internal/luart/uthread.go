@@ -87,6 +87,9 @@ func (t *Task) drain() {
 	}
 }
 
+// HasThreads reports whether any light thread of t has yet to end.
+func (t *Task) HasThreads() bool { return len(t.children) > 0 }
+
 func (t *Task) drainsOn(f *fiber) bool { return t.draining && f == &t.entry }
 
 // WaitThreads is ngx.thread.wait.
@@ -174,8 +177,12 @@ func (r Ref) ClientGone() {
 	}
 	go func() {
 		t.worker.lock()
+		live := t.id == r.id && !t.stopped
+		if live {
+			t.Logf(errlog.Info, "client prematurely closed connection")
+		}
 		switch {
-		case t.id != r.id || t.stopped:
+		case !live:
 		case t.onAbort == nil:
 			t.stop(Aborted)
 		case t.onAbort.root.status == suspended:
