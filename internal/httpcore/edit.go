@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"gateway/internal/httphead"
@@ -113,6 +114,15 @@ func alwaysSent(name string) bool {
 func Omitted(field httphead.Field) bool {
 	return field.Value == "" && (alwaysSent(field.Name) ||
 		httphead.EqualFold(field.Name, "Content-Length") || httphead.EqualFold(field.Name, "Last-Modified"))
+}
+
+// ImpliedHeader returns a header that the response will have although Headers
+// lacks it, such as "connection". The name is in lower case.
+func (r *Request) ImpliedHeader(name string) (string, bool) {
+	if r.Out.Headers.Has(name) {
+		return "", false
+	}
+	return sentHeader(r, strings.ReplaceAll(name, "-", "_"))
 }
 
 // AppendValues appends every value that the response has for a header, wherever it is kept.

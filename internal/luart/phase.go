@@ -21,6 +21,7 @@ const (
 	ExitWorker
 	SSLClientHello
 	ServerRewrite
+	PreContent
 	Init
 	// Thread is a function run by ngx.run_worker_thread.
 	Thread
@@ -28,7 +29,7 @@ const (
 	// AnyPhase is every phase.
 	AnyPhase = Thread<<1 - 1
 	// Yieldable are the phases in which Lua may wait.
-	Yieldable = Rewrite | ServerRewrite | Access | Content | Timer | SSLClientHello | SSLCert | SSLSessionFetch
+	Yieldable = Rewrite | ServerRewrite | Access | PreContent | Content | Timer | SSLClientHello | SSLCert | SSLSessionFetch
 )
 
 var phaseNames = map[Phase]struct{ name, context string }{
@@ -48,6 +49,7 @@ var phaseNames = map[Phase]struct{ name, context string }{
 	ExitWorker:      {"exit_worker", "exit_worker_by_lua*"},
 	SSLClientHello:  {"ssl_client_hello", "ssl_client_hello_by_lua*"},
 	ServerRewrite:   {"server_rewrite", "server_rewrite_by_lua*"},
+	PreContent:      {"precontent", "precontent_by_lua*"},
 	Init:            {"init", "init_by_lua*"},
 	Thread:          {"thread", "ngx.run_worker_thread"},
 }
