@@ -1,0 +1,84 @@
+package ngxapi
+
+import (
+	"hash/maphash"
+	"strings"
+	"unsafe"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart"
+)
+
+// Only short strings are cached, in a fixed number of slots.
+const (
+	maxCachedString = 128
+	cachedStrings   = 512
+)
+
+// stringCache saves the allocation that turning a Go string into a Lua value
+// costs. Variables and dictionaries give the same few strings again and again.
+type stringCache struct {
+	seed  maphash.Seed
+	slots [cachedStrings]cachedString
+	// scratch is storage for one binding's own use, until it returns or waits.
+	scratch [maxCachedString]byte
+}
+
+type cachedString struct {
+	value lua.LValue
+	// candidate is the hash of the last string that missed. A string is cached
+	// when it misses twice running, so unique ones cost no copy and evict nothing.
+	candidate uint64
+}
+
+var stringCaches luart.Key[*stringCache]
+
+func stringCacheOf(L *lua.LState) *stringCache {
+	e := EnvOf(L)
+	if e.strings == nil {
+		e.strings = stringCaches.Get(L, func(*lua.LState) *stringCache { return &stringCache{seed: maphash.MakeSeed()} })
+	}
+	return e.strings
+}
+
+// cached returns s as a Lua value, or nil. It does not keep s.
+func (c *stringCache) cached(s string) lua.LValue {
+	if len(s) > maxCachedString {
+		return nil
+	}
+	hash := maphash.String(c.seed, s)
+	slot := &c.slots[hash%cachedStrings]
+	if known, ok := slot.value.(lua.LString); ok && string(known) == s {
+		return slot.value
+	}
+	if slot.candidate != hash {
+		slot.candidate = hash
+		return nil
+	}
+	slot.value = lua.LString(strings.Clone(s))
+	return slot.value
+}
+
+func (c *stringCache) box(s string) lua.LValue {
+	if v := c.cached(s); v != nil {
+		return v
+	}
+	return lua.LString(s)
+}
+
+// boxAppended boxes what was appended to scratch[:0]. If that outgrew scratch
+// it is a fresh allocation, and needs no copy.
+func (c *stringCache) boxAppended(b []byte) lua.LValue {
+	s := unsafe.String(unsafe.SliceData(b), len(b))
+	if len(b) > len(c.scratch) {
+		return lua.LString(s)
+	}
+	if v := c.cached(s); v != nil {
+		return v
+	}
+	return lua.LString(b)
+}
+
+// readOnly returns the bytes of s without a copy. They must not be written.
+func readOnly(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
