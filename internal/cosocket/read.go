@@ -102,7 +102,7 @@ func (s *Socket) fill(c Caller, want int) error {
 	if len(s.Buffered()) >= maxBuffered {
 		return errNoMemory
 	}
-	r.room = r.makeRoom(min(max(want, s.settings.BufferSize, 1), maxRead))
+	r.room = r.makeRoom(int(min(max(int64(want), s.settings.BufferSize, 1), maxRead)))
 	r.n, r.err = 0, nil
 	if s.conn != nil && s.conn.tls == nil {
 		// As in nginx, bytes that are there already are taken without yielding.

@@ -21,7 +21,7 @@ func outcome(data []byte, err error) string { return fmt.Sprint(string(data), " 
 func TestReads(t *testing.T) {
 	r := parallelRig(t)
 	big := strings.Repeat("0123456789", 100000)
-	for _, size := range []int{3, chunkSize, 100000} {
+	for _, size := range []int64{3, chunkSize, 100000} {
 		r.Settings.BufferSize = size
 		s := r.reading("a\rb\r\n\n" + big + "xyrest")
 		r.equal(outcome(s.ReadLine(r)), "ab <nil>")
@@ -70,7 +70,7 @@ func TestReadUntilAgreesWithSplit(t *testing.T) {
 	for range 100 {
 		pattern, size := text(1+random.IntN(6)), random.IntN(4)
 		input := text(200) + "!"
-		r.Settings.BufferSize = 1 + random.IntN(20)
+		r.Settings.BufferSize = 1 + random.Int64N(20)
 		s, boundary := r.reading(input), NewBoundary(pattern, false)
 		var got strings.Builder
 		for err := error(nil); err == nil; {

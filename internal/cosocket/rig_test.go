@@ -48,7 +48,7 @@ func newRig(t *testing.T) *rig {
 			return netip.MustParseAddrPort("127.0.0.1:0") // nothing can listen there
 		},
 	}
-	names, settings := env.Defaults(), DefaultSettings()
+	names, settings := env.Defaults(), Settings{Timeouts: Timeouts{time.Minute, time.Minute, time.Minute}, BufferSize: chunkSize, LogErrors: true}
 	names.Resolver = env.Resolver(resolver.Config{Servers: []netip.AddrPort{r.dns.Addr}, Valid: 5 * time.Second, NoIPv6: true})
 	r.Request = Request{Settings: &settings, Names: &names, Pools: r.registry.NewPools(), Host: name, Port: 6379}
 	t.Cleanup(r.Pools.Close)

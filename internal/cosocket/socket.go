@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/certcheck"
 	"gateway/internal/errlog"
 	"gateway/internal/netio"
 )
@@ -34,19 +33,10 @@ var (
 type Settings struct {
 	Timeouts
 	KeepaliveTimeout time.Duration
-	BufferSize       int
+	BufferSize       int64
 	PoolSize         int
 	LogErrors        bool
 	TLS              TLSSettings
-}
-
-// DefaultSettings returns nginx's defaults.
-func DefaultSettings() Settings {
-	return Settings{
-		Timeouts:         Timeouts{time.Minute, time.Minute, time.Minute},
-		KeepaliveTimeout: time.Minute, BufferSize: chunkSize, PoolSize: 30, LogErrors: true,
-		TLS: TLSSettings{Trust: certcheck.Trust{Depth: 1}},
-	}
 }
 
 // Timeouts limit connecting, and each wait to send or to read.

@@ -49,7 +49,7 @@ func Rows() []Row {
 		constantRows(), configRows(), logRows(), timerRows(), threadRows(), workerRows(),
 		semaphoreRows(), pipeRows(), healthRows(),
 		timeRows(), codecRows(), reRows(), ndkRows(),
-		socketRows(), redisRows(), balancerRows(), sslRows(),
+		socketRows(), restyRedisRows(), redisRows(), balancerRows(), sslRows(),
 		sharedRows(), varRows(), reqRows(), respRows(), controlRows(), locationRows(),
 	)
 }

@@ -1,0 +1,33 @@
+// Package luasocket holds the lua_socket_* and lua_ssl_* directives, which fill
+// in ngxapi.SocketSettings. It opens no sockets.
+package luasocket
+
+import (
+	"time"
+
+	"gateway/internal/cosocket"
+	"gateway/internal/httpcore"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+)
+
+type settings = cosocket.Settings
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	const in = nginxconf.AnyHTTP | nginxconf.LocationIf
+	rows := ngxapi.SocketSettings
+	return &httpcore.Module{
+		Name: "lua_socket",
+		Directives: []httpcore.Directive{
+			rows.Duration("lua_socket_connect_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Connect }),
+			rows.Duration("lua_socket_send_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Send }),
+			rows.Duration("lua_socket_read_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Read }),
+			rows.Duration("lua_socket_keepalive_timeout", in, "60s", func(s *settings) *time.Duration { return &s.KeepaliveTimeout }),
+			rows.Size("lua_socket_buffer_size", in, "4k", func(s *settings) *int64 { return &s.BufferSize }),
+			rows.Number("lua_socket_pool_size", in, "30", func(s *settings) *int { return &s.PoolSize }),
+			rows.Flag("lua_socket_log_errors", in|nginxconf.ServerIf, "on", func(s *settings) *bool { return &s.LogErrors }),
+			httpcore.Unhonoured("lua_socket_send_lowat", in, nginxconf.Takes(1), "nginx ignores it too, except on FreeBSD"),
+		},
+	}
+}

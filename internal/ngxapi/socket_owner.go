@@ -1,0 +1,53 @@
+package ngxapi
+
+import (
+	"runtime"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+)
+
+// manySockets is how many open sockets make a request or timer suspect of
+// dropping them without a close.
+const manySockets = 16
+
+// A socketOwner ties an open socket to its request or timer, at whose end it is closed.
+type socketOwner struct {
+	env       *Env
+	collected bool
+}
+
+// claim has socket closed when the caller's request or timer ends. Holder is
+// the userdata through which scripts reach it.
+func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LUserData) {
+	env := c.env()
+	if o.env == env {
+		return
+	}
+	o.disown(socket)
+	o.env = env
+	env.OnEnd(c.task, socket)
+	// nginx closes a socket that becomes garbage, and a timer that loops for ever
+	// may rely on that. Most calls hold few, and are spared the cost.
+	if len(env.cleanups) > manySockets && !o.collected {
+		o.collected = true
+		worker := c.task.Worker()
+		runtime.AddCleanup(holder, func(socket luart.Cleanup) { go worker.Locked(socket.TaskEnded) }, socket)
+	}
+}
+
+func (o *socketOwner) disown(socket luart.Cleanup) {
+	if o.env != nil {
+		o.env.Forget(socket)
+		o.env = nil
+	}
+}
+
+// checkOwner raises nginx's error if the socket belongs to another request or timer.
+func (o *socketOwner) checkOwner(L *lua.LState, c socketCaller) {
+	if o.env != nil && o.env != c.env() {
+		lval.Error(L, "bad request")
+	}
+}

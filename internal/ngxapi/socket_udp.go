@@ -1,0 +1,135 @@
+package ngxapi
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/cosocket"
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+)
+
+// A udpSocket is the state of an object from ngx.socket.udp.
+type udpSocket struct {
+	cosocket.Datagram
+	socketOwner
+}
+
+// TaskEnded implements luart.Cleanup.
+func (s *udpSocket) TaskEnded() {
+	s.Close()
+	s.disown(s)
+}
+
+var udpClass = socketClass{"__udp_cosocket_mt", func() map[string]lua.LGFunction {
+	return map[string]lua.LGFunction{
+		"setpeername": udpSetPeer, "bind": udpBind, "send": udpSend, "receive": udpReceive,
+		"settimeout": udpSetTimeout, "close": udpClose,
+	}
+}}
+
+func socketUDP(L *lua.LState) int {
+	checkArgs(L, 0, 0, "expecting zero arguments, but got %d")
+	return push(L, udpClass.newObject(L, new(udpSocket)))
+}
+
+func checkUDP(L *lua.LState) (*udpSocket, *lua.LUserData) {
+	s, holder := socketIn[*udpSocket](lval.CheckTable(L, 1))
+	if s == nil {
+		lval.ArgError(L, 1, "not a UDP socket")
+	}
+	return s, holder
+}
+
+// ready returns why the running task cannot use the socket, or nil.
+func (s *udpSocket) ready(L *lua.LState, c socketCaller) error {
+	if s.checkOwner(L, c); s.Busy() {
+		return cosocket.ErrBusy
+	}
+	return nil
+}
+
+func udpBind(L *lua.LState) int {
+	checkArgs(L, 2, 2, "expecting 2 arguments, but got %d")
+	s, _ := checkUDP(L)
+	return checkAddress(L, &s.Local)
+}
+
+func udpSetPeer(L *lua.LState) int {
+	n := checkArgs(L, 2, 3, "ngx.socket.udp setpeername: expecting 2 or 3 arguments (including the object), but seen %d")
+	c := socketCaller{CheckPhase(L, luart.Yieldable)}
+	s, holder := checkUDP(L)
+	host, port := lval.CheckString(L, 2), 0
+	if n == 3 {
+		if port = lval.CheckInt(L, 3); port < 0 || port > 65535 {
+			return failure(L, "bad port number: "+strconv.Itoa(port))
+		}
+	}
+	err := s.ready(L, c)
+	if err == nil {
+		scope := c.env().Scope()
+		s.claim(c, s, holder)
+		if err = s.SetPeer(c, SocketSettings.Of(scope), scope.Names(), host, uint16(port)); err != nil {
+			s.disown(s)
+		}
+	}
+	return socketResult(L, err)
+}
+
+func udpSend(L *lua.LState) int {
+	checkArgs(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
+	s, _ := checkUDP(L)
+	c := callerOf(L)
+	if !s.IsOpen() {
+		return socketResult(L, c.closedSocket("send", ""))
+	}
+	err := s.ready(L, c)
+	if err == nil {
+		buffer := newSendBuffer()
+		defer buffer.release()
+		buffer.addArgument(L)
+		err = s.Send(c, buffer.bytes)
+	}
+	return socketResult(L, err)
+}
+
+func udpReceive(L *lua.LState) int {
+	checkArgs(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
+	s, _ := checkUDP(L)
+	c := socketCaller{CheckPhase(L, luart.Yieldable)}
+	if !s.IsOpen() {
+		return socketResult(L, c.closedSocket("receive", ""))
+	}
+	if err := s.ready(L, c); err != nil {
+		return failure(L, err.Error())
+	}
+	data, err := s.Receive(c, lval.OptInt(L, 2, cosocket.MaxDatagram))
+	if err != nil {
+		return failure(L, err.Error())
+	}
+	return push(L, lua.LString(data))
+}
+
+func udpSetTimeout(L *lua.LState) int {
+	checkArgs(L, 2, 2, "ngx.socket settimeout: expecting at least 2 arguments (including the object) but seen %d")
+	s, _ := checkUDP(L)
+	ms, _ := lval.ToNumber(L.Get(2))
+	s.Timeout = time.Duration(min(max(lval.ToInt(ms), 0), math.MaxInt32)) * time.Millisecond
+	return 0
+}
+
+func udpClose(L *lua.LState) int {
+	checkArgs(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
+	s, _ := checkUDP(L)
+	if !s.IsOpen() {
+		return failure(L, "closed")
+	}
+	err := s.ready(L, callerOf(L))
+	if err == nil {
+		s.TaskEnded()
+	}
+	return socketResult(L, err)
+}
