@@ -2,6 +2,7 @@ package app
 
 import (
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/resolve"
 )
@@ -23,6 +24,7 @@ func Modules() []*httpcore.Module {
 		// Request headers.
 
 		// Lua.
+		luasocket.Module(),
 
 		// Files.
 
