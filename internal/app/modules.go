@@ -5,6 +5,7 @@ import (
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/resolve"
+	"gateway/internal/modules/ssl"
 )
 
 // Modules lists every module but the core. Within a phase, handlers run in this order.
@@ -14,6 +15,7 @@ func Modules() []*httpcore.Module {
 
 		// Names and TLS.
 		resolve.Module(),
+		ssl.Module(),
 
 		// The client's address, and variables.
 

@@ -19,6 +19,8 @@ type VirtualServer struct {
 	// TLS is set by the ssl module if the server has a certificate. Handshakes
 	// use it as it is, or a clone when there is a hook below.
 	TLS *tls.Config
+	// ChooseCertificates is set when certificates are named by variables. Its request has no head.
+	ChooseCertificates func(*Request) ([]tls.Certificate, error)
 	// RejectHandshake is ssl_reject_handshake.
 	RejectHandshake bool
 	// CheckTLS, if set, judges a request's TLS connection, such as its client certificate.

@@ -68,6 +68,9 @@ func (r *Request) Subrequest(path, args string, variables Variables, output Outp
 	return sub, nil
 }
 
+// NoStream is the Stream of a request that exists only to evaluate variables.
+var NoStream Stream = subrequestStream{}
+
 // subrequestStream is the Stream of a request with no client of its own.
 type subrequestStream struct{ output Output }
 

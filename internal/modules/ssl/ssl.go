@@ -1,0 +1,230 @@
+// Package ssl is ngx_http_ssl_module: it gives each server its TLS configuration,
+// judges client certificates, and has the $ssl_* variables. The transport shakes hands.
+package ssl
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gateway/internal/certcheck"
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+	"gateway/internal/tlsopt"
+)
+
+// The values of ssl_verify_client.
+const (
+	verifyOff = iota
+	verifyOn
+	verifyOptional
+	verifyOptionalNoCA
+)
+
+type settings struct {
+	certificates, keys       []*httpcore.Template
+	ticketKeys               [][32]byte
+	lowest, highest          uint16
+	ciphers                  []uint16
+	curves                   []tls.CurveID
+	tickets, reject          bool
+	verify, depth            int
+	clientCA, trustedCA, crl string
+
+	trust *certcheck.Trust
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+const in = conf.HTTP | conf.Server
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	one := conf.Takes(1)
+	return &httpcore.Module{Name: "ssl", Variables: variables(), Attach: attach, Directives: []httpcore.Directive{
+		fileList("ssl_certificate", func(s *settings) *[]*httpcore.Template { return &s.certificates }),
+		fileList("ssl_certificate_key", func(s *settings) *[]*httpcore.Template { return &s.keys }),
+		{Name: "ssl_protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3", Set: setProtocols,
+			Support: conf.Partial, Note: "no SSLv2 or SSLv3, and no version below a gap in the list"},
+		{Name: "ssl_ciphers", In: in, Args: one, Default: "HIGH:!aNULL:!MD5", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+			key.Of(l.Scope).ciphers, err = tlsopt.Ciphers(n.Args[0])
+			return err
+		}, Support: conf.Partial, Note: "keeps the suites that Go has, in Go's order; refused if none remain"},
+		{Name: "ssl_ecdh_curve", In: in, Args: one, Default: "auto", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+			key.Of(l.Scope).curves, err = tlsopt.Curves(n.Args[0])
+			return err
+		}},
+		key.Flag("ssl_reject_handshake", in, "off", func(s *settings) *bool { return &s.reject }),
+		key.Flag("ssl_session_tickets", in, "on", func(s *settings) *bool { return &s.tickets }),
+		{Name: "ssl_session_ticket_key", In: in, Args: one, Repeat: true, Set: setTicketKey,
+			Support: conf.Partial, Note: "tickets are shared with other gateways, not with nginx"},
+		key.Choice("ssl_verify_client", in, "off", func(s *settings) *int { return &s.verify }, "off", "on", "optional", "optional_no_ca"),
+		key.Number("ssl_verify_depth", in, "1", func(s *settings) *int { return &s.depth }),
+		key.Text("ssl_client_certificate", in, "", func(s *settings) *string { return &s.clientCA }),
+		key.Text("ssl_trusted_certificate", in, "", func(s *settings) *string { return &s.trustedCA }),
+		key.Text("ssl_crl", in, "", func(s *settings) *string { return &s.crl }),
+		onlyOff("ssl", `use "listen ... ssl"`),
+		onlyOff("ssl_ocsp", "client certificates are not checked by OCSP; use ssl_crl"),
+		httpcore.NoEffect("ssl_ocsp_cache", in, one),
+		httpcore.NoEffect("ssl_ocsp_responder", in, one),
+		httpcore.NoEffect("ssl_buffer_size", in, one),
+		httpcore.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
+		httpcore.Unhonoured("ssl_dhparam", in, one, "there are no DHE suites"),
+		httpcore.Unhonoured("ssl_session_cache", in, conf.Between(1, 2), "sessions resume by ticket only"),
+		httpcore.Unhonoured("ssl_session_timeout", in, one, "a ticket lasts up to 7 days"),
+		httpcore.Unhonoured("ssl_early_data", in, one, "early data is not accepted"),
+		httpcore.Unhonoured("ssl_stapling", in, one, "no OCSP response is stapled"),
+		httpcore.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
+		httpcore.Unhonoured("ssl_stapling_responder", in, one, "no OCSP response is stapled"),
+		httpcore.Unhonoured("ssl_stapling_verify", in, one, "no OCSP response is stapled"),
+		httpcore.Refused("ssl_password_file", in, "keys must not be encrypted"),
+		httpcore.Refused("ssl_conf_command", in, "there is no OpenSSL to configure"),
+	}}
+}
+
+func onlyOff(name, why string) httpcore.Directive {
+	return httpcore.Directive{
+		Name: name, In: in, Args: conf.Takes(1), Support: conf.Partial, Note: "only off: " + why,
+		Set: func(_ *httpcore.Loader, n *conf.Node) error {
+			if n.Args[0] != "off" {
+				return n.Fails("is not supported: " + why)
+			}
+			return nil
+		},
+	}
+}
+
+func fileList(name string, field func(*settings) *[]*httpcore.Template) httpcore.Directive {
+	return httpcore.Directive{Name: name, In: in, Args: conf.Takes(1), Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+		list := field(key.Of(l.Scope))
+		if l.First(n) {
+			*list = nil
+		}
+		path, err := l.Template(n.Args[0])
+		*list = append(*list, path)
+		return err
+	}}
+}
+
+func setProtocols(l *httpcore.Loader, n *conf.Node) (err error) {
+	s := key.Of(l.Scope)
+	s.lowest, s.highest, err = tlsopt.Protocols(n.Args)
+	return err
+}
+
+func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
+	s := key.Of(l.Scope)
+	if l.First(n) {
+		s.ticketKeys = nil
+	}
+	secret, err := read(l.Config, "ticket key", n.Args[0])
+	if err == nil && len(secret) != 48 && len(secret) != 80 {
+		return n.Errorf(`"%s" must be 48 or 80 bytes`, l.Config.ConfPath(n.Args[0]))
+	}
+	s.ticketKeys = append(s.ticketKeys, sha256.Sum256(secret))
+	return err
+}
+
+func read(c *httpcore.Config, what, path string) ([]byte, error) {
+	if text, ok := strings.CutPrefix(path, "data:"); ok {
+		return []byte(text), nil
+	}
+	text, err := c.Host.ReadFile(c.ConfPath(path))
+	if err != nil {
+		return nil, fmt.Errorf(`cannot load %s "%s": BIO_new_file() failed %s`, what, c.ConfPath(path), errlog.Errno(err))
+	}
+	return text, nil
+}
+
+func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+	if scope.Kind != conf.Server {
+		return nil
+	}
+	s, server := key.Of(scope), scope.Server
+	server.RejectHandshake = s.reject
+	config := &tls.Config{
+		MinVersion: s.lowest, MaxVersion: s.highest, CipherSuites: s.ciphers, CurvePreferences: s.curves,
+		SessionTicketsDisabled: !s.tickets,
+	}
+	if len(s.ticketKeys) > 0 {
+		config.SetSessionTicketKeys(s.ticketKeys)
+	}
+	if s.verify != verifyOff {
+		if err := s.loadTrust(l.Config, config); err != nil {
+			return err
+		}
+		server.CheckTLS = s.checkClient
+	}
+	if len(s.certificates) == 0 {
+		return nil
+	}
+	server.TLS = config
+	if len(s.keys) < len(s.certificates) {
+		return fmt.Errorf(`no "ssl_certificate_key" is defined for certificate "%s"`, s.certificates[len(s.certificates)-1].Source)
+	}
+	if slices.ContainsFunc(slices.Concat(s.certificates, s.keys), hasVariables) {
+		server.ChooseCertificates = s.loadCertificates
+		return nil
+	}
+	var err error
+	config.Certificates, err = loaded.Of(l.Config).certificates(l.Config, s)
+	return err
+}
+
+func hasVariables(t *httpcore.Template) bool {
+	_, constant := t.Constant()
+	return !constant
+}
+
+// keyPairs keeps a thousand servers from parsing one wildcard certificate a thousand times.
+type keyPairs map[[2]string]tls.Certificate
+
+var loaded = httpcore.NewState[keyPairs]()
+
+func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls.Certificate, err error) {
+	if *known == nil {
+		*known = keyPairs{}
+	}
+	for i := range s.certificates {
+		paths := [2]string{s.certificates[i].Source, s.keys[i].Source}
+		if _, ok := (*known)[paths]; !ok {
+			if (*known)[paths], err = loadKeyPair(c, paths[0], paths[1]); err != nil {
+				return nil, err
+			}
+		}
+		list = append(list, (*known)[paths])
+	}
+	return list, nil
+}
+
+// loadCertificates reads the certificates whose paths have variables, for one handshake.
+func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate, err error) {
+	for i := range s.certificates {
+		pair, err := loadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r))
+		if err != nil {
+			r.Logf(errlog.Error, "%v", err)
+			return nil, err
+		}
+		list = append(list, pair)
+	}
+	return list, nil
+}
+
+func loadKeyPair(c *httpcore.Config, certificatePath, keyPath string) (tls.Certificate, error) {
+	certificate, err := read(c, "certificate", certificatePath)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	private, err := read(c, "certificate key", keyPath)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	pair, err := tls.X509KeyPair(certificate, private)
+	if err != nil {
+		return pair, fmt.Errorf(`cannot load certificate "%.200s" with its key (%w)`, certificatePath, err)
+	}
+	return pair, nil
+}
