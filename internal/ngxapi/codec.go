@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/textfilter"
 	"gateway/internal/uri"
 )
 
@@ -91,14 +92,11 @@ func escapeURI(L *lua.LState) int {
 	return push(L, lua.LString(escaped))
 }
 
-var sqlEscapes = strings.NewReplacer(
-	"\x00", `\0`, "\b", `\b`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x1a", `\Z`, `\`, `\\`, `'`, `\'`, `"`, `\"`)
-
 func quoteSQL(L *lua.LState) int {
 	if L.GetTop() != 1 {
 		return lval.Error(L, "expecting one argument")
 	}
-	return push(L, lua.LString("'"+sqlEscapes.Replace(lval.CheckString(L, 1))+"'"))
+	return push(L, lua.LString(textfilter.QuoteSQL(lval.CheckString(L, 1))))
 }
 
 func hmacSHA1(L *lua.LState) int {
@@ -124,15 +122,12 @@ func encodeBase64(L *lua.LState) int {
 	return push(L, lua.LString(encoding.EncodeToString([]byte(anyAsString(L)))))
 }
 
-// decodeBase64 returns nil for bad input. Like nginx it stops at the first "=",
-// and unlike Go it does not skip line breaks.
+// decodeBase64 returns nil for bad input.
 func decodeBase64(unpadded *base64.Encoding, s string) lua.LValue {
-	s, _, _ = strings.Cut(s, "=")
-	decoded, err := unpadded.DecodeString(s)
-	if err != nil || strings.ContainsAny(s, "\r\n") {
-		return lua.LNil
+	if decoded, ok := textfilter.DecodeBase64(unpadded, s); ok {
+		return lua.LString(decoded)
 	}
-	return lua.LString(decoded)
+	return lua.LNil
 }
 
 func decodeBase64MIME(L *lua.LState) int {

@@ -27,9 +27,11 @@ const (
 	LuaComponent
 	LuaHTML
 	LuaRefresh
+	// SetMisc is that of set_escape_uri.
+	SetMisc
 )
 
-var escaped = func() (table [LuaRefresh + 1][256]bool) {
+var escaped = func() (table [SetMisc + 1][256]bool) {
 	extra := [...]string{
 		Path:      "\"#%<>?\\^`{|}",
 		Args:      "\"#%&+;<>?\\^`{|}",
@@ -43,6 +45,7 @@ var escaped = func() (table [LuaRefresh + 1][256]bool) {
 		LuaArgs:      "#%+?",
 		LuaComponent: "\"#$%&+,/:;<=>?@[\\]^`{|}",
 		LuaHTML:      "\"#%'",
+		SetMisc:      "\"#%&+/:;<=>?[\\]^{}",
 		LuaRefresh:   "\"'",
 	}
 	for mode := range table {
