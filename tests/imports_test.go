@@ -14,7 +14,7 @@ import (
 // is not listed is in the bottom layer.
 var layers = [][]string{
 	{"cmd"},
-	{"internal/dev", "internal/registry", "internal/compat"},
+	{"internal/dev", "internal/registry", "internal/compat", "internal/script"},
 	{"internal/app"},
 	{"internal/status"},
 	{"internal/modules"},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gateway/internal/hostio"
+	"gateway/internal/script"
 )
 
 // subcommand is one `gateway NAME`. Run gets the arguments after the name, and
@@ -20,6 +21,7 @@ type subcommand struct {
 
 func subcommands() []subcommand {
 	return []subcommand{
+		{"run", "run a Lua script with the ngx API and no configuration", script.Main},
 		{"help", "show this text", func([]string) int { fmt.Print(usage()); return 0 }},
 	}
 }

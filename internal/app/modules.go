@@ -2,6 +2,7 @@ package app
 
 import (
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/resolve"
@@ -27,6 +28,7 @@ func Modules() []*httpcore.Module {
 
 		// Lua.
 		luasocket.Module(),
+		lua.Module(),
 
 		// Files.
 

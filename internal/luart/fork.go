@@ -12,7 +12,7 @@ import (
 // inherit what init_by_lua made. A coroutine that has started cannot be copied,
 // and is dead in the copy.
 func (w *Worker) Fork(id, pid int) *Worker {
-	child := w.rt.emptyWorker(id, pid)
+	child := w.rt.emptyWorker(id, pid, nil)
 	w.lock()
 	defer w.unlock()
 	child.lib = w.lib.Clone()

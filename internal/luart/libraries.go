@@ -50,6 +50,7 @@ func (w *Worker) openLibraries() {
 		stdlib.Open(L, func(L *lua.LState) stdlib.Host { return (*libHost)(WorkerOf(L)) })
 		setFunctions(L, lval.GetString(L.G.Global, "string").(*lua.LTable), []function{{"dump", stringDump}})
 		lower.Prepare(L)
+		w.interrupt.Attach(L)
 		if w.rt.opts.Open != nil {
 			w.rt.opts.Open(L)
 		}

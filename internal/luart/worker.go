@@ -18,16 +18,15 @@ type Worker struct {
 	ID int
 	// Pid is ngx.worker.pid() and $pid.
 	Pid int
-	// Transient marks a VM that stands in for worker ID for a while, as with lua_code_cache off.
-	Transient bool
 
-	rt     *Runtime
-	main   *lua.LState
-	timers *timer.Scheduler
+	rt      *Runtime
+	main    *lua.LState
+	timers  *timer.Scheduler
+	standIn bool
 
 	// mu is often unlocked by another goroutine than the one that locked it:
 	// it passes from fiber to fiber as a baton.
-	mu        sync.Mutex
+	mu        *sync.Mutex
 	heldSince atomic.Int64 // 0 while free
 	overdue   atomic.Int64 // the heldSince of a hold that must be aborted
 
@@ -52,20 +51,30 @@ type Worker struct {
 
 // NewWorker returns a fresh VM with the standard libraries and the host's globals.
 func (rt *Runtime) NewWorker(id, pid int) *Worker {
-	w := rt.emptyWorker(id, pid)
+	w := rt.emptyWorker(id, pid, nil)
 	w.openLibraries()
-	w.interrupt.Attach(w.main)
 	return w
 }
 
-func (rt *Runtime) emptyWorker(id, pid int) *Worker {
+// NewStandIn returns a fresh VM that acts as w, for lua_code_cache off. It shares
+// w's lock, because ngx.ctx can carry values from one to the other.
+func (w *Worker) NewStandIn() *Worker {
+	standIn := w.rt.emptyWorker(w.ID, w.Pid, w)
+	standIn.openLibraries()
+	return standIn
+}
+
+func (rt *Runtime) emptyWorker(id, pid int, actsAs *Worker) *Worker {
 	w := &Worker{
-		ID: id, Pid: pid, rt: rt,
+		ID: id, Pid: pid, rt: rt, mu: new(sync.Mutex),
 		timers:    timer.NewScheduler(rt.opts.MaxPendingTimers, rt.opts.MaxRunningTimers),
 		functions: map[*Chunk]*lua.LFunction{},
 		state:     map[*byte]any{},
 		lib:       new(stdlib.State),
 		loading:   map[string]*moduleLoad{},
+	}
+	if actsAs != nil {
+		w.mu, w.standIn = actsAs.mu, true
 	}
 	w.main = newMainThread(w)
 	w.interrupt.Handler = Checkpoint

@@ -1,0 +1,5 @@
+package lua
+
+import "gateway/internal/httpcore"
+
+func balancerDirectives() []httpcore.Directive { return nil }

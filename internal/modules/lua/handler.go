@@ -1,0 +1,118 @@
+package lua
+
+import (
+	"errors"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/luart"
+	"gateway/internal/nginxconf"
+)
+
+// handler is the code of one *_by_lua, *_by_lua_block or *_by_lua_file directive.
+type handler struct {
+	pos nginxconf.Pos
+	// chunk is nil if the file's path has variables.
+	chunk *luart.Chunk
+	path  *httpcore.Template
+}
+
+// handlerRows returns the three spellings of a directive such as "access_by_lua".
+// A block may have only one of them.
+func handlerRows(name string, in nginxconf.Context, field func(*httpcore.Scope) **handler) []httpcore.Directive {
+	spellings := []string{name, name + "_block", name + "_file"}
+	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+		for _, other := range spellings {
+			if other != n.Name && l.Seen(other) {
+				return n.Fails("is duplicate")
+			}
+		}
+		*field(l.Scope), err = newHandler(l, n, 0)
+		return err
+	}
+	return []httpcore.Directive{
+		{Name: spellings[0], In: in, Args: nginxconf.Takes(1), Set: set},
+		{Name: spellings[1], In: in, Block: true, Set: set},
+		{Name: spellings[2], In: in, Args: nginxconf.Takes(1), Set: set},
+	}
+}
+
+// newHandler reads a directive of any spelling. Unless it is a block, its code
+// or path is argument arg.
+func newHandler(l *httpcore.Loader, n *nginxconf.Node, arg int) (*handler, error) {
+	h := &handler{pos: n.Pos}
+	if name, isBlock := strings.CutSuffix(n.Name, "_block"); isBlock {
+		h.chunk = luart.InlineChunk(chunkName(name, n.Pos, l.Config.ConfPrefix), n.Script)
+	} else if text := n.Args[arg]; text == "" {
+		return nil, n.Errorf("invalid location config: no runnable Lua code")
+	} else if !strings.HasSuffix(name, "_file") {
+		h.chunk = luart.InlineChunk(chunkName(name, n.Pos, l.Config.ConfPrefix), text)
+	} else if !strings.Contains(text, "$") || !takesVariables(name) {
+		h.chunk = luart.FileChunk(l.Config.Path(text))
+	} else {
+		var err error
+		if h.path, err = l.Template(text); err != nil {
+			return nil, err
+		}
+	}
+	m := machineOf(l.Config)
+	m.handlers = append(m.handlers, h)
+	return h, nil
+}
+
+// takesVariables reports whether a directive runs for a request, which can fill in its path.
+func takesVariables(directive string) bool {
+	for _, prefix := range []string{"init_", "exit_", "ssl_", "balancer_"} {
+		if strings.HasPrefix(directive, prefix) {
+			return false
+		}
+	}
+	return true
+}
+
+// chunkName is nginx's name for inline code, such as "=content_by_lua(nginx.conf:42)".
+// It shortens the path so that Lua's messages show the whole name.
+func chunkName(directive string, pos nginxconf.Pos, confPrefix string) string {
+	const longest = 56
+	file, line := strings.TrimPrefix(pos.File, confPrefix), strconv.Itoa(pos.Line)
+	if room := longest - len(directive) - len(line); strings.HasSuffix(pos.File, "/nginx.conf") {
+		file = "nginx.conf"
+	} else if len(file) > room {
+		file = "..." + file[len(file)-room+len("..."):]
+	}
+	return "=" + directive + "(" + file + ":" + line + ")"
+}
+
+// chunkFor returns the code to run for r, in the worker that workerFor(r) gives.
+func (h *handler) chunkFor(r *httpcore.Request) *luart.Chunk {
+	config, cached := r.Scope.Config, vmKey.Of(r.Scope).codeCache
+	switch {
+	case h.chunk != nil && cached:
+		return h.chunk
+	case h.chunk != nil:
+		return h.chunk.Fresh()
+	case cached:
+		return machineOf(config).runtime.File(config.Path(h.path.Eval(r)))
+	}
+	return luart.FileChunk(config.Path(h.path.Eval(r)))
+}
+
+// check compiles the handler for -t. A missing file is only a warning, since it
+// may be in place by the time it is needed.
+func (h *handler) check(l *httpcore.Loader) error {
+	if h.chunk == nil {
+		return nil
+	}
+	err := h.chunk.Compile()
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
+		l.Logf(errlog.Warn, h.pos, "%s", err.Message)
+		return nil
+	}
+	return &nginxconf.Error{Pos: h.pos, Message: "Lua code does not compile: " + err.Message}
+}

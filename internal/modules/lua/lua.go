@@ -1,0 +1,134 @@
+// Package lua is lua-nginx-module: it reads the lua_* and *_by_lua* directives,
+// starts and stops the workers of a configuration, and runs handlers in the
+// request's phases. What a script can call is in ngxapi, and how it runs in luart.
+package lua
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/luart"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+	"gateway/internal/shdict"
+)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{
+		Name: "lua",
+		Directives: slices.Concat(
+			vmDirectives(), phaseDirectives(), socketDirectives(), ngxapi.RegexDirectives(), balancerDirectives(),
+		),
+		Variables: []httpcore.Variable{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
+			return strconv.Itoa(machineOf(r.Scope.Config).pid(r.Conn)), true
+		}}},
+		Attach: attachPhases,
+		Finish: finish,
+	}
+}
+
+// vmSettings are the directives of the http block, and lua_code_cache, which any block may set.
+type vmSettings struct {
+	path, cpath                  string
+	maxPending, maxRunning       int
+	limits                       luart.Limits
+	init, initWorker, exitWorker *handler
+	codeCache                    bool
+}
+
+var vmKey = httpcore.NewSettings[vmSettings](nil)
+
+func vmDirectives() []httpcore.Directive {
+	const http = nginxconf.HTTP
+	one := nginxconf.Takes(1)
+	return slices.Concat(
+		handlerRows("init_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).init }),
+		handlerRows("init_worker_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).initWorker }),
+		handlerRows("exit_worker_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).exitWorker }),
+		[]httpcore.Directive{
+			pathRow("lua_package_path", func(s *vmSettings) *string { return &s.path }),
+			httpcore.Noted(pathRow("lua_package_cpath", func(s *vmSettings) *string { return &s.cpath }),
+				nginxconf.Partial, "C modules cannot be loaded; requiring one says so."),
+			vmKey.Number("lua_max_pending_timers", http, "1024", func(s *vmSettings) *int { return &s.maxPending }),
+			vmKey.Number("lua_max_running_timers", http, "256", func(s *vmSettings) *int { return &s.maxRunning }),
+			{Name: "lua_shared_dict", In: http, Args: nginxconf.Takes(2), Repeat: true, Set: addDict},
+			{Name: "lua_code_cache", In: nginxconf.AnyHTTP | nginxconf.LocationIf, Args: one, Default: "on", Set: setCodeCache},
+			limitRow("lua_stall_warn", luart.DefaultLimits.StallWarn, "Reports Lua that holds its worker this long.",
+				func(l *luart.Limits) *time.Duration { return &l.StallWarn }),
+			limitRow("lua_wait_warn", luart.DefaultLimits.WaitWarn, "Reports a wait, or a run of ngx.timer.every, that lasts this long.",
+				func(l *luart.Limits) *time.Duration { return &l.WaitWarn }),
+			limitRow("lua_busy_limit", luart.DefaultLimits.BusyLimit, "Aborts Lua that holds its worker this long.",
+				func(l *luart.Limits) *time.Duration { return &l.BusyLimit }),
+			httpcore.NoEffect("lua_load_resty_core", http, one),
+			httpcore.NoEffect("lua_thread_cache_max_entries", http, one),
+			httpcore.NoEffect("lua_sa_restart", http, one),
+			httpcore.NoEffect("lua_malloc_trim", http, one),
+		},
+	)
+}
+
+func pathRow(name string, field func(*vmSettings) *string) httpcore.Directive {
+	set := func(l *httpcore.Loader, n *nginxconf.Node) error {
+		prefix := l.Config.Prefix
+		*field(vmKey.Of(l.Scope)) = strings.NewReplacer("${prefix}", prefix, "$prefix", prefix).Replace(n.Args[0])
+		return nil
+	}
+	return httpcore.Directive{Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Set: set}
+}
+
+func limitRow(name string, def time.Duration, note string, field func(*luart.Limits) *time.Duration) httpcore.Directive {
+	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+		limit := field(&vmKey.Of(l.Scope).limits)
+		if *limit = 0; !strings.EqualFold(n.Args[0], "off") {
+			*limit, err = n.Duration(0)
+		}
+		return err
+	}
+	return httpcore.Directive{
+		Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Default: strconv.Itoa(int(def.Seconds())) + "s",
+		Set: set, Support: nginxconf.Extension, Note: note,
+	}
+}
+
+func setCodeCache(l *httpcore.Loader, n *nginxconf.Node) error {
+	on, err := n.Flag(0)
+	if err == nil && !on {
+		l.Logf(errlog.Alert, n.Pos, "lua_code_cache is off; this will hurt performance")
+	}
+	vmKey.Of(l.Scope).codeCache = on
+	return err
+}
+
+// addDict keeps a dictionary across a reload, as nginx does, unless its size changes.
+func addDict(l *httpcore.Loader, n *nginxconf.Node) error {
+	const smallest = 8192
+	name, config := n.Args[0], ngxapi.ConfigOf(l.Config)
+	size, ok := nginxconf.ParseSize(n.Args[1])
+	switch {
+	case name == "":
+		return n.Errorf(`invalid lua shared dict name ""`)
+	case !ok || size < smallest:
+		return n.Errorf(`invalid lua shared dict size "%s"`, n.Args[1])
+	case config.Dicts[name] != nil:
+		return n.Errorf(`lua_shared_dict "%s" is already defined as "%s"`, name, name)
+	case config.Dicts == nil:
+		config.Dicts = map[string]*shdict.Dict{}
+	}
+	if l.Previous != nil {
+		if dict := ngxapi.ConfigOf(l.Previous).Dicts[name]; dict != nil && dict.Capacity() == size {
+			config.Dicts[name] = dict
+			return nil
+		}
+	}
+	dict, err := shdict.New(name, size, nil)
+	if err != nil {
+		return n.Errorf(`lua_shared_dict "%s": %v`, name, err)
+	}
+	config.Dicts[name] = dict
+	return nil
+}

@@ -1,0 +1,243 @@
+package lua
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/lualib"
+	"gateway/internal/luart"
+	"gateway/internal/modules/process"
+	"gateway/internal/ngxapi"
+	bundled "gateway/lua"
+
+	glua "github.com/yuin/gopher-lua"
+)
+
+// How long a fast stop waits for exit_worker_by_lua, which is about what nginx
+// allows before it kills a worker, and for a worker that has none.
+const (
+	exitGrace  = 1500 * time.Millisecond
+	closeGrace = 50 * time.Millisecond
+)
+
+// machine is the Lua of one configuration. If that has no handler, it has no workers.
+type machine struct {
+	config   *httpcore.Config
+	settings *vmSettings
+	handlers []*handler
+	runtime  *luart.Runtime
+	// template is the VM that ran init_by_lua, until the workers are copied from it.
+	template *luart.Worker
+	workers  []*worker
+	// transient holds the VMs of lua_code_cache off that are still in use.
+	transient transientSet
+	// released ends the threads whose ids are the workers' pids.
+	released     chan struct{}
+	stopWatchdog func()
+	started      bool
+}
+
+type worker struct {
+	*luart.Worker
+	exited sync.Once
+}
+
+var machines = httpcore.NewState[machine]()
+
+func machineOf(c *httpcore.Config) *machine { return machines.Of(c) }
+
+func finish(l *httpcore.Loader) error {
+	m := machineOf(l.Config)
+	if len(m.handlers) == 0 {
+		return nil
+	}
+	if l.Config.Test {
+		var failures []error
+		for _, h := range m.handlers {
+			failures = append(failures, h.check(l))
+		}
+		return errors.Join(failures...)
+	}
+	opts := m.options(l.Config)
+	// A non-nil list, even an empty one, is what switches the filter on.
+	opts.Environ = append([]string{}, process.Of(l.Config).Environ()...)
+	m.runtime, m.released = luart.New(opts), make(chan struct{})
+	l.Config.AddHooks(httpcore.Hooks{Init: m.init, Start: m.start, Drain: m.drain, Wait: m.wait, Close: m.close})
+	return nil
+}
+
+func (m *machine) options(c *httpcore.Config) luart.Options {
+	s := vmKey.Of(c.HTTP)
+	m.config, m.settings = c, s
+	return luart.Options{
+		Log: c.HTTP.Log, Path: s.path, CPath: s.cpath, Limits: s.limits,
+		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
+		Modules: append(lualib.Modules(), ngxapi.Modules()...),
+		Bundled: bundled.Libraries(), AlwaysBundled: lualib.AlwaysBundled,
+		Open: func(L *glua.LState) { ngxapi.Install(L, c.HTTP) },
+	}
+}
+
+// Standalone returns the one worker of `gateway run`, for a configuration that has
+// an http block and no handlers. exit is told of os.exit.
+func Standalone(c *httpcore.Config, exit func(status int)) *luart.Worker {
+	api := ngxapi.ConfigOf(c)
+	api.Standalone, api.Pids = true, []int{os.Getpid()}
+	opts := machineOf(c).options(c)
+	opts.Standalone, opts.Exit = true, exit
+	return luart.New(opts).NewWorker(0, os.Getpid())
+}
+
+// Snapshot describes a started configuration's workers, timers and stuck
+// handlers. It is empty for one without Lua, and never waits for a worker.
+func Snapshot(c *httpcore.Config) luart.Snapshot {
+	if rt := machineOf(c).runtime; rt != nil {
+		return rt.Snapshot()
+	}
+	return luart.Snapshot{}
+}
+
+// phaseSource ends the log lines of a phase that has no request.
+type phaseSource luart.Phase
+
+// LogNumber implements errlog.Source.
+func (phaseSource) LogNumber() uint64 { return 0 }
+
+// AppendLogContext implements errlog.Source.
+func (p phaseSource) AppendLogContext(line []byte) []byte {
+	return append(append(line, ", context: "...), luart.Phase(p).Context()...)
+}
+
+func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
+	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.HTTP.Log, Host: &ngxapi.Env{Block: m.config.HTTP}}
+	if phase != luart.Init {
+		call.Source = phaseSource(phase)
+	}
+	return call
+}
+
+func (m *machine) init() error {
+	settings := process.Of(m.config)
+	api := ngxapi.ConfigOf(m.config)
+	for range settings.WorkerCount() {
+		pid := os.Getpid()
+		if settings.Master {
+			pid = reserveThreadID(m.released)
+		}
+		api.Pids = append(api.Pids, pid)
+	}
+	m.stopWatchdog = m.runtime.Watch()
+	m.template = m.runtime.NewWorker(-1, os.Getpid())
+	if h := m.settings.init; h != nil {
+		if result := m.template.Run(m.call(luart.Init, h.chunk)); result.Err != nil {
+			return errors.New("init_by_lua failed: " + result.Err.Message)
+		}
+	}
+	for id, pid := range api.Pids {
+		m.workers = append(m.workers, &worker{Worker: m.template.Fork(id, pid)})
+	}
+	m.template.Close()
+	m.template = nil
+	return nil
+}
+
+// each runs fn for all workers at once, and closes the channel when all are done.
+func (m *machine) each(fn func(*worker)) <-chan struct{} {
+	var group sync.WaitGroup
+	for _, w := range m.workers {
+		group.Go(func() { fn(w) })
+	}
+	done := make(chan struct{})
+	go func() {
+		group.Wait()
+		close(done)
+	}()
+	return done
+}
+
+func (m *machine) start() {
+	m.started = true
+	if h := m.settings.initWorker; h != nil {
+		<-m.each(func(w *worker) { w.Run(m.call(luart.InitWorker, h.chunk)) })
+	}
+}
+
+func (m *machine) drain() {
+	for _, w := range m.workers {
+		w.Timers().Shutdown()
+	}
+	m.transient.drain()
+}
+
+func (m *machine) wait(ctx context.Context) {
+	select {
+	case <-m.each(func(w *worker) {
+		<-w.Timers().Idle()
+		m.transient.wait()
+		m.exit(w)
+	}):
+	case <-ctx.Done():
+	}
+}
+
+func (m *machine) exit(w *worker) {
+	w.exited.Do(func() {
+		if h := m.settings.exitWorker; h != nil && m.started {
+			w.Run(m.call(luart.ExitWorker, h.chunk))
+		}
+	})
+}
+
+// close does not wait long for a stuck worker. The watchdog stays until that is
+// free, so that lua_busy_limit can still end it after a reload.
+func (m *machine) close() {
+	if m.stopWatchdog == nil {
+		return
+	}
+	if m.template != nil {
+		m.template.Close()
+	}
+	m.transient.stop()
+	closed := m.each(func(w *worker) {
+		m.exit(w)
+		w.Close()
+	})
+	go func() {
+		<-closed
+		m.stopWatchdog()
+		close(m.released)
+	}()
+	grace := closeGrace
+	if m.settings.exitWorker != nil {
+		grace = exitGrace
+	}
+	select {
+	case <-closed:
+	case <-time.After(grace):
+	}
+}
+
+// workerOf spreads connections evenly, and keeps each with one worker as nginx does.
+func (m *machine) workerOf(conn *httpcore.Connection) *luart.Worker {
+	return m.workers[conn.Number%uint64(len(m.workers))].Worker
+}
+
+func (m *machine) pid(conn *httpcore.Connection) int {
+	if len(m.workers) == 0 {
+		return os.Getpid()
+	}
+	return m.workerOf(conn).Pid
+}
+
+// workerFor returns the worker that runs r's handlers.
+func workerFor(r *httpcore.Request) *luart.Worker {
+	m := machineOf(r.Scope.Config)
+	if vmKey.Of(r.Scope).codeCache {
+		return m.workerOf(r.Conn)
+	}
+	return m.transientFor(r)
+}

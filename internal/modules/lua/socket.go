@@ -1,0 +1,5 @@
+package lua
+
+import "gateway/internal/httpcore"
+
+func socketDirectives() []httpcore.Directive { return nil }
