@@ -14,7 +14,7 @@ type Failure string
 const (
 	// Failed counts against the peer.
 	Failed Failure = "failed"
-	// Next does not: the reply was a 403 or 404, or a pooled connection had gone stale.
+	// Next does not: the reply was a 403 or 404.
 	Next Failure = "next"
 )
 

@@ -2,8 +2,9 @@
 // as nginx does. It owns the framing and flow control, on x/net's codecs. It does not
 // dial, pool or time reads.
 //
-// net/http's client is not used because it reorders and adds headers, keeps goroutines
-// on idle connections, and has no timeout for each read.
+// net/http's client cannot match nginx: it cannot time a wait for the peer's window, as
+// grpc_send_timeout does, and its own reader on every connection rules out a timeout for
+// each read, and pools that hold idle connections without a goroutine.
 package h2client
 
 import (

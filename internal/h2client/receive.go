@@ -17,12 +17,29 @@ type Part struct {
 	// Data is valid until the next call of Next.
 	Data []byte
 	End  bool
+	// Size is the frame's, on the wire.
+	Size int
 }
 
 // ProtocolError is a fault of the peer, in the words of nginx's log.
-type ProtocolError string
+type ProtocolError struct {
+	Text string
+	// Refusal is set if the peer reset the stream or is going away, and broke no rule.
+	Refusal bool
+}
 
-func (e ProtocolError) Error() string { return string(e) }
+func (e ProtocolError) Error() string { return e.Text }
+
+func fault(format string, args ...any) error {
+	return ProtocolError{Text: fmt.Sprintf(format, args...)}
+}
+
+func refusal(what string, code http2.ErrCode) error {
+	return ProtocolError{Text: fmt.Sprintf("upstream %s with error %d", what, code), Refusal: true}
+}
+
+// headerSize is that of a frame's header.
+const headerSize = 9
 
 // maxQueued bounds the answers that a peer which does not read can make us hold.
 const maxQueued = 1 << 20
@@ -37,25 +54,21 @@ func (c *Client) WaitBytes() error {
 // Buffered reports whether Next has bytes at hand.
 func (c *Client) Buffered() bool { return c.reader.Buffered() > 0 }
 
-// Next waits for the next part of the response, and appends its fields, if any, to
-// fields. After an error the client is of no more use.
+// Next reads one frame, and appends its fields, if any, to fields. The part is empty if
+// the frame was not of the response. After an error the client is of no more use.
 func (c *Client) Next(fields *httphead.Fields) (Part, error) {
-	for {
-		frame, err := c.framer.ReadFrame()
-		if err != nil {
-			return Part{}, c.readError(err)
-		}
-		part, err := c.take(frame, fields)
-		if err != nil || part.IsFields || part.End || len(part.Data) > 0 {
-			return part, err
-		}
+	frame, err := c.framer.ReadFrame()
+	if err != nil {
+		return Part{}, c.readError(err)
 	}
+	part, err := c.take(frame, fields)
+	part.Size = headerSize + int(frame.Header().Length)
+	return part, err
 }
 
 // Settle handles the frames that arrived together with the end of the response, such
 // as a ping, so that the connection can be Reusable.
 func (c *Client) Settle() {
-	const headerSize = 9
 	for c.reader.Buffered() >= headerSize {
 		header, _ := c.reader.Peek(headerSize) // it is buffered
 		size := int(header[0])<<16 | int(header[1])<<8 | int(header[2])
@@ -78,11 +91,11 @@ func (c *Client) readError(err error) error {
 	var streamErr http2.StreamError
 	switch {
 	case errors.Is(err, http2.ErrFrameTooLarge):
-		return ProtocolError("upstream sent too large http2 frame")
+		return fault("upstream sent too large http2 frame")
 	case errors.As(err, &streamErr):
-		return ProtocolError("upstream sent invalid header")
+		return fault("upstream sent invalid header")
 	case errors.As(err, &connErr):
-		return ProtocolError("upstream sent invalid http2 frame")
+		return fault("upstream sent invalid http2 frame")
 	}
 	return err
 }
@@ -95,7 +108,7 @@ func (c *Client) take(frame http2.Frame, fields *httphead.Fields) (Part, error) 
 			break
 		}
 		if frame.Truncated {
-			return Part{}, ProtocolError("upstream sent too big header")
+			return Part{}, fault("upstream sent too big header")
 		}
 		for _, field := range frame.RegularFields() {
 			fields.Add(field.Name, field.Value)
@@ -110,17 +123,17 @@ func (c *Client) take(frame http2.Frame, fields *httphead.Fields) (Part, error) 
 		if id != c.stream {
 			return Part{}, nil
 		}
-		return Part{}, ProtocolError(fmt.Sprintf("upstream rejected request with error %d", frame.ErrCode))
+		return Part{}, refusal("rejected request", frame.ErrCode)
 	case *http2.GoAwayFrame:
 		c.goingAway = true
 		if frame.LastStreamID < c.stream {
-			return Part{}, ProtocolError(fmt.Sprintf("upstream sent goaway with error %d", frame.ErrCode))
+			return Part{}, refusal("sent goaway", frame.ErrCode)
 		}
 		return Part{}, nil
 	default:
 		return Part{}, c.control(frame)
 	}
-	return Part{}, ProtocolError(fmt.Sprintf("upstream sent frame for unknown stream %d", id))
+	return Part{}, fault("upstream sent frame for unknown stream %d", id)
 }
 
 // received opens the peer's windows again once they are half used.
@@ -143,7 +156,7 @@ func (c *Client) control(frame http2.Frame) error {
 	defer c.mu.Unlock()
 	switch frame := frame.(type) {
 	case *http2.PushPromiseFrame:
-		return ProtocolError("upstream sent unexpected http2 frame: 5")
+		return fault("upstream sent unexpected http2 frame: 5")
 	case *http2.WindowUpdateFrame:
 		switch frame.StreamID {
 		case 0:
@@ -152,7 +165,7 @@ func (c *Client) control(frame http2.Frame) error {
 			c.streamWindow += int64(frame.Increment)
 		}
 		if max(c.connWindow, c.streamWindow) > maxWindow {
-			return ProtocolError("upstream sent too large window update")
+			return fault("upstream sent too large window update")
 		}
 	case *http2.PingFrame:
 		if !frame.IsAck() {
@@ -177,7 +190,7 @@ func (c *Client) control(frame http2.Frame) error {
 // answer sends queued frames for the reader, and wakes the writer. It needs c.mu.
 func (c *Client) answer() error {
 	if c.queued.Len() > maxQueued {
-		return ProtocolError("upstream sent too many control frames")
+		return fault("upstream sent too many control frames")
 	}
 	// A peer that has closed may have sent its whole response first, so reading goes on.
 	if c.flush() != nil {

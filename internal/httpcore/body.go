@@ -2,6 +2,7 @@ package httpcore
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -150,19 +151,21 @@ func (r *Request) SpillBody(body *Body, data []byte) (err error) {
 	return nil
 }
 
+// CreateTemp creates a file in folder ("" is that of request bodies), for the caller to close and remove.
+func (c *Config) CreateTemp(folder string) (*os.File, error) {
+	file, err := os.CreateTemp(cmp.Or(folder, c.Path(bodyTempDir)), "")
+	if folder == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		return os.CreateTemp("", "gateway-")
+	}
+	return file, err
+}
+
 // TempFile creates a file in folder ("" is that of request bodies). It is closed
 // when the request ends, and removed unless keep is set. A failure is logged.
 func (r *Request) TempFile(folder string, keep bool) (*os.File, error) {
-	configured := folder != ""
-	if !configured {
-		folder = r.Scope.Config.Path(bodyTempDir)
-	}
-	file, err := os.CreateTemp(folder, "")
-	if !configured && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		file, err = os.CreateTemp("", "gateway-")
-	}
+	file, err := r.Scope.Config.CreateTemp(folder)
 	if err != nil {
-		r.Logf(errlog.Crit, `open() "%s" failed %s`, folder, errlog.Errno(err))
+		r.Logf(errlog.Crit, `open() "%s" failed %s`, cmp.Or(folder, r.Scope.Config.Path(bodyTempDir)), errlog.Errno(err))
 		return nil, err
 	}
 	r.OnEnd(CleanerFunc(func(*Request) {

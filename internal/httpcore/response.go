@@ -152,6 +152,9 @@ func (w Writer) Write(p []byte, flags WriteFlags) error {
 // AddBodyFilter filters this response's body. Call it from a header filter.
 func (r *Request) AddBodyFilter(f BodyFilter) { r.bodyFilters = append(r.bodyFilters, f) }
 
+// BodyFiltered reports, after SendHeader, whether the body passes through any filter.
+func (r *Request) BodyFiltered() bool { return len(r.bodyFilters) > 0 }
+
 // HeaderSent reports whether SendHeader has been called.
 func (r *Request) HeaderSent() bool { return r.headerSent }
 
@@ -209,7 +212,7 @@ func (r *Request) ReplaceResponse(result Result) error {
 
 func (r *Request) finishHead() {
 	out, c := &r.Out, &r.Scope.Core
-	if out.Status == 204 {
+	if out.Status == 204 && out.StatusLine == "" { // an upstream's head is left as it is
 		out.ContentType, out.LastModified = "", time.Time{}
 		out.ClearLength()
 	}

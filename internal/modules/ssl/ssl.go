@@ -120,7 +120,7 @@ func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
 	if l.First(n) {
 		s.ticketKeys = nil
 	}
-	secret, err := read(l.Config, "ticket key", n.Args[0])
+	secret, err := Read(l.Config, "ticket key", n.Args[0])
 	if err == nil && len(secret) != 48 && len(secret) != 80 {
 		return n.Errorf(`"%s" must be 48 or 80 bytes`, l.Config.ConfPath(n.Args[0]))
 	}
@@ -128,7 +128,8 @@ func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
 	return err
 }
 
-func read(c *httpcore.Config, what, path string) ([]byte, error) {
+// Read reads a PEM file that the configuration names, or its "data:" text. what is for the error.
+func Read(c *httpcore.Config, what, path string) ([]byte, error) {
 	if text, ok := strings.CutPrefix(path, "data:"); ok {
 		return []byte(text), nil
 	}
@@ -191,7 +192,7 @@ func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls
 	for i := range s.certificates {
 		paths := [2]string{s.certificates[i].Source, s.keys[i].Source}
 		if _, ok := (*known)[paths]; !ok {
-			if (*known)[paths], err = loadKeyPair(c, paths[0], paths[1]); err != nil {
+			if (*known)[paths], err = LoadKeyPair(c, paths[0], paths[1]); err != nil {
 				return nil, err
 			}
 		}
@@ -203,7 +204,7 @@ func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls
 // loadCertificates reads the certificates whose paths have variables, for one handshake.
 func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate, err error) {
 	for i := range s.certificates {
-		pair, err := loadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r))
+		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r))
 		if err != nil {
 			r.Logf(errlog.Error, "%v", err)
 			return nil, err
@@ -213,12 +214,13 @@ func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate
 	return list, nil
 }
 
-func loadKeyPair(c *httpcore.Config, certificatePath, keyPath string) (tls.Certificate, error) {
-	certificate, err := read(c, "certificate", certificatePath)
+// LoadKeyPair reads a certificate and its key.
+func LoadKeyPair(c *httpcore.Config, certificatePath, keyPath string) (tls.Certificate, error) {
+	certificate, err := Read(c, "certificate", certificatePath)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	private, err := read(c, "certificate key", keyPath)
+	private, err := Read(c, "certificate key", keyPath)
 	if err != nil {
 		return tls.Certificate{}, err
 	}

@@ -24,7 +24,7 @@ func (s *settings) loadTrust(c *httpcore.Config, config *tls.Config) (err error)
 		if path == "" {
 			continue
 		}
-		text, err := read(c, "certificate", path)
+		text, err := Read(c, "certificate", path)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func (s *settings) loadTrust(c *httpcore.Config, config *tls.Config) (err error)
 	if s.crl == "" {
 		return nil
 	}
-	text, err := read(c, "revocation list", s.crl)
+	text, err := Read(c, "revocation list", s.crl)
 	if err == nil {
 		s.trust.CRLs, err = certcheck.ParseCRLs(text)
 	}
