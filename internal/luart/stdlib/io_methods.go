@@ -105,7 +105,9 @@ func (lib library) write(L *lua.LState, handle lua.LValue, first int) int {
 		checkLength(L, len(out)+len(s))
 		out = append(out, s...)
 	}
-	if _, err := lib.writer(L, handle).Write(out); err != nil {
+	_, err := lib.writer(L, handle).Write(out)
+	lval.Poll(L)
+	if err != nil {
 		return returnOutcome(L, err, "")
 	}
 	return returnValue(L, handle)
@@ -127,6 +129,7 @@ func pushReads(L *lua.LState, f *file, first int) (int, error) {
 	top := L.GetTop()
 	for n := first; n <= top; n++ {
 		v, err := readFormat(L, f, n)
+		lval.Poll(L) // the watchdog may have given up meanwhile
 		if err == io.EOF {
 			L.Push(lua.LNil)
 			break

@@ -37,6 +37,7 @@ func (lib library) execute(L *lua.LState) int {
 // OpenResty's LuaJIT does.
 func returnExit(L *lua.LState, p *child.Process) int {
 	state, err := p.Wait()
+	lval.Poll(L) // the watchdog may have given up meanwhile
 	if state == nil {
 		return returnOutcome(L, err, "")
 	}
