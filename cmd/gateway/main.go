@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"gateway/internal/hostio"
+	"gateway/internal/luart/stdlib/ctime"
 	"gateway/internal/script"
 )
 
@@ -26,7 +28,12 @@ func subcommands() []subcommand {
 	}
 }
 
-func main() { os.Exit(dispatch(os.Args[1:])) }
+func main() {
+	if tz, ok := os.LookupEnv("TZ"); ok {
+		time.Local = ctime.Zone(tz)
+	}
+	os.Exit(dispatch(os.Args[1:]))
+}
 
 func dispatch(args []string) int {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {

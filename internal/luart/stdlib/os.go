@@ -15,7 +15,7 @@ import (
 func (lib library) osFunctions() []function {
 	return []function{
 		{"clock", osClock},
-		{"date", osDate},
+		{"date", lib.date},
 		{"difftime", osDifftime},
 		{"execute", lib.execute},
 		{"exit", lib.exit},
@@ -23,7 +23,7 @@ func (lib library) osFunctions() []function {
 		{"remove", osRemove},
 		{"rename", osRename},
 		{"setlocale", osSetlocale},
-		{"time", osTime},
+		{"time", lib.time},
 		{"tmpname", osTmpname},
 	}
 }

@@ -27,7 +27,20 @@ func osDifftime(L *lua.LState) int {
 	return returnNumber(L, math.Trunc(lval.CheckNumber(L, 1))-math.Trunc(lval.OptNumber(L, 2, 0)))
 }
 
-func osDate(L *lua.LState) int {
+// zone follows the TZ that scripts see, which an env directive may have set.
+func (lib library) zone(L *lua.LState) *time.Location {
+	host := lib.hostOf(L)
+	state := host.LibState()
+	if state.zone == nil {
+		state.zone = time.Local
+		if tz, ok := host.Getenv("TZ"); ok {
+			state.zone = ctime.Zone(tz)
+		}
+	}
+	return state.zone
+}
+
+func (lib library) date(L *lua.LState) int {
 	format, _, _ := strings.Cut(lval.OptString(L, 1, "%c"), "\x00")
 	var t time.Time
 	if lval.IsNil(L.Get(2)) {
@@ -39,6 +52,8 @@ func osDate(L *lua.LState) int {
 	}
 	if rest, ok := strings.CutPrefix(format, "!"); ok {
 		format, t = rest, t.In(gmt)
+	} else {
+		t = t.In(lib.zone(L))
 	}
 	if format == "*t" {
 		return returnValue(L, dateTable(t))
@@ -64,7 +79,7 @@ func dateTable(t time.Time) *lua.LTable {
 	return table
 }
 
-func osTime(L *lua.LState) int {
+func (lib library) time(L *lua.LState) int {
 	table := lval.OptTable(L, 1)
 	if table == nil {
 		return returnNumber(L, float64(time.Now().Unix()))
@@ -81,7 +96,7 @@ func osTime(L *lua.LState) int {
 	}
 	second, minute, hour := field("sec", 0), field("min", 0), field("hour", 12)
 	day, month, year := field("day", required), field("month", required), field("year", required)
-	t := time.Date(year, time.Month(month), day, hour, minute, second, 0, time.Local)
+	t := time.Date(year, time.Month(month), day, hour, minute, second, 0, lib.zone(L))
 	if dst := lval.Index(L, table, lua.LString("isdst")); !lval.IsNil(dst) {
 		t = ctime.AssumeDST(t, lval.Truthy(dst))
 	}

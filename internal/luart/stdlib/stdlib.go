@@ -9,6 +9,7 @@ package stdlib
 import (
 	"io"
 	"math"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -35,6 +36,7 @@ type Host interface {
 type State struct {
 	random   generator
 	patterns map[string]*pattern.Pattern
+	zone     *time.Location
 }
 
 // Clone returns the State of a worker that is copied from s's VM. As after

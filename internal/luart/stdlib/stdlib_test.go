@@ -24,7 +24,10 @@ func (vm *testVM) LibState() *State  { return &vm.state }
 func (vm *testVM) Stdout() io.Writer { return &vm.out }
 func (vm *testVM) Environ() []string { return []string{"VISIBLE=yes", "PATH=/usr/bin:/bin"} }
 
-func (vm *testVM) Getenv(name string) (string, bool) { return "yes", name == "VISIBLE" }
+func (vm *testVM) Getenv(name string) (string, bool) {
+	value, ok := map[string]string{"VISIBLE": "yes", "TZ": "CST-8"}[name]
+	return value, ok
+}
 
 func (vm *testVM) Exit(L *lua.LState, status int) { lval.Raise(L, lval.Int(status)) }
 

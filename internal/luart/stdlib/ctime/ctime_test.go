@@ -26,3 +26,15 @@ func TestZones(t *testing.T) {
 		}
 	}
 }
+
+func TestZone(t *testing.T) {
+	t.Parallel()
+	for tz, want := range map[string]string{
+		"CST-8": "20:00 CST", "CET-1CEST,M3.5.0,M10.5.0/3": "14:00 CEST", ":Asia/Tokyo": "21:00 JST",
+		"/no/zone1": "12:00 UTC", "nowhere": "12:00 UTC", "": "12:00 UTC",
+	} {
+		if got := string(Append(nil, "%R %Z", time.Date(2024, time.July, 1, 12, 0, 0, 0, time.UTC).In(Zone(tz)))); got != want {
+			t.Errorf("%q gives %q, want %q", tz, got, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ is("true", os.execute())
 is("false 1", pcall(os.exit, false))
 is("false 7", pcall(os.exit, 7))
 
+is("08:00 0", os.date("%R", 0), os.time { year = 1970, month = 1, day = 1, hour = 8 })
 is("1700000000", os.time(os.date("*t", 1700000000)))
 is("true", os.time { year = 2024, month = 14, day = 1 } == os.time { year = 2025, month = 2, day = 1, hour = 12 })
 local d = os.date("!*t", 1700000000)
