@@ -17,7 +17,7 @@ func TestParseTarget(t *testing.T) {
 		"": "no host", "[]": "no host", "a/b": "invalid host", "[::1": "invalid host", "[::1]x": "invalid host",
 		"[x]": "invalid IPv6 address", "a:0": "invalid port", "a:b:c": "invalid port", "unix:": "no path in the unix domain socket",
 	} {
-		target, got := parseTarget(host, 80)
+		target, got := ReadTarget(host, 80)
 		if got == "" {
 			if got = target.String(); target.Name != "" {
 				got = "name " + got

@@ -42,14 +42,15 @@ func IsUnix(host string) bool { return len(host) >= 5 && strings.EqualFold(host[
 // address in brackets, or unix:path. A port within host overrides port. An IPv6
 // address without brackets, which Sentinel gives and nginx refuses, is accepted.
 func ParseTarget(host string, port uint16) (Target, error) {
-	t, problem := parseTarget(host, port)
+	t, problem := ReadTarget(host, port)
 	if problem != "" {
 		return t, errors.New(`failed to parse host name "` + host + `": ` + problem)
 	}
 	return t, nil
 }
 
-func parseTarget(host string, port uint16) (t Target, problem string) {
+// ReadTarget is ParseTarget for callers that word their own error around the problem, such as "invalid port".
+func ReadTarget(host string, port uint16) (t Target, problem string) {
 	if IsUnix(host) {
 		switch t.Addr.Path = host[5:]; {
 		case t.Addr.Path == "":
