@@ -18,8 +18,9 @@ func Module() *httpcore.Module {
 	const in = nginxconf.AnyHTTP | nginxconf.LocationIf
 	rows := ngxapi.SocketSettings
 	return &httpcore.Module{
-		Name: "lua_socket",
-		Directives: []httpcore.Directive{
+		Name:   "lua_socket",
+		Attach: attachIdentity,
+		Directives: append([]httpcore.Directive{
 			rows.Duration("lua_socket_connect_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Connect }),
 			rows.Duration("lua_socket_send_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Send }),
 			rows.Duration("lua_socket_read_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Read }),
@@ -28,6 +29,6 @@ func Module() *httpcore.Module {
 			rows.Number("lua_socket_pool_size", in, "30", func(s *settings) *int { return &s.PoolSize }),
 			rows.Flag("lua_socket_log_errors", in|nginxconf.ServerIf, "on", func(s *settings) *bool { return &s.LogErrors }),
 			httpcore.Unhonoured("lua_socket_send_lowat", in, nginxconf.Takes(1), "nginx ignores it too, except on FreeBSD"),
-		},
+		}, tlsDirectives()...),
 	}
 }

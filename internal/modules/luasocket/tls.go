@@ -1,0 +1,92 @@
+package luasocket
+
+import (
+	"crypto/tls"
+
+	"gateway/internal/certcheck"
+	"gateway/internal/cosocket"
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+	"gateway/internal/tlsopt"
+)
+
+// identityFiles are the contents of lua_ssl_certificate and its key, which are
+// inherited separately and paired once the block is complete.
+type identityFiles struct {
+	certificate, key []byte
+	last             *nginxconf.Node // that set either in this block, or nil
+}
+
+var identities = httpcore.NewSettings(func(f *identityFiles, _ *httpcore.Scope) { f.last = nil })
+
+func tlsOf(l *httpcore.Loader) *cosocket.TLSSettings { return &ngxapi.SocketSettings.Of(l.Scope).TLS }
+
+func tlsDirectives() []httpcore.Directive {
+	const in = nginxconf.AnyHTTP
+	return []httpcore.Directive{
+		{Name: "lua_ssl_protocols", In: in, Args: nginxconf.AtLeast(1), Default: "TLSv1 TLSv1.1 TLSv1.2 TLSv1.3",
+			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+				tlsOf(l).MinVersion, tlsOf(l).MaxVersion, err = tlsopt.Protocols(n.Args)
+				return err
+			}},
+		{Name: "lua_ssl_ciphers", In: in, Args: nginxconf.Takes(1), Support: nginxconf.Partial, Note: "Keeps the suites that Go has.",
+			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+				tlsOf(l).CipherSuites, err = tlsopt.Ciphers(n.Args[0])
+				return err
+			}},
+		ngxapi.SocketSettings.Number("lua_ssl_verify_depth", in, "1", func(s *settings) *int { return &s.TLS.Trust.Depth }),
+		fileDirective("lua_ssl_trusted_certificate", func(l *httpcore.Loader, _ *nginxconf.Node, text []byte) (err error) {
+			tlsOf(l).Trust.Roots, err = certcheck.ParseRoots(text)
+			return err
+		}),
+		fileDirective("lua_ssl_crl", func(l *httpcore.Loader, _ *nginxconf.Node, text []byte) (err error) {
+			tlsOf(l).Trust.CRLs, err = certcheck.ParseCRLs(text)
+			return err
+		}),
+		fileDirective("lua_ssl_certificate", func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error {
+			identities.Of(l.Scope).certificate, identities.Of(l.Scope).last = text, n
+			return nil
+		}),
+		fileDirective("lua_ssl_certificate_key", func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error {
+			identities.Of(l.Scope).key, identities.Of(l.Scope).last = text, n
+			return nil
+		}),
+		httpcore.Refused("lua_ssl_conf_command", in, "there is no OpenSSL to configure"),
+	}
+}
+
+func fileDirective(name string, use func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error) httpcore.Directive {
+	set := func(l *httpcore.Loader, n *nginxconf.Node) error {
+		path := l.Config.ConfPath(n.Args[0])
+		text, err := l.Config.Host.ReadFile(path)
+		if err == nil {
+			err = use(l, n, text)
+		}
+		if err != nil {
+			return n.Errorf(`cannot load "%s" for "%s" %s`, path, name, errlog.Errno(err))
+		}
+		return nil
+	}
+	return httpcore.Directive{Name: name, In: nginxconf.AnyHTTP, Args: nginxconf.Takes(1), Set: set}
+}
+
+// attachIdentity pairs the block's certificate with its key, or takes its parent's pair.
+func attachIdentity(l *httpcore.Loader, s *httpcore.Scope) error {
+	files := identities.Of(s)
+	switch {
+	case files.last == nil:
+		tlsOf(l).Certificate = ngxapi.SocketSettings.Of(s.Parent).TLS.Certificate
+	case files.certificate == nil: // a key for the certificates of inner blocks
+	case files.key == nil:
+		return files.last.Errorf(`no "lua_ssl_certificate_key" is defined for the certificate`)
+	default:
+		pair, err := tls.X509KeyPair(files.certificate, files.key)
+		if err != nil {
+			return files.last.Errorf("cannot load the client certificate (%v)", err)
+		}
+		tlsOf(l).Certificate = &pair
+	}
+	return nil
+}
