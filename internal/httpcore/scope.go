@@ -1,6 +1,8 @@
 package httpcore
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -67,12 +69,22 @@ func (s *Scope) Anonymous() bool {
 // PostRead and ServerRewrite run in the server's scope. So do the later phases
 // of a request that no location matches.
 func (s *Scope) Handle(phase Phase, h Handler) {
-	s.handlers[phase] = append(s.handlers[phase], rankedHandler{s.rank, h})
+	s.addHandler(phase, rankedHandler{s.rank, h})
+}
+
+func (s *Scope) addHandler(phase Phase, h rankedHandler) {
+	s.handlers[phase] = append(s.handlers[phase], h)
+	slices.SortStableFunc(s.handlers[phase], func(a, b rankedHandler) int { return cmp.Compare(a.rank, b.rank) })
+}
+
+// HandleLast is Handle for a handler that runs after those of every module.
+func (s *Scope) HandleLast(phase Phase, h Handler) {
+	s.addHandler(phase, rankedHandler{math.MaxInt, h})
 }
 
 // HandleFirst is Handle for a handler that runs before those of every module.
 func (s *Scope) HandleFirst(phase Phase, h Handler) {
-	s.handlers[phase] = slices.Insert(s.handlers[phase], 0, rankedHandler{0, h})
+	s.addHandler(phase, rankedHandler{0, h})
 }
 
 // AddFilter adds a header filter to this block. Call it from Attach.

@@ -35,8 +35,6 @@ type Exchange struct {
 	Args []string
 	// Chunk is what the running body filter has been given.
 	Chunk Chunk
-	// RawSocket is set once a script has taken the connection, which ends all other output.
-	RawSocket bool
 
 	// holder is the task that is calling the core with the lock held, if one is.
 	holder *luart.Task

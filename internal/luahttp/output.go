@@ -13,6 +13,7 @@ var (
 	ErrHeaderOnly     = errors.New("header only")
 	ErrSeenEOF        = errors.New("seen eof")
 	ErrBuffering      = errors.New("buffering")
+	ErrHTTP10         = errors.New("http 1.0 buffering")
 	ErrNothingToFlush = errors.New("nothing to flush")
 	ErrOutput         = errors.New("nginx output filter error")
 	ErrTimeout        = errors.New("timeout")
@@ -24,6 +25,7 @@ type output struct {
 	headersSet, typeSet bool
 	// headTried is set even if a filter refused the head.
 	headTried, bodyBegun, eof bool
+	rawSocket                 bool
 	// failure is why nothing more can be sent.
 	failure error
 	// buffering holds an HTTP/1.0 response back in buffered, to give it a length.
@@ -38,7 +40,7 @@ func (x *Exchange) HeadersSent() bool { return x.headTried || x.Request.HeaderSe
 // Writable returns why a script may not add to the body, or nil.
 func (x *Exchange) Writable() error {
 	switch {
-	case x.RawSocket:
+	case x.rawSocket:
 		return ErrRawSocket
 	case x.Request.HeaderOnly():
 		return ErrHeaderOnly
@@ -95,7 +97,7 @@ func (x *Exchange) Flush(t *luart.Task, wait bool) error {
 // EOF ends the response while the script runs on.
 func (x *Exchange) EOF(t *luart.Task) error {
 	switch {
-	case x.RawSocket:
+	case x.rawSocket:
 		return ErrRawSocket
 	case x.eof:
 		return ErrSeenEOF
@@ -104,9 +106,26 @@ func (x *Exchange) EOF(t *luart.Task) error {
 	return x.inTurn(t, func(hold httpcore.WriteFlags) error { return x.write(nil, httpcore.Last|hold) })
 }
 
+// TakeConnection sends what is queued and gives a script the client's
+// connection, which ends all other output.
+func (x *Exchange) TakeConnection(t *luart.Task) (hijacked *httpcore.Hijacked, err error) {
+	if x.buffering {
+		return nil, ErrHTTP10
+	}
+	t.Wait(luart.Wait{Op: "send to the client", Long: true, Solo: true}, func() {
+		x.sender.wait()
+		hijacked, err = x.Request.Hijack()
+	})
+	if err == nil {
+		x.rawSocket = true
+		x.MarkBodyRead()
+	}
+	return hijacked, err
+}
+
 // finish ends the response once the handler has, and holds no lock.
 func (x *Exchange) finish() httpcore.Result {
-	if x.failure == nil && !x.eof && !x.RawSocket {
+	if x.failure == nil && !x.eof && !x.rawSocket {
 		x.failure = x.write(nil, httpcore.Last)
 	}
 	if x.failure != nil && !errors.Is(x.failure, httpcore.ErrResponded) && !x.Request.HeaderSent() {

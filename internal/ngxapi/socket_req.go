@@ -69,7 +69,7 @@ type bodyStream struct {
 	body *httpcore.BodyReader
 }
 
-func openBodyStream(_ *lua.LState, r *httpcore.Request) (cosocket.Stream, string) {
+func openBodyStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string) {
 	switch {
 	case r.Chunked && r.Version != httpcore.HTTP2:
 		return nil, "chunked request bodies not supported yet"
@@ -80,6 +80,7 @@ func openBodyStream(_ *lua.LState, r *httpcore.Request) (cosocket.Stream, string
 	case !r.HasBody():
 		return nil, "no body"
 	}
+	exchangeOf(L).MarkBodyRead()
 	return bodyStream{body: r.BodyReader()}, ""
 }
 
@@ -115,13 +116,11 @@ func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string)
 	if rawSockets.Get(r) != nil {
 		return nil, "duplicate call"
 	}
-	stream, err := &rawStream{request: r}, error(nil)
-	luart.TaskOf(L).Wait(luart.Wait{Op: "send to", Peer: stream, Long: true, Solo: true}, func() {
-		stream.Hijacked, err = r.Hijack()
-	})
+	hijacked, err := exchangeOf(L).TakeConnection(luart.TaskOf(L))
 	if err != nil {
 		return nil, err.Error()
 	}
+	stream := &rawStream{Hijacked: hijacked, request: r}
 	rawSockets.Set(r, stream)
 	return stream, ""
 }

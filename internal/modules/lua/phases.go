@@ -1,7 +1,181 @@
 package lua
 
-import "gateway/internal/httpcore"
+import (
+	"slices"
+	"strings"
 
-func phaseDirectives() []httpcore.Directive { return nil }
+	glua "github.com/yuin/gopher-lua"
 
-func attachPhases(*httpcore.Loader, *httpcore.Scope) error { return nil }
+	"gateway/internal/httpcore"
+	"gateway/internal/luahttp"
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+	"gateway/internal/modules/rewrite"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+)
+
+// phaseSettings are a block's handlers.
+type phaseSettings struct {
+	serverRewrite, rewrite, access, preContent *handler
+	headerFilter, bodyFilter, log              *handler
+	// These move a handler from the end of its phase to the start.
+	rewriteFirst, accessFirst, preContentFirst bool
+}
+
+var phaseKey = httpcore.NewSettings[phaseSettings](nil)
+
+func phaseDirectives() []httpcore.Directive {
+	const (
+		http     = nginxconf.HTTP
+		anywhere = nginxconf.AnyHTTP | nginxconf.LocationIf
+	)
+	rows := func(name string, in nginxconf.Context, field func(*phaseSettings) **handler) []httpcore.Directive {
+		return handlerRows(name, in, func(s *httpcore.Scope) **handler { return field(phaseKey.Of(s)) })
+	}
+	flag := func(name, def string, field func(*luahttp.Options) *bool) httpcore.Directive {
+		return luahttp.Settings.Flag(name, anywhere, def, field)
+	}
+	return slices.Concat(
+		rows("server_rewrite_by_lua", http|nginxconf.Server, func(s *phaseSettings) **handler { return &s.serverRewrite }),
+		rows("rewrite_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.rewrite }),
+		rows("access_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.access }),
+		rows("precontent_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.preContent }),
+		contentRows(),
+		rows("header_filter_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.headerFilter }),
+		rows("body_filter_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.bodyFilter }),
+		rows("log_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.log }),
+		[]httpcore.Directive{
+			{Name: "set_by_lua", In: rewrite.Contexts, Args: nginxconf.AtLeast(2), Repeat: true, Set: addSet},
+			{Name: "set_by_lua_block", In: rewrite.Contexts, Args: nginxconf.Takes(1), Block: true, Repeat: true, Set: addSet},
+			{Name: "set_by_lua_file", In: rewrite.Contexts, Args: nginxconf.AtLeast(2), Repeat: true, Set: addSet},
+			phaseKey.Flag("rewrite_by_lua_no_postpone", http, "off", func(s *phaseSettings) *bool { return &s.rewriteFirst }),
+			phaseKey.Flag("access_by_lua_no_postpone", http, "off", func(s *phaseSettings) *bool { return &s.accessFirst }),
+			phaseKey.Flag("precontent_by_lua_no_postpone", http, "off", func(s *phaseSettings) *bool { return &s.preContentFirst }),
+			flag("lua_need_request_body", "off", func(o *luahttp.Options) *bool { return &o.NeedRequestBody }),
+			flag("lua_transform_underscores_in_response_headers", "on", func(o *luahttp.Options) *bool { return &o.TransformUnderscores }),
+			flag("lua_http10_buffering", "on", func(o *luahttp.Options) *bool { return &o.HTTP10Buffering }),
+			flag("lua_check_client_abort", "off", func(o *luahttp.Options) *bool { return &o.CheckClientAbort }),
+			flag("lua_use_default_type", "on", func(o *luahttp.Options) *bool { return &o.UseDefaultType }),
+		},
+	)
+}
+
+// contentRows set the block's content handler at once, so that of two such
+// directives, as with proxy_pass, the later wins.
+func contentRows() []httpcore.Directive {
+	return handlerRows("content_by_lua", nginxconf.Location|nginxconf.LocationIf, func(s *httpcore.Scope) **handler {
+		h := new(*handler)
+		s.Content = func(r *httpcore.Request) httpcore.Result { return (*h).handle(r, luart.Content) }
+		return h
+	})
+}
+
+func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
+	c := phaseKey.Of(s)
+	attach := func(phase httpcore.Phase, h *handler, as luart.Phase, first bool) {
+		run := func(r *httpcore.Request) httpcore.Result {
+			if r.Rematching() && phase <= httpcore.Rewrite {
+				return httpcore.Next
+			}
+			return h.handle(r, as)
+		}
+		switch {
+		case h == nil:
+		case first:
+			s.HandleFirst(phase, run)
+		default:
+			s.HandleLast(phase, run)
+		}
+	}
+	attach(httpcore.ServerRewrite, c.serverRewrite, luart.ServerRewrite, true)
+	attach(httpcore.Rewrite, c.rewrite, luart.Rewrite, c.rewriteFirst)
+	attach(httpcore.Access, c.access, luart.Access, c.accessFirst)
+	attach(httpcore.PreContent, c.preContent, luart.PreContent, c.preContentFirst)
+	if c.headerFilter != nil || c.bodyFilter != nil {
+		s.AddFilter(httpcore.FilterLua, c.filterHeader)
+	}
+	if h := c.log; h != nil {
+		s.OnLog(func(r *httpcore.Request) {
+			x, call := h.prepare(r, luart.Log)
+			x.Run(&call)
+		})
+	}
+	return nil
+}
+
+// prepare returns the call of h for a request, and the exchange to run it through.
+func (h *handler) prepare(r *httpcore.Request, phase luart.Phase) (*luahttp.Exchange, luart.Call) {
+	env := ngxapi.RequestEnv(r)
+	if env.Exchange.Worker == nil {
+		env.Exchange.Worker = workerFor(r)
+	}
+	return &env.Exchange, luart.Call{Phase: phase, Chunk: h.chunkFor(r), Host: env}
+}
+
+func (h *handler) handle(r *httpcore.Request, phase luart.Phase) httpcore.Result {
+	x, call := h.prepare(r, phase)
+	result, jumped := x.Handle(&call)
+	if jumped {
+		ngxapi.RequestEnv(r).Ctx = nil
+	}
+	return result
+}
+
+func (c *phaseSettings) filterHeader(r *httpcore.Request) httpcore.Result {
+	if c.headerFilter != nil {
+		x, call := c.headerFilter.prepare(r, luart.HeaderFilter)
+		if result := x.FilterHeader(&call); result != httpcore.Next {
+			return result
+		}
+	}
+	if c.bodyFilter != nil {
+		r.AddBodyFilter((*bodyFilter)(c.bodyFilter))
+	}
+	return httpcore.Next
+}
+
+type bodyFilter handler
+
+// FilterBody implements httpcore.BodyFilter.
+func (f *bodyFilter) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
+	x, call := (*handler)(f).prepare(next.Request(), luart.BodyFilter)
+	return x.FilterBody(&call, next, p, flags)
+}
+
+// addSet makes set_by_lua a step of the rewrite module's script, in order with set and if.
+func addSet(l *httpcore.Loader, n *nginxconf.Node) error {
+	target, err := rewrite.Define(l, n.Args[0])
+	if err != nil {
+		return err
+	}
+	h, err := newHandler(l, n, 1)
+	if err != nil {
+		return err
+	}
+	var args []*httpcore.Template
+	if !strings.HasSuffix(n.Name, "_block") {
+		args = make([]*httpcore.Template, len(n.Args)-2)
+	}
+	for i := range args {
+		if args[i], err = l.Template(n.Args[2+i]); err != nil {
+			return err
+		}
+	}
+	rewrite.Add(l, func(r *httpcore.Request) httpcore.Result {
+		x, call := h.prepare(r, luart.Set)
+		x.Args = make([]string, len(args))
+		for i, arg := range args {
+			x.Args[i] = arg.Eval(r)
+			call.Args = append(call.Args, glua.LString(x.Args[i]))
+		}
+		end := x.Run(&call)
+		if end.Outcome != luart.Returned {
+			return httpcore.Status(500)
+		}
+		value, _ := lval.AsString(end.Value)
+		target.Set(r, value)
+		return httpcore.Next
+	})
+	return nil
+}
