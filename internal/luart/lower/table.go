@@ -7,6 +7,7 @@ import (
 
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/syntax"
+	"gateway/internal/luart/vmview"
 )
 
 const (
@@ -28,7 +29,7 @@ func (g *generator) table(e *syntax.Table) {
 		g.shortList(e.Fields)
 		return
 	}
-	t := g.free
+	t, size := g.free, arraySize(e.Fields)
 	rest := g.record(e.Fields)
 	for stored := 0; len(rest) > 0; g.free = t + 1 {
 		if f := rest[0]; f.Key != nil {
@@ -39,7 +40,7 @@ func (g *generator) table(e *syntax.Table) {
 		}
 		// The VM's SETLIST knows only the array part, and fixed batches.
 		call := g.reserve(2)
-		g.loadConstant(call, listHelper(stored+1, items))
+		g.loadConstant(call, listHelper(stored+1, size))
 		g.move(call+1, t)
 		for first := stored; len(rest) > 0 && rest[0].Key == nil; rest = rest[1:] {
 			if stored > first && (stored-first == batchSize || g.free > crowded) {
@@ -55,9 +56,34 @@ func (g *generator) table(e *syntax.Table) {
 	}
 }
 
+// arraySize returns the size of the array part that LuaJIT gives a constructor,
+// which decides # if an item is nil. It inserts the constant items in advance,
+// one by one, and only then makes room for the rest.
+func arraySize(fields []syntax.Field) int {
+	var template *lua.LTable
+	items := 0
+	for _, f := range fields {
+		if f.Key != nil {
+			continue
+		}
+		items++
+		if v, ok := constantOf(f.Value); ok {
+			if template == nil {
+				template = lval.NewTable(items, 0)
+			}
+			lval.SetInt(template, items, lua.LTrue)
+			lval.SetInt(template, items, v)
+		}
+	}
+	if template == nil {
+		return max(items, 2)
+	}
+	return max(items, cap(vmview.OfTable(template).Array))
+}
+
 func (g *generator) shortList(fields []syntax.Field) {
 	t := g.reserve(1)
-	g.emit(lua.OP_NEWTABLE, t, max(len(fields), 2), 0)
+	g.emit(lua.OP_NEWTABLE, t, arraySize(fields), 0)
 	for _, f := range fields {
 		g.push(f.Value)
 	}
@@ -65,12 +91,12 @@ func (g *generator) shortList(fields []syntax.Field) {
 }
 
 // listHelper stores its arguments after the first, a table, from the index
-// first on. The constructor has items positional items in all.
-func listHelper(first, items int) *lua.LFunction {
+// first on, in an array part of the given size.
+func listHelper(first, size int) *lua.LFunction {
 	return lval.NewHelper(func(L *lua.LState) int {
 		args := lval.Args(L)
 		if t, ok := args[0].(*lua.LTable); ok {
-			lval.SetList(t, first, args[1:], items)
+			lval.SetList(t, first, args[1:], size)
 		}
 		return 0
 	})

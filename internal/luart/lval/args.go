@@ -28,7 +28,7 @@ func ArgError(L *lua.LState, n int, message string) int {
 	}
 	if kind == "method" {
 		if n--; n == 0 {
-			return Errorf(L, "calling '%s' on bad self", name)
+			return Errorf(L, "calling '%s' on bad self (%s)", name, message)
 		}
 	}
 	return Errorf(L, "bad argument #%d to '%s' (%s)", n, name, message)

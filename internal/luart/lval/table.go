@@ -11,8 +11,8 @@ import (
 
 // A table's array part spans the keys 1 to cap(Array); those past len(Array)
 // are nil. It is sized by LuaJIT's rule, the largest power of two that is more
-// than half full, so that memory follows the live entries and # picks the
-// border that LuaJIT picks. Other integers live in the hash part.
+// than a quarter full, so that memory follows the live entries and # mostly
+// picks the border that LuaJIT picks. Other integers live in the hash part.
 
 // maxSizeHint keeps a hint from claiming memory that may never be used.
 const maxSizeHint = 1 << 20
@@ -177,13 +177,13 @@ func putInArray(v *vmview.Table, i int, value lua.LValue) {
 func makeRoom(v *vmview.Table, i int) {
 	size, hashed := cap(v.Array), len(v.Keys)
 	appending := i == size+1
-	if !appending && (hashed&(hashed-1) != 0 || size > 64+32*hashed) {
+	if !appending && (hashed == 1 || hashed&(hashed-1) != 0 || size > 64+32*hashed) {
 		return
 	}
 	var bins [bits.UintSize + 1]int // bins[b] counts the keys in (2^(b-1), 2^b]
 	total := 0
 	count := func(k int) {
-		bins[bits.Len(uint(k-1))]++
+		bins[max(bits.Len(uint(k-1)), 1)]++
 		total++
 	}
 	for k, value := range v.Array {
@@ -191,7 +191,7 @@ func makeRoom(v *vmview.Table, i int) {
 			count(k + 1)
 		}
 	}
-	dense := total*2 >= size
+	dense := total*4 > size
 	count(i)
 	for key := range v.Dict {
 		if k := positiveInt(key); k > 0 {
@@ -199,13 +199,14 @@ func makeRoom(v *vmview.Table, i int) {
 		}
 	}
 	best, sum := 0, 0
-	for b := 0; 1<<b < 2*total; b++ {
-		if sum += bins[b]; bins[b] > 0 && 2*sum > 1<<b {
+	for b := 1; 1<<b < 4*total; b++ {
+		if sum += bins[b]; bins[b] > 0 && 4*sum > 1<<b {
 			best = 1 << b
 		}
 	}
-	if appending && dense {
-		best = max(best, 1<<bits.Len(uint(size)), 4)
+	if appending && dense && size > 64 {
+		// Staying put would have the next append count them all again.
+		best = max(best, 1<<bits.Len(uint(size)))
 	}
 	if best != size {
 		resizeArray(v, best)
@@ -236,10 +237,9 @@ func resizeArray(v *vmview.Table, size int) {
 }
 
 // SetList stores items at first, first+1 and on, nils included, as a table
-// constructor with size positional items does. A final call may give more.
+// constructor that planned for size of them does. A final call may give more.
 func SetList(t *lua.LTable, first int, items []lua.LValue, size int) {
 	v := vmview.OfTable(t)
-	size = max(size, 2)
 	if last := first + len(items) - 1; last > size {
 		size = last + 1 // LuaJIT's spare slot, which decides # if there are nils
 	}

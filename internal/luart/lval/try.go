@@ -107,12 +107,14 @@ func reword(L *lua.LState) {
 		Index(L, f.Fn.Env, f.Fn.Proto.Constants[in.Bx()])
 	case lua.OP_GETTABLEKS, lua.OP_SELF:
 		Index(L, operand(in.B()), operand(in.C()))
-	case lua.OP_SETTABLEKS:
-		SetIndex(L, operand(in.A()), operand(in.B()), operand(in.C()))
+	case lua.OP_SETGLOBAL:
+		SetIndex(L, f.Fn.Env, f.Fn.Proto.Constants[in.Bx()], operand(in.A()))
 	case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL:
-		Arith(L, op, operand(in.B()), operand(in.C()))
-	case lua.OP_UNM:
-		Arith(L, op, operand(in.B()), operand(in.B()))
+		a, b := operand(in.B()), operand(in.C())
+		if method := binaryMetamethod(L, a, b, ArithEvent(op)); !IsNil(method) {
+			runError(L, "'"+ArithEvent(op)+"' must be a function, not a "+TypeName(method))
+		}
+		Arith(L, op, a, b)
 	case lua.OP_LT, lua.OP_LE:
 		resumeComparison(L, f, operand(in.B()), operand(in.C()))
 		return

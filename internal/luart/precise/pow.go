@@ -11,11 +11,11 @@ func Pow(a, b float64) float64 {
 	rough := math.Pow(a, b)
 	size, base := math.Abs(rough), math.Abs(a)
 	switch {
-	case !(size > 1e-290 && size <= math.MaxFloat64 && base > 1e-290) || base == 1 || b == 0 || b == 0.5:
+	case !(size > 0 && size <= math.MaxFloat64) || base == 1 || b == 0 || b == 0.5:
 		return rough
 	case b > 0 && b == math.Trunc(b) && a == math.Trunc(a) && size < 1<<53:
 		return rough // exact
-	case b == math.Trunc(b) && math.Abs(b) <= 1024 && size < 1e290:
+	case b == math.Trunc(b) && math.Abs(b) <= 1024 && size > 1e-290 && size < 1e290:
 		return math.Copysign(integerPower(base, int(b)), rough)
 	}
 	// One step of Newton's method doubles the logarithm's precision.

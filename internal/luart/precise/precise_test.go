@@ -9,7 +9,7 @@ import (
 )
 
 func TestPowersOfTenAreTheirLiterals(t *testing.T) {
-	for n := -280; n <= 308; n++ {
+	for n := -307; n <= 308; n++ {
 		want, _ := strconv.ParseFloat("1e"+strconv.Itoa(n), 64)
 		// 10^23 lies exactly between two numbers.
 		if got := Pow(10, float64(n)); got != want && n != 23 {

@@ -183,6 +183,11 @@ func (p *parser) localStatement() Stmt {
 	}
 	s := &Declare{}
 	for more := true; more; more = p.accept(",") {
+		// OpenResty's build reserves the word, and libraries try to declare it to
+		// learn whether they have the 5.2 extras. Anywhere else it may be a name.
+		if p.token.text == "goto" {
+			p.failExpected(tokenName)
+		}
 		s.Names = p.newLocal(s.Names, p.expectName())
 	}
 	if p.accept("=") {
