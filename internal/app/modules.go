@@ -2,11 +2,14 @@ package app
 
 import (
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/grpc"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
+	"gateway/internal/modules/proxy"
 	"gateway/internal/modules/resolve"
 	"gateway/internal/modules/ssl"
+	"gateway/internal/modules/upstream"
 )
 
 // Modules lists every module but the core. Within a phase, handlers run in this order.
@@ -33,6 +36,9 @@ func Modules() []*httpcore.Module {
 		// Files.
 
 		// Upstreams.
+		upstream.Module(),
+		proxy.Module(),
+		grpc.Module(),
 
 		// Other content.
 

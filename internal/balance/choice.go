@@ -38,8 +38,6 @@ type Choice struct {
 
 	// Addr is the peer. If it stays zero, the group's own method chooses.
 	Addr netio.Addr
-	// Name is Addr as text, if the script had that at hand.
-	Name string
 	// ServerName, if set, replaces the name for SNI and for verification.
 	ServerName string
 	MoreTries  int

@@ -1,5 +1,47 @@
 package lua
 
-import "gateway/internal/httpcore"
+import (
+	"gateway/internal/balance"
+	"gateway/internal/httpcore"
+	"gateway/internal/luahttp"
+	"gateway/internal/luart"
+	"gateway/internal/modules/upstream"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+)
 
-func balancerDirectives() []httpcore.Directive { return nil }
+var balancers = httpcore.NewSettings[*handler](nil)
+
+func balancerDirectives() []httpcore.Directive {
+	rows := handlerRows("balancer_by_lua", nginxconf.Upstream, balancers.Of)
+	for i := range rows {
+		read := rows[i].Set
+		rows[i].Set = func(l *httpcore.Loader, n *nginxconf.Node) error {
+			err := read(l, n)
+			upstream.SetChooser(l, n, (*balancers.Of(l.Scope)).balance)
+			return err
+		}
+	}
+	return rows
+}
+
+// codeBusy is NGX_BUSY, with which a balancer says that it has no peer.
+const codeBusy = -3
+
+// balance is an upstream.Chooser.
+func (h *handler) balance(r *httpcore.Request, choice *balance.Choice) httpcore.Result {
+	ngxapi.BalancerChoice.Set(r, choice)
+	x, call := h.prepare(r, luart.Balancer)
+	x.TakeExit() // an earlier phase's
+	end := x.Run(&call)
+	switch code, _ := x.TakeExit(); {
+	case end.Outcome != luart.Returned:
+	case code == codeBusy || code == luahttp.CodeDeclined:
+		return httpcore.Status(502)
+	case code >= 300:
+		return httpcore.Status(code)
+	case code <= 0 && code != luahttp.CodeError:
+		return httpcore.Next
+	}
+	return httpcore.Status(500)
+}

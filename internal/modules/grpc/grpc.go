@@ -1,0 +1,61 @@
+// Package grpc is ngx_http_grpc_module: its directives, and HTTP/2 towards an upstream, with
+// both bodies streamed and trailers passed on. Peers and retries belong to package upstream.
+package grpc
+
+import (
+	"errors"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/upstream"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	upstream.Options
+
+	// These are compiled for a block that has grpc_pass.
+	setsHost, setsLength, setsTE bool
+	replaced                     upstream.Names
+}
+
+var key = httpcore.NewSettings(func(s *settings, child *httpcore.Scope) { s.Inherit(child) })
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	shared := upstream.Directives("grpc", func(s *httpcore.Scope) *upstream.Options { return &key.Of(s).Options })
+	pass := httpcore.Directive{Name: "grpc_pass", In: conf.Location | conf.LocationIf, Args: conf.Takes(1), Set: setPass}
+	return &httpcore.Module{Name: "grpc", Directives: append(shared, pass), Attach: attach}
+}
+
+func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
+	s := key.Of(l.Scope)
+	schemes := upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true}
+	if s.Pass, err = upstream.ParsePass(l, n.Args[0], schemes); err == nil {
+		l.Scope.Content = handle
+	}
+	return err
+}
+
+func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+	s := key.Of(scope)
+	if s.Pass == nil {
+		return nil
+	}
+	if s.HeadLimit == 0 {
+		return errors.New(`"grpc_buffer_size" must not be 0`)
+	}
+	s.setsHost, s.setsLength, s.setsTE = s.Sets("Host"), s.Sets("Content-Length"), s.Sets("TE")
+	s.replaced = s.Replaced("Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade")
+	return s.Compile(l, "grpc", "Date", "Server",
+		"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset")
+}
+
+func handle(r *httpcore.Request) httpcore.Result {
+	s := key.Of(r.Scope)
+	c := upstream.Begin(r, &s.Options, true)
+	if c == nil {
+		return httpcore.Status(500)
+	}
+	c.Streaming = upstream.CanStream(r)
+	return c.Run(&stream{call: c, settings: s})
+}

@@ -1,0 +1,183 @@
+// Package proxy is ngx_http_proxy_module without caching and storing: its directives, and
+// HTTP/1 towards an upstream. Peers, retries and buffering belong to package upstream.
+package proxy
+
+import (
+	"errors"
+	"strconv"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/upstream"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	upstream.Options
+	// url is the argument of proxy_pass, and location the prefix that its URI replaces.
+	url, location string
+
+	version                           int // the minor number
+	method, body                      *httpcore.Template
+	passHeaders, passBody, bufferBody bool
+	passTrailers                      bool
+
+	redirectOff              bool
+	redirects                []rewrite
+	cookieDomain, cookiePath []rewrite
+	cookieFlags              []flagRule
+
+	// These are compiled for a block that has proxy_pass.
+	plan headPlan
+	// inForce is redirects, or else the default rule.
+	inForce []rewrite
+}
+
+var key = httpcore.NewSettings(func(s *settings, child *httpcore.Scope) { s.Inherit(child) })
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	shared := upstream.Directives("proxy", func(s *httpcore.Scope) *upstream.Options { return &key.Of(s).Options })
+	return &httpcore.Module{
+		Name:       "proxy",
+		Directives: append(append(directives(), shared...), cacheDirectives()...),
+		Variables:  variables(),
+		Attach:     attach,
+	}
+}
+
+func directives() []httpcore.Directive {
+	const in = conf.AnyHTTP
+	one := conf.Takes(1)
+	return []httpcore.Directive{
+		{Name: "proxy_pass", In: conf.Location | conf.LocationIf | conf.LimitExcept, Args: one, Set: setPass},
+		key.Choice("proxy_http_version", in, "1.0", func(s *settings) *int { return &s.version }, "1.0", "1.1"),
+		key.Template("proxy_method", in, "", func(s *settings) **httpcore.Template { return &s.method }),
+		key.Template("proxy_set_body", in, "", func(s *settings) **httpcore.Template { return &s.body }),
+		key.Flag("proxy_pass_request_headers", in, "on", func(s *settings) *bool { return &s.passHeaders }),
+		key.Flag("proxy_pass_request_body", in, "on", func(s *settings) *bool { return &s.passBody }),
+		key.Flag("proxy_request_buffering", in, "on", func(s *settings) *bool { return &s.bufferBody }),
+		key.Flag("proxy_buffering", in, "on", func(s *settings) *bool { return &s.Buffering }),
+		key.Flag("proxy_ignore_client_abort", in, "off", func(s *settings) *bool { return &s.IgnoreClientAbort }),
+		key.Flag("proxy_force_ranges", in, "off", func(s *settings) *bool { return &s.ForceRanges }),
+		key.Flag("proxy_pass_trailers", in, "off", func(s *settings) *bool { return &s.passTrailers }),
+		key.Template("proxy_limit_rate", in, "", func(s *settings) **httpcore.Template { return &s.LimitRate }),
+		key.Size("proxy_max_temp_file_size", in, "1024m", func(s *settings) *int64 { return &s.MaxTempFile }),
+		{
+			Name: "proxy_buffers", In: in, Args: conf.Takes(2), Default: "8 4k", Set: setBuffers,
+			Note: "The total is rounded up to a multiple of 64k.",
+		},
+		{Name: "proxy_temp_path", In: in, Args: conf.Between(1, 4), Set: setTempPath},
+		{Name: "proxy_redirect", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setRedirect},
+		{Name: "proxy_cookie_domain", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookieDomain},
+		{Name: "proxy_cookie_path", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookiePath},
+		{Name: "proxy_cookie_flags", In: in, Args: conf.Between(1, 4), Repeat: true, Set: setCookieFlags},
+		httpcore.NoEffect("proxy_busy_buffers_size", in, one),
+		httpcore.NoEffect("proxy_temp_file_write_size", in, one),
+		httpcore.NoEffect("proxy_headers_hash_max_size", in, one),
+		httpcore.NoEffect("proxy_headers_hash_bucket_size", in, one),
+		httpcore.NoEffect("proxy_send_lowat", in, one),
+	}
+}
+
+// cacheDirectives refuses what turns caching or storing on. The rest then has no effect in nginx either.
+func cacheDirectives() []httpcore.Directive {
+	onlyOff := func(name, why string) httpcore.Directive {
+		return httpcore.Directive{
+			Name: name, In: conf.AnyHTTP, Args: conf.Takes(1), Support: conf.Partial, Note: `Only "off": ` + why + ".",
+			Set: func(_ *httpcore.Loader, n *conf.Node) error {
+				if n.Args[0] == "off" {
+					return nil
+				}
+				return n.Fails("is not supported: " + why)
+			},
+		}
+	}
+	rows := []httpcore.Directive{
+		onlyOff("proxy_cache", "there is no response cache"),
+		onlyOff("proxy_store", "responses are not saved to files"),
+		httpcore.NoEffect("proxy_cache_path", conf.HTTP, conf.AtLeast(2)),
+	}
+	for _, name := range []string{
+		"cache_background_update", "cache_bypass", "cache_convert_head", "cache_key", "cache_lock", "cache_lock_age",
+		"cache_lock_timeout", "cache_max_range_offset", "cache_methods", "cache_min_uses", "cache_revalidate",
+		"cache_use_stale", "cache_valid", "no_cache", "store_access",
+	} {
+		rows = append(rows, httpcore.NoEffect("proxy_"+name, conf.AnyHTTP, conf.AtLeast(1)))
+	}
+	return rows
+}
+
+func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
+	s, location := key.Of(l.Scope), l.Scope.Location
+	if s.Pass, err = upstream.ParsePass(l, n.Args[0], upstream.Schemes{Plain: "http://", Secure: "https://"}); err != nil {
+		return err
+	}
+	s.url, s.location = n.Args[0], location.Name
+	if location.Match == httpcore.MatchRegex || location.Match == httpcore.MatchNamed || l.Scope.Anonymous() {
+		if s.location = ""; s.Pass.Fixed != nil && s.Pass.Fixed.URI != "" {
+			return errors.New(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
+				`or inside named location, or inside "if" statement, or inside "limit_except" block`)
+		}
+	}
+	l.Scope.Content = handle
+	return nil
+}
+
+func setBuffers(l *httpcore.Loader, n *conf.Node) error {
+	count, okCount := conf.ParseNumber(n.Args[0])
+	size, okSize := conf.ParseSize(n.Args[1])
+	if !okCount || !okSize || count == 0 || size == 0 || count > (1<<62)/size {
+		return n.Fails("invalid value")
+	}
+	if count < 2 {
+		return errors.New(`there must be at least 2 "proxy_buffers"`)
+	}
+	key.Of(l.Scope).BufferSpace = count * size
+	return nil
+}
+
+func setTempPath(l *httpcore.Loader, n *conf.Node) error {
+	path := l.Config.Path(n.Args[0])
+	key.Of(l.Scope).TempPath = path
+	return l.Config.Host.MakeDir(path)
+}
+
+func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+	s := key.Of(scope)
+	if s.Pass == nil {
+		return nil
+	}
+	s.plan = planHead(s)
+	if s.inForce = s.redirects; len(s.redirects) == 0 && !s.redirectOff && s.Pass.Fixed != nil {
+		s.inForce = []rewrite{s.defaultRedirect()}
+	}
+	if s.HeadLimit == 0 {
+		return errors.New(`"proxy_buffer_size" must not be 0`)
+	}
+	return s.Compile(l, "proxy", "Date", "Server", "X-Pad",
+		"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset")
+}
+
+func variables() []httpcore.Variable {
+	ofTarget := func(name string, get func(*upstream.Target) string) httpcore.Variable {
+		return httpcore.Variable{Name: name, Changeable: true, Get: func(r *httpcore.Request) (string, bool) {
+			if c := upstream.Current(r); c != nil && c.Target != nil {
+				return get(c.Target), true
+			}
+			return "", false
+		}}
+	}
+	return []httpcore.Variable{
+		ofTarget("proxy_host", func(t *upstream.Target) string { return t.Authority }),
+		ofTarget("proxy_port", (*upstream.Target).Port),
+		{Name: "proxy_add_x_forwarded_for", Get: func(r *httpcore.Request) (string, bool) {
+			if earlier, ok := r.Headers.Join("X-Forwarded-For", ", "); ok {
+				return earlier + ", " + r.RemoteText, true
+			}
+			return r.RemoteText, true
+		}},
+		{Name: "proxy_internal_body_length", Get: func(r *httpcore.Request) (string, bool) {
+			return strconv.FormatInt(r.ContentLength, 10), r.ContentLength >= 0
+		}},
+	}
+}

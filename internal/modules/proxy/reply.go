@@ -1,0 +1,208 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/http1"
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	"gateway/internal/modules/upstream"
+)
+
+// reading is how far a reply has been read.
+type reading struct {
+	// pending is what has been read and not yet parsed.
+	pending []byte
+	// left is what remains of a body of known length, or -1.
+	left      int64
+	isChunked bool
+	decoder   http1.ChunkDecoder
+	ended     bool
+	keepAlive bool
+}
+
+const errTooBig = upstream.ReplyError("upstream sent too big header")
+
+// Wait implements upstream.Protocol.
+func (x *exchange) Wait() error { return x.call.Conn.WaitReadable() }
+
+// Buffered implements upstream.Protocol. Each read takes in all that it can.
+func (*exchange) Buffered() bool { return false }
+
+// ReadHead implements upstream.Protocol.
+func (x *exchange) ReadHead() (whole bool, err error) {
+	c, limit := x.call, int(x.settings.HeadLimit)
+	if x.pending == nil {
+		x.pending = c.Buffer()[:0]
+	}
+	for {
+		searched := len(x.pending)
+		if searched == cap(x.pending) {
+			x.pending = append(x.pending, 0)[:searched]
+		}
+		n, err := c.Conn.TryRead(x.pending[searched:cap(x.pending)])
+		if n == 0 {
+			return false, err
+		}
+		x.pending, c.Received = x.pending[:searched+n], c.Received+int64(n)
+		for length := 0; length >= 0; searched = 0 {
+			switch length = http1.HeadLength(x.pending, searched); {
+			case length > limit || length < 0 && len(x.pending) >= limit:
+				return false, errTooBig
+			case length < 0:
+				// Something that is not HTTP is refused without waiting for a head's end.
+				if _, _, kind := http1.ParseStatusLine(string(x.pending[:min(len(x.pending), 64)])); kind == http1.Invalid {
+					return false, errNotHTTP
+				}
+			default:
+				if err := x.parseHead(string(x.pending[:length])); err != nil {
+					return false, err
+				}
+				if status := c.Reply.Status; status >= 200 || status == 101 {
+					x.pending = x.pending[length:]
+					return true, nil
+				}
+				// An interim reply, such as 100 or 103, is dropped.
+				x.pending, limit = x.pending[:copy(x.pending, x.pending[length:])], limit-length
+				c.Reply.Headers.Reset()
+			}
+		}
+	}
+}
+
+const errNotHTTP = upstream.ReplyError("upstream sent no valid HTTP/1.0 header")
+
+func (x *exchange) parseHead(head string) error {
+	reply := &x.call.Reply
+	status, rest, kind := http1.ParseStatusLine(head)
+	if kind != http1.Plain || status.Code < 100 {
+		return errNotHTTP
+	}
+	if rest, kind = http1.ParseFields(&reply.Headers, rest); kind != http1.End {
+		return upstream.ReplyError(`upstream sent invalid header: "` + http1.QuoteInvalid(rest) + `"`)
+	}
+	reply.Status, reply.StatusLine, reply.ContentLength = status.Code, status.Text, -1
+	x.keepAlive, x.isChunked = status.Version >= 1001, false
+	if err := x.readFraming(reply); err != nil {
+		return err
+	}
+	switch x.left = reply.ContentLength; {
+	case status.Code == 101:
+		r := x.call.Request
+		if r.IsSubrequest() || !r.Headers.Has("Upgrade") {
+			return upstream.ReplyError("upstream switched protocols, which the client did not ask for")
+		}
+		reply.Upgrade, x.left, x.isChunked, x.keepAlive = true, -1, false, false
+	case status.Code == 204 || status.Code == 304 || x.isHead:
+		x.left, x.isChunked = 0, false
+	case x.isChunked && x.settings.passTrailers:
+		reply.HasTrailers, x.decoder.TrailerLimit = true, int(x.settings.HeadLimit)
+	}
+	x.ended = x.left == 0
+	return nil
+}
+
+// readFraming finds how the body ends. A reply that leaves room for doubt is refused, or the
+// rest of it could be taken for the next client's.
+func (x *exchange) readFraming(reply *upstream.Reply) error {
+	for _, field := range reply.Headers {
+		ok := true
+		switch {
+		case httphead.EqualFold(field.Name, "Content-Length"):
+			if reply.ContentLength >= 0 {
+				return badField("duplicate header line", field)
+			}
+			if reply.ContentLength, ok = httphead.ParseLength(strings.Trim(field.Value, "\t ")); !ok {
+				return badField(`invalid "Content-Length" header`, field)
+			}
+		case httphead.EqualFold(field.Name, "Transfer-Encoding"):
+			if x.isChunked {
+				return badField("duplicate header line", field)
+			}
+			if x.isChunked = httphead.EqualFold(strings.Trim(field.Value, "\t "), "chunked"); !x.isChunked {
+				return upstream.ReplyError(`upstream sent unknown "Transfer-Encoding": "` + field.Value + `"`)
+			}
+		case httphead.EqualFold(field.Name, "Connection") && httphead.ContainsFold(field.Value, "close"):
+			x.keepAlive = false
+		}
+	}
+	if x.isChunked && reply.ContentLength >= 0 {
+		return upstream.ReplyError(`upstream sent "Content-Length" and "Transfer-Encoding" headers at the same time`)
+	}
+	return nil
+}
+
+func badField(problem string, field httphead.Field) error {
+	return upstream.ReplyError("upstream sent " + problem + `: "` + field.Name + ": " + field.Value + `"`)
+}
+
+// ReadBody implements upstream.Protocol.
+func (x *exchange) ReadBody(buf []byte) ([]byte, error) {
+	for !x.ended {
+		data := x.pending
+		if x.pending = nil; len(data) == 0 {
+			n, err := x.call.Conn.TryRead(buf)
+			if n == 0 {
+				return nil, x.readError(err)
+			}
+			data, x.call.Received = buf[:n], x.call.Received+int64(n)
+		}
+		if data, err := x.decode(data); len(data) > 0 || err != nil {
+			return data, err
+		}
+	}
+	return nil, io.EOF
+}
+
+func (x *exchange) readError(err error) error {
+	if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return err
+	}
+	if x.isChunked || x.left > 0 {
+		return io.ErrUnexpectedEOF
+	}
+	return io.EOF
+}
+
+// decode takes the framing off, and leaves in x.pending whatever follows the body.
+func (x *exchange) decode(data []byte) (_ []byte, err error) {
+	switch {
+	case x.isChunked:
+		var n int
+		n, x.pending, err = x.decoder.Decode(data)
+		if data, x.ended = data[:n], x.decoder.Done(); err == nil && x.ended {
+			err = x.decoder.Trailers(&x.call.Reply.Trailers)
+		}
+		if err != nil {
+			x.keepAlive = false
+			return data, upstream.ReplyError("upstream sent invalid chunked response")
+		}
+	case x.left > 0:
+		n := min(int64(len(data)), x.left)
+		data, x.pending, x.left = data[:n], data[n:], x.left-n
+		x.ended = x.left == 0
+	}
+	if x.ended {
+		return data, io.EOF
+	}
+	return data, nil
+}
+
+// Reusable implements upstream.Protocol.
+func (x *exchange) Reusable() bool {
+	return x.ended && x.keepAlive && len(x.pending) == 0 && x.sentAll && !x.owesBody && !x.settings.plan.closing
+}
+
+// warnOfSurplus logs bytes that came behind a whole reply.
+func (x *exchange) warnOfSurplus(r *httpcore.Request) {
+	switch {
+	case !x.ended || len(x.pending) == 0:
+	case x.isChunked:
+		r.Logf(errlog.Warn, "upstream sent data after final chunk")
+	default:
+		r.Logf(errlog.Warn, `upstream sent more data than specified in "Content-Length" header`)
+	}
+}

@@ -1,0 +1,202 @@
+package proxy
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+
+	"gateway/internal/http1"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/upstream"
+	"gateway/internal/uri"
+)
+
+// headPlan is which of the default headers a block sends, and which of the client's it does not.
+type headPlan struct {
+	host, closing, length, encoding bool
+	replaced                        upstream.Names
+}
+
+func planHead(s *settings) headPlan {
+	return headPlan{
+		host: !s.Sets("Host"), closing: !s.Sets("Connection"),
+		length: !s.Sets("Content-Length"), encoding: !s.Sets("Transfer-Encoding"),
+		replaced: s.Replaced("Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade"),
+	}
+}
+
+// exchange is the HTTP/1 side of a call. It implements upstream.Protocol.
+type exchange struct {
+	call     *upstream.Call
+	settings *settings
+
+	head           []byte
+	chunked        bool // the request's body is
+	isHead         bool
+	owesBody       bool // the head announces a body that is not sent
+	sentAll        bool
+	chunkSizeSpace [20]byte
+
+	reading
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// keptHead is the largest request head whose storage is used again.
+const keptHead = 16 << 10
+
+func handle(r *httpcore.Request) httpcore.Result {
+	s := key.Of(r.Scope)
+	c := upstream.Begin(r, &s.Options, false)
+	if c == nil {
+		return httpcore.Status(500)
+	}
+	c.Streaming = !s.bufferBody && s.body == nil && s.passBody && (!r.Chunked || s.version == 1) && upstream.CanStream(r)
+	if !c.Streaming {
+		if err := r.ReadBody(); err != nil {
+			return httpcore.Outcome(err)
+		}
+	}
+	x, _ := exchanges.Get().(*exchange)
+	x.call, x.settings = c, s
+	result := c.Run(x)
+	x.warnOfSurplus(r)
+	if cap(x.head) <= keptHead {
+		*x = exchange{head: x.head}
+		exchanges.Put(x)
+	}
+	return result
+}
+
+// Build implements upstream.Protocol.
+func (x *exchange) Build() {
+	c, s := x.call, x.settings
+	r := c.Request
+	method := r.Method
+	if s.method != nil {
+		method = upstream.GuardWord(s.method.Eval(r))
+	}
+	c.URI, x.isHead = x.uri(), method == "HEAD"
+	head := append(append(append(x.head[:0], method...), ' '), c.URI...)
+	head = append(append(head, " HTTP/1."...), byte('0'+s.version), '\r', '\n')
+	for _, header := range s.Headers {
+		start := len(head)
+		head = append(append(head, header.Name...), ": "...)
+		value := len(head)
+		if head = header.Value.Append(head, r); len(head) == value {
+			head = head[:start]
+			continue
+		}
+		if _, constant := header.Value.Constant(); !constant {
+			head = upstream.GuardValue(head, value)
+		}
+		head = append(head, http1.CRLF...)
+	}
+	if s.plan.host {
+		head = http1.AppendField(head, "Host", c.Target.Authority)
+	}
+	if s.plan.closing {
+		head = http1.AppendField(head, "Connection", "close")
+	}
+	head = x.appendFraming(head)
+	if s.passHeaders {
+		for _, field := range r.Headers {
+			if !s.plan.replaced.Has(field.Name) {
+				head = http1.AppendField(head, field.Name, field.Value)
+			}
+		}
+	}
+	x.head = append(head, http1.CRLF...)
+}
+
+// uri is the client's own unless it was changed, or proxy_pass has one to put in.
+func (x *exchange) uri() string {
+	r, given := x.call.Request, x.call.Target.URI
+	switch {
+	case given != "" && x.settings.Pass.Fixed == nil:
+		return upstream.GuardWord(given)
+	case given == "" || r.LocationStale:
+		return upstream.RequestURI(r)
+	}
+	rest := r.URI[min(len(x.settings.location), len(r.URI)):]
+	if path, _, _ := strings.Cut(r.RequestURI, "?"); r.Internal || strings.Contains(path, "%") {
+		rest = uri.Escape(rest, uri.Path)
+	}
+	if r.Args == "" {
+		return given + rest
+	}
+	return given + rest + "?" + upstream.GuardWord(r.Args)
+}
+
+// appendFraming chooses the body, and announces it.
+func (x *exchange) appendFraming(head []byte) []byte {
+	c, s := x.call, x.settings
+	r := c.Request
+	length := r.ContentLength
+	switch {
+	case s.body != nil:
+		c.Body = httpcore.NewBody(s.body.Append(nil, r))
+		length = c.Body.Size
+	case c.Streaming:
+		x.chunked = r.Chunked
+	case r.Body == nil:
+		length = min(length, 0) // it was discarded, or an earlier pass streamed it
+	case s.passBody:
+		c.Body, length = r.Body, r.Body.Size
+	default:
+		x.owesBody = s.plan.length && length > 0
+	}
+	switch {
+	case x.chunked && s.plan.encoding:
+		head = http1.AppendField(head, "Transfer-Encoding", "chunked")
+	case !x.chunked && length >= 0 && s.plan.length:
+		head = append(strconv.AppendInt(append(head, "Content-Length: "...), length, 10), http1.CRLF...)
+	}
+	return head
+}
+
+// inlineBody is the largest body that is sent with the head. A socket takes that much at
+// once, so there is no need to watch for an early reply meanwhile.
+const inlineBody = 32 << 10
+
+// Send implements upstream.Protocol.
+func (x *exchange) Send() (bodyFollows bool, err error) {
+	c := x.call
+	x.reading = reading{}
+	var n int
+	if body := c.Body; body != nil && body.File == nil && body.Size <= inlineBody {
+		n, err = c.Conn.WriteBuffers(x.head, body.Data)
+	} else {
+		bodyFollows = c.Streaming || body != nil
+		n, err = c.Conn.Write(x.head)
+	}
+	c.Sent, x.sentAll = int64(n), err == nil && !bodyFollows
+	return bodyFollows, err
+}
+
+var (
+	chunkEnd     = []byte(http1.CRLF)
+	lastChunk    = http1.AppendLastChunk(nil, nil)
+	lastChunkEnd = http1.AppendLastChunk([]byte(http1.CRLF), nil)
+)
+
+// SendBody implements upstream.Protocol.
+func (x *exchange) SendBody(p []byte, last bool) error {
+	var before, after []byte
+	switch {
+	case !x.chunked:
+	case len(p) > 0:
+		if before, after = http1.AppendChunkSize(x.chunkSizeSpace[:0], len(p)), chunkEnd; last {
+			after = lastChunkEnd
+		}
+	case last:
+		after = lastChunk
+	}
+	n, err := x.call.Conn.WriteBuffers(before, p, after)
+	x.call.Sent += int64(n)
+	x.sentAll = last && err == nil
+	return err
+}
+
+// StopSending implements upstream.Protocol. SendBody waits only for the socket.
+func (*exchange) StopSending() {}

@@ -1,0 +1,127 @@
+package upstream
+
+import (
+	"strings"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/httpdate"
+	"gateway/internal/httphead"
+	"gateway/internal/nginxconf"
+	"gateway/internal/uri"
+)
+
+// respond answers the client from the reply in hand.
+func (c *Call) respond() httpcore.Result {
+	r, o, reply := c.Request, c.Options, &c.Reply
+	if reply.Status >= 300 && o.interceptErrors && r.HasErrorPage(reply.Status) {
+		if reply.Status == 401 {
+			if err := c.passOnly("WWW-Authenticate"); err != nil {
+				return httpcore.Status(500)
+			}
+		}
+		return httpcore.Status(reply.Status)
+	}
+	if target, ok := c.accel("X-Accel-Redirect"); ok {
+		return c.redirect(target)
+	}
+	for _, field := range reply.Headers {
+		if err := c.pass(field); err != nil {
+			return httpcore.Status(500)
+		}
+	}
+	out := &r.Out
+	out.Status, out.StatusLine, out.ContentLength = reply.Status, reply.StatusLine, reply.ContentLength
+	if len(out.StatusLine) == len("200") {
+		out.StatusLine = "" // the space behind the code is required
+	}
+	out.NoConditionals, out.AllowRanges, out.ExpectTrailers = true, o.ForceRanges, reply.HasTrailers
+	buffering := c.applyAccel()
+	if err := r.SendHeader(); err != nil {
+		return httpcore.Outcome(err)
+	}
+	if reply.Upgrade {
+		return c.tunnel()
+	}
+	if r.HeaderOnly() {
+		return httpcore.Done
+	}
+	return c.relay(buffering)
+}
+
+// accel returns an X-Accel header of the reply, unless it is to be ignored.
+func (c *Call) accel(name string) (string, bool) {
+	value, ok := c.Reply.Headers.Lookup(name)
+	return value, ok && !c.Options.ignores(name)
+}
+
+// applyAccel follows the headers by which a reply says how it is to be sent.
+func (c *Call) applyAccel() (buffering bool) {
+	if text, ok := c.accel("X-Accel-Limit-Rate"); ok {
+		if rate, ok := nginxconf.ParseNumber(text); ok {
+			c.Request.SetLimitRate(rate)
+		}
+	}
+	if charset, ok := c.accel("X-Accel-Charset"); ok {
+		c.Request.Out.Charset = charset
+	}
+	if text, ok := c.accel("X-Accel-Buffering"); ok && !c.http2 {
+		return httphead.EqualFold(text, "yes") || c.Options.Buffering && !httphead.EqualFold(text, "no")
+	}
+	return c.Options.Buffering
+}
+
+// pass copies a header of the reply, unless it is hidden or is about the connection.
+func (c *Call) pass(field httphead.Field) error {
+	out, name := &c.Request.Out, field.Name
+	is := func(other string) bool { return httphead.EqualFold(name, other) }
+	switch {
+	case is("Content-Length"), is("Connection"), is("Keep-Alive"), is("Transfer-Encoding"), c.Options.hidden.Has(name):
+		return nil
+	case is("Content-Type"):
+		out.ContentType = field.Value
+		return nil
+	case is("Accept-Ranges") && c.Options.ForceRanges:
+		return nil
+	case is("Last-Modified"):
+		if seconds, ok := httpdate.Parse(field.Value); ok {
+			out.LastModified = time.Unix(seconds, 0)
+		}
+	}
+	return c.protocol.Pass(field)
+}
+
+func (c *Call) passOnly(names ...string) error {
+	wanted := NewNames(names)
+	for _, field := range c.Reply.Headers {
+		if wanted.Has(field.Name) {
+			if err := c.pass(field); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// redirect follows X-Accel-Redirect.
+func (c *Call) redirect(target string) httpcore.Result {
+	r := c.Request
+	if c.passOnly("Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires", "Accept-Ranges") != nil {
+		return httpcore.Status(500)
+	}
+	c.applyAccel()
+	c.finishTry()
+	if strings.HasPrefix(target, "@") {
+		return r.RedirectNamed(target)
+	}
+	path, args, safe := uri.SplitInternal(target)
+	if !safe {
+		r.Logf(errlog.Error, `unsafe URI "%s" was detected`, target)
+		return httpcore.Status(404)
+	}
+	if r.Method != "HEAD" {
+		r.Method = "GET"
+	}
+	return r.Redirect(path, args)
+}

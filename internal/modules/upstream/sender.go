@@ -1,0 +1,134 @@
+package upstream
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/netio"
+)
+
+// sender writes a large or streamed body while the request's goroutine reads the reply,
+// which may come first: a refusal, or the other half of a stream.
+type sender struct {
+	client *httpcore.BodyReader // nil for a stored body
+	// readAll is set once the client has no more to give.
+	readAll atomic.Bool
+
+	done chan struct{}
+	// These may be read after done.
+	ended time.Time
+	err   error
+}
+
+func (c *Call) startSender() {
+	s := &sender{done: make(chan struct{})}
+	var source io.Reader
+	size := c.Request.ContentLength
+	if c.Streaming {
+		s.client = c.Request.BodyReader()
+		source = s.client
+	} else {
+		source, size = c.Body.Reader(), c.Body.Size
+	}
+	c.sender = s
+	socket := c.Conn.Socket
+	go func() {
+		s.err, s.ended = s.send(c.protocol, source, size), time.Now()
+		// A peer that stopped reading may have replied, and the reader finds out either way.
+		if _, peerClosed := errors.AsType[sendError](s.err); s.err != nil && (!peerClosed || errors.Is(s.err, os.ErrDeadlineExceeded)) {
+			socket.InterruptRead()
+		}
+		close(s.done)
+	}()
+}
+
+// quietRead is how much a read of a stream takes until one has filled it. A stream of small
+// messages, which may wait for hours, then holds little.
+const quietRead = 2 << 10
+
+func (s *sender) send(p Protocol, source io.Reader, left int64) error {
+	var space []byte
+	if s.client != nil {
+		space = make([]byte, quietRead)
+	}
+	var large *buffer
+	for n := 0; ; {
+		if large == nil && n == len(space) {
+			large = newBuffer()
+			space = large[:]
+			defer buffers.Put(large)
+		}
+		var err error
+		n, err = source.Read(space)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		left -= int64(n)
+		last := err != nil || left == 0
+		s.readAll.Store(last)
+		if err := p.SendBody(space[:n], last); err != nil {
+			return sendError{err}
+		}
+		if last {
+			return nil
+		}
+	}
+}
+
+// stopSender ends the sender, if there is one, and returns its own failure.
+func (c *Call) stopSender() error {
+	s := c.sender
+	if s == nil {
+		return nil
+	}
+	c.sender = nil
+	select {
+	case <-s.done:
+		if _, unreadable := errors.AsType[*os.PathError](s.err); unreadable {
+			c.Request.Logf(errlog.Crit, "%v", s.err)
+			return httpcore.ErrBodyStorage
+		}
+		return s.err
+	default:
+	}
+	if s.client != nil && !s.readAll.Load() {
+		s.client.Interrupt()
+	}
+	c.Conn.Socket.InterruptWrite()
+	c.protocol.StopSending()
+	<-s.done
+	c.Conn.Socket.ClearWriteInterrupt()
+	if errors.Is(s.err, netio.ErrInterrupted) || errors.Is(s.err, httpcore.ErrInterrupted) {
+		return nil
+	}
+	return s.err
+}
+
+// awaitHead waits for the reply. As in nginx, the read timeout counts from the end of the request.
+func (c *Call) awaitHead() error {
+	s, timeout := c.sender, c.choice.Timeouts.Read
+	if s == nil {
+		return c.protocol.Wait()
+	}
+	defer c.Conn.Socket.SetReadTimeout(timeout)
+	for {
+		err := c.protocol.Wait()
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+		select {
+		case <-s.done:
+			left := timeout - time.Since(s.ended)
+			if left <= 0 {
+				return err
+			}
+			c.Conn.Socket.SetReadTimeout(left)
+		default:
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package upstream
+
+import (
+	"sync/atomic"
+	"time"
+
+	"gateway/internal/backend"
+	"gateway/internal/balance"
+	"gateway/internal/httpcore"
+)
+
+// Result is how a try ended.
+type Result uint8
+
+// The results.
+const (
+	Answered      Result = iota // with a reply that was used, whatever its status
+	Failed                      // to connect, or before the head of a reply
+	TimedOut                    // likewise
+	InvalidHeader               // in the reply
+	BadStatus                   // one that *_next_upstream names, so that another peer was tried
+	NoPeer                      // could be used
+	Unresolved                  // the name that variables gave
+	resultCount
+)
+
+// String is the result as a label for metrics.
+func (r Result) String() string {
+	return [...]string{"answered", "error", "timeout", "invalid_header", "bad_status", "no_peer", "unresolved"}[r]
+}
+
+func resultOf(kind failure) Result {
+	switch kind {
+	case failError:
+		return Failed
+	case failTimeout:
+		return TimedOut
+	case failHeader:
+		return InvalidHeader
+	case failNoPeer:
+		return NoPeer
+	default:
+		return BadStatus
+	}
+}
+
+// results are counters that an upstream hands to its namesake on a reload.
+type results [resultCount]atomic.Uint64
+
+func (r *results) count(result Result) { r[result].Add(1) }
+
+func (r *results) snapshot() (counts [resultCount]uint64) {
+	for i := range r {
+		counts[i] = r[i].Load()
+	}
+	return counts
+}
+
+func (c *Call) results() *results {
+	if u := c.Target.upstream; u != nil {
+		return u.results
+	}
+	return registries.Of(c.config).dynamic
+}
+
+// Dynamic is the name under which Snapshot counts the addresses that variables gave.
+const Dynamic = "(variables)"
+
+// Info describes an upstream at one moment.
+type Info struct {
+	// Name is the block's, or the host and port that a *_pass spells out, or Dynamic.
+	Name string
+	// Scripted is set if balancer_by_lua chooses, so that Peers may be mere placeholders.
+	Scripted bool
+	Peers    []balance.PeerInfo
+	Pool     backend.PoolInfo
+	// Results counts tries since the process started, and is indexed by Result.
+	Results [resultCount]uint64
+}
+
+// Snapshot describes the upstreams of a configuration. Any goroutine may call it.
+func Snapshot(config *httpcore.Config) []Info {
+	reg, now := registries.Of(config), time.Now()
+	infos := make([]Info, 0, len(reg.all)+1)
+	for _, u := range reg.all {
+		infos = append(infos, Info{
+			Name: u.Name, Scripted: u.chooser != nil,
+			Peers: u.group.Snapshot(now), Pool: u.pool.Snapshot(), Results: u.results.snapshot(),
+		})
+	}
+	if reg.dynamic != nil && reg.dynamic.snapshot() != [resultCount]uint64{} {
+		infos = append(infos, Info{Name: Dynamic, Results: reg.dynamic.snapshot()})
+	}
+	return infos
+}

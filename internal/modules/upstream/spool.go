@@ -1,0 +1,228 @@
+package upstream
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/netio"
+)
+
+// stallAfter is how long a write to the client may last before the reply is spooled. A client
+// that keeps up then costs no goroutine, no copy and no disk.
+const stallAfter = 10 * time.Millisecond
+
+// spool holds what an upstream has sent and a slow client has not yet taken: in memory up to
+// proxy_buffers, then in a file up to proxy_max_temp_file_size. Past that the upstream waits.
+// One goroutine fills it, and meanwhile owns the call's connection.
+type spool struct {
+	mu       sync.Mutex
+	changed  sync.Cond
+	queue    []segment
+	inMemory int64
+	stopped  bool // by the emptier
+	done     bool // by the filler
+	// These are set with done.
+	err   error
+	ended time.Time
+
+	file     *os.File
+	fileSize int64
+	fileErr  error
+}
+
+// segment is the first size bytes of a buffer or, without one, a part of the file.
+type segment struct {
+	buffer       *buffer
+	offset, size int64
+}
+
+// writeOrSpool writes data, or sends what is queued if there is none. If that takes long,
+// the timer's goroutine starts to fill c.spool.
+func (c *Call) writeOrSpool(data []byte) error {
+	if c.idleSpool == nil {
+		c.idleSpool = new(spool)
+		c.idleSpool.changed.L = &c.idleSpool.mu
+	}
+	if c.stall == nil {
+		c.stall = time.AfterFunc(stallAfter, c.fillSpool)
+	} else {
+		c.stall.Reset(stallAfter)
+	}
+	defer func() {
+		if !c.stall.Stop() {
+			c.spool = c.idleSpool
+		}
+	}()
+	return c.writeOrDrain(data)
+}
+
+func (c *Call) writeOrDrain(data []byte) error {
+	if len(data) == 0 {
+		return c.Request.Drain()
+	}
+	return c.Request.Write(data, 0)
+}
+
+func (c *Call) fillSpool() {
+	s := c.idleSpool
+	var err error
+	for err == nil {
+		var data []byte
+		b := newBuffer()
+		if data, err = c.readBody(b[:]); len(data) > 0 {
+			if !s.add(c, b, copy(b[:], data)) {
+				err = netio.ErrInterrupted
+			}
+			continue
+		}
+		if buffers.Put(b); err == nil && !c.protocol.Buffered() {
+			err = c.protocol.Wait()
+		}
+	}
+	now := time.Now()
+	if errors.Is(err, io.EOF) {
+		c.release(now)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done, s.err, s.ended = true, err, now
+	s.changed.Broadcast()
+}
+
+// add takes over b, and reports whether the spool is still wanted.
+func (s *spool) add(c *Call, b *buffer, size int) bool {
+	o, next := c.Options, segment{buffer: b, size: int64(size)}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.changed.Broadcast()
+	// Small pieces share a buffer, or a trickle would use up the memory at once.
+	if n := len(s.queue); n > 0 && s.queue[n-1].buffer != nil && s.queue[n-1].size+next.size <= bufferSize {
+		last := &s.queue[n-1]
+		last.size += int64(copy(last.buffer[last.size:], b[:size]))
+		buffers.Put(b)
+		return !s.stopped
+	}
+	full := func() bool { return s.inMemory >= max(o.BufferSpace, 1) }
+	if full() && s.fileErr == nil && s.fileSize+next.size <= o.MaxTempFile && s.store(c, b[:size]) {
+		buffers.Put(b)
+		return !s.stopped
+	}
+	for full() && !s.stopped {
+		s.changed.Wait()
+	}
+	s.queue, s.inMemory = append(s.queue, next), s.inMemory+bufferSize
+	return !s.stopped
+}
+
+// store appends data to the file. It needs s.mu, and drops it meanwhile. If the disk fails,
+// the upstream is held back instead, and the reply stays whole.
+func (s *spool) store(c *Call, data []byte) bool {
+	file, offset := s.file, s.fileSize
+	s.mu.Unlock()
+	var err error
+	if file == nil {
+		if file, err = c.config.CreateTemp(c.Options.TempPath); err == nil {
+			err = os.Remove(file.Name())
+		}
+	}
+	if err == nil {
+		_, err = file.WriteAt(data, offset)
+	}
+	s.mu.Lock()
+	if s.file, s.fileErr = file, err; err != nil {
+		return false
+	}
+	size := int64(len(data))
+	if n := len(s.queue); n > 0 && s.queue[n-1].buffer == nil {
+		s.queue[n-1].size += size
+	} else {
+		s.queue = append(s.queue, segment{offset: offset, size: size})
+	}
+	s.fileSize += size
+	return true
+}
+
+// take moves the next piece into buf. With wait it returns nothing only at the end.
+func (s *spool) take(buf []byte, wait bool) (data []byte, end bool, err error) {
+	s.mu.Lock()
+	for wait && len(s.queue) == 0 && !s.done {
+		s.changed.Wait()
+	}
+	if len(s.queue) == 0 {
+		defer s.mu.Unlock()
+		return nil, s.done, nil
+	}
+	first, file := s.queue[0], s.file
+	data = buf[:min(first.size, bufferSize)]
+	s.queue[0].offset += int64(len(data))
+	if s.queue[0].size -= int64(len(data)); s.queue[0].size == 0 {
+		s.queue[0].buffer, s.queue = nil, s.queue[1:]
+	}
+	if first.buffer != nil {
+		s.inMemory -= bufferSize
+		s.changed.Broadcast()
+	}
+	s.mu.Unlock()
+	if first.buffer != nil {
+		copy(data, first.buffer[:])
+		buffers.Put(first.buffer)
+	} else {
+		_, err = file.ReadAt(data, first.offset)
+	}
+	return data, false, err
+}
+
+// relaySpooled is the rest of relay, once the spool is in use.
+func (c *Call) relaySpooled() httpcore.Result {
+	s := c.spool
+	for wait := false; ; {
+		data, end, err := s.take(c.Buffer(), wait)
+		if err != nil {
+			c.Request.Logf(errlog.Crit, "pread() of a temporary file failed %s", errlog.Errno(err))
+			return httpcore.Abort
+		}
+		if end {
+			break
+		}
+		if err := c.writeOrDrain(data); err != nil {
+			return httpcore.Outcome(err)
+		}
+		wait = len(data) == 0
+	}
+	c.stopSpool()
+	if !errors.Is(s.err, io.EOF) {
+		return c.cutShort(nil, s.err)
+	}
+	c.finishTryAt(s.ended)
+	return httpcore.Outcome(c.writeLast(nil))
+}
+
+// stopSpool ends the filler, if there is one, and takes the connection back.
+func (c *Call) stopSpool() {
+	s := c.spool
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	if s.stopped = true; !s.done {
+		c.Interrupt()
+		s.changed.Broadcast()
+	}
+	for !s.done {
+		s.changed.Wait()
+	}
+	s.mu.Unlock()
+	c.spool, c.idleSpool = nil, nil
+	if s.file != nil {
+		c.Request.Logf(errlog.Warn, "an upstream response is buffered to a temporary file %s", s.file.Name())
+		_ = s.file.Close() // it has been removed, and nothing in it is needed
+	}
+	if s.fileErr != nil {
+		c.Request.Logf(errlog.Crit, "an upstream response could not be buffered: %v", s.fileErr)
+	}
+}

@@ -1,0 +1,176 @@
+package upstream
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"strings"
+
+	"gateway/internal/backend"
+	"gateway/internal/certcheck"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/ssl"
+	conf "gateway/internal/nginxconf"
+	"gateway/internal/tlsopt"
+)
+
+// tlsSettings are the *_ssl_* directives that need no request. Blocks that agree on them
+// share a tlsClient, and so their pooled connections and sessions.
+type tlsSettings struct {
+	sendName, verify, reuseSessions bool
+	depth                           int
+	lowest, highest                 uint16
+	ciphers, trusted, crl           string
+	certificate, key                string // empty if variables choose them
+}
+
+type tlsClient struct {
+	backend.TLS
+	certificate *tls.Certificate
+}
+
+type sslOptions struct {
+	tlsSettings
+	name, certificatePath, keyPath *httpcore.Template
+
+	client *tlsClient
+	// chosen is set if variables choose the client's certificate.
+	chosen bool
+}
+
+// sessionsKept is how many peers' sessions each tlsClient remembers.
+const sessionsKept = 1024
+
+func sslDirectives(prefix string, of httpcore.Rows[sslOptions]) []httpcore.Directive {
+	const in = conf.AnyHTTP
+	prefix += "_ssl_"
+	return []httpcore.Directive{
+		of.Flag(prefix+"server_name", in, "off", func(s *sslOptions) *bool { return &s.sendName }),
+		of.Template(prefix+"name", in, "", func(s *sslOptions) **httpcore.Template { return &s.name }),
+		of.Flag(prefix+"verify", in, "off", func(s *sslOptions) *bool { return &s.verify }),
+		of.Number(prefix+"verify_depth", in, "1", func(s *sslOptions) *int { return &s.depth }),
+		of.Text(prefix+"trusted_certificate", in, "", func(s *sslOptions) *string { return &s.trusted }),
+		of.Text(prefix+"crl", in, "", func(s *sslOptions) *string { return &s.crl }),
+		of.Template(prefix+"certificate", in, "", func(s *sslOptions) **httpcore.Template { return &s.certificatePath }),
+		of.Template(prefix+"certificate_key", in, "", func(s *sslOptions) **httpcore.Template { return &s.keyPath }),
+		of.Flag(prefix+"session_reuse", in, "on", func(s *sslOptions) *bool { return &s.reuseSessions }),
+		{
+			Name: prefix + "protocols", In: in, Args: conf.AtLeast(1), Default: "TLSv1.2 TLSv1.3",
+			Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+				s := of(l.Scope)
+				s.lowest, s.highest, err = tlsopt.Protocols(n.Args)
+				return err
+			},
+		},
+		{
+			Name: prefix + "ciphers", In: in, Args: conf.Takes(1),
+			Support: conf.Partial, Note: "Keeps the suites that Go has, and is refused if none remain.",
+			Set: func(l *httpcore.Loader, n *conf.Node) error {
+				of(l.Scope).ciphers = n.Args[0]
+				_, err := tlsopt.Ciphers(n.Args[0])
+				return err
+			},
+		},
+		httpcore.Refused(prefix+"password_file", in, "encrypted keys cannot be read; decrypt the key"),
+		httpcore.Refused(prefix+"conf_command", in, "TLS is Go's, not OpenSSL's"),
+	}
+}
+
+func (s *sslOptions) compile(l *httpcore.Loader, prefix string) (err error) {
+	if s.verify && s.trusted == "" {
+		return fmt.Errorf("no %s_ssl_trusted_certificate for %[1]s_ssl_verify", prefix)
+	}
+	s.certificate, s.key, s.chosen = "", "", false
+	if s.certificatePath != nil && s.certificatePath.Source != "" {
+		if s.keyPath == nil {
+			return fmt.Errorf(`no "%s_ssl_certificate_key" is defined for certificate "%s"`, prefix, s.certificatePath.Source)
+		}
+		certificate, fixedCertificate := s.certificatePath.Constant()
+		key, fixedKey := s.keyPath.Constant()
+		if s.chosen = !fixedCertificate || !fixedKey; !s.chosen {
+			s.certificate, s.key = certificate, key
+		}
+	}
+	reg := registries.Of(l.Config)
+	if s.client = reg.tls[s.tlsSettings]; s.client != nil {
+		return nil
+	}
+	if reg.tls == nil {
+		reg.tls = map[tlsSettings]*tlsClient{}
+	}
+	s.client, err = s.load(l.Config)
+	reg.tls[s.tlsSettings] = s.client
+	return err
+}
+
+func (s tlsSettings) load(config *httpcore.Config) (_ *tlsClient, err error) {
+	client := &tlsClient{TLS: backend.TLS{MinVersion: s.lowest, MaxVersion: s.highest, SendName: s.sendName}}
+	if s.reuseSessions {
+		client.Sessions = tls.NewLRUClientSessionCache(sessionsKept)
+	}
+	if s.ciphers != "" {
+		if client.CipherSuites, err = tlsopt.Ciphers(s.ciphers); err != nil {
+			return nil, err
+		}
+	}
+	if s.verify {
+		if client.Trust, err = s.loadTrust(config); err != nil {
+			return nil, err
+		}
+	}
+	if s.certificate != "" {
+		pair, err := ssl.LoadKeyPair(config, s.certificate, s.key)
+		client.certificate = &pair
+		return client, err
+	}
+	return client, nil
+}
+
+func (s tlsSettings) loadTrust(config *httpcore.Config) (*certcheck.Trust, error) {
+	trust := &certcheck.Trust{Depth: s.depth}
+	text, err := ssl.Read(config, "trusted certificate", s.trusted)
+	if err != nil {
+		return nil, err
+	}
+	if trust.Roots, err = certcheck.ParseRoots(text); err != nil {
+		return nil, fmt.Errorf(`cannot load trusted certificate "%s": %w`, s.trusted, err)
+	}
+	if s.crl == "" {
+		return trust, nil
+	}
+	if text, err = ssl.Read(config, "CRL", s.crl); err != nil {
+		return nil, err
+	}
+	if trust.CRLs, err = certcheck.ParseCRLs(text); err != nil {
+		return nil, fmt.Errorf(`cannot load CRL "%s": %w`, s.crl, err)
+	}
+	return trust, nil
+}
+
+// secureKey adds to key what TLS makes particular about a connection.
+func (c *Call) secureKey(key *backend.Key) {
+	s := &c.Options.ssl
+	key.TLS = &s.client.TLS
+	if s.sendName || s.verify {
+		name := c.Target.host
+		if s.name != nil {
+			name = withoutPort(s.name.Eval(c.Request))
+		}
+		key.ServerName = strings.Trim(cmp.Or(c.choice.ServerName, name), "[]")
+	}
+	if s.chosen {
+		if certificate := s.certificatePath.Eval(c.Request); certificate != "" {
+			key.Identity = certificate + "\x00" + s.keyPath.Eval(c.Request)
+		}
+	}
+}
+
+// clientCertificate returns the one to present, or nil. One that variables chose is read for each handshake.
+func (s *sslOptions) clientCertificate(config *httpcore.Config, identity string) (*tls.Certificate, error) {
+	certificate, key, chosen := strings.Cut(identity, "\x00")
+	if !chosen {
+		return s.client.certificate, nil
+	}
+	pair, err := ssl.LoadKeyPair(config, certificate, key)
+	return &pair, err
+}

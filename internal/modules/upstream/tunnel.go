@@ -1,0 +1,115 @@
+package upstream
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/netio"
+)
+
+// tunnel copies both ways after a 101. As in nginx, it ends when either side closes, or when
+// neither has sent anything for the read timeout.
+func (c *Call) tunnel() httpcore.Result {
+	r := c.Request
+	_ = c.stopSender() // a failure shows again below
+	client, err := r.Hijack()
+	if err != nil {
+		return httpcore.Abort
+	}
+	// What a client sends just before it leaves must still be passed on.
+	r.Unwatch(c)
+	r.Watch(c, false)
+	r.Action = "proxying upgraded connection"
+	client.Socket.SetReadTimeout(0)
+	client.Socket.SetWriteTimeout(r.Scope.Core.SendTimeout)
+
+	var active atomic.Int64 // when the client last sent, since the start of the try
+	upward := make(chan error, 1)
+	go func() {
+		upward <- c.copyUp(client, &active)
+		c.Conn.Socket.InterruptRead()
+	}()
+	err = c.copyDown(client, &active)
+	client.Socket.InterruptRead()
+	c.Conn.Socket.InterruptWrite()
+	if other := <-upward; errors.Is(err, netio.ErrInterrupted) {
+		err = other
+	}
+	client.Socket.ClearReadInterrupt()
+	c.Interrupt() // the connection is not HTTP any more, and must not be pooled
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		r.Logf(errlog.Error, "upstream timed out %s", errlog.Errno(netio.Errno(err)))
+	} else if netio.Errno(err) != 0 {
+		r.Logf(errlog.Info, "recv() failed %s", errlog.Errno(err))
+	}
+	return httpcore.Done
+}
+
+func (c *Call) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
+	timeout := c.choice.Timeouts.Read
+	for {
+		data, err := c.readBody(c.Buffer())
+		if len(data) > 0 {
+			n, err := client.Conn.Write(data)
+			if c.Request.AddSent(int64(n)); err != nil {
+				return nil // the client has gone, which is how tunnels end
+			}
+			c.Conn.Socket.SetReadTimeout(timeout)
+		}
+		if err == nil && len(data) == 0 {
+			c.dropBuffer()
+			err = c.protocol.Wait()
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			if left := timeout - (time.Since(c.tryStart) - time.Duration(active.Load())); left > 0 {
+				c.Conn.Socket.SetReadTimeout(left)
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Call) copyUp(client *httpcore.Hijacked, active *atomic.Int64) error {
+	forward := func(data []byte) error {
+		active.Store(int64(time.Since(c.tryStart)))
+		n, err := c.Conn.Write(data)
+		c.Sent += int64(n)
+		return err
+	}
+	if len(client.Buffered) > 0 {
+		if err := forward(client.Buffered); err != nil {
+			return err
+		}
+	}
+	// A quiet tunnel holds only the small buffer.
+	small := make([]byte, quietRead)
+	var large *buffer
+	for space := small; ; {
+		n, err := client.Conn.Read(space)
+		if n > 0 {
+			if err := forward(space[:n]); err != nil {
+				return err
+			}
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case large == nil && n == len(small):
+			large = newBuffer()
+			space = large[:]
+		case large != nil && n < len(small):
+			buffers.Put(large)
+			large, space = nil, small
+		}
+	}
+}
