@@ -2,12 +2,18 @@ package app
 
 import (
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/accesslog"
+	"gateway/internal/modules/echo"
 	"gateway/internal/modules/grpc"
+	"gateway/internal/modules/gzip"
+	"gateway/internal/modules/headers"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
 	"gateway/internal/modules/resolve"
+	"gateway/internal/modules/rewrite"
+	"gateway/internal/modules/ssi"
 	"gateway/internal/modules/ssl"
 	"gateway/internal/modules/upstream"
 )
@@ -24,6 +30,7 @@ func Modules() []*httpcore.Module {
 		// The client's address, and variables.
 
 		// Rewriting.
+		rewrite.Module(),
 
 		// Limits and access.
 
@@ -41,9 +48,14 @@ func Modules() []*httpcore.Module {
 		grpc.Module(),
 
 		// Other content.
+		echo.Module(),
 
 		// Filters.
+		headers.Module(),
+		gzip.Module(),
+		ssi.Module(),
 
 		// Logs.
+		accesslog.Module(),
 	}
 }
