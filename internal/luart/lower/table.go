@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"math"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -29,31 +30,93 @@ func (g *generator) table(e *syntax.Table) {
 		g.shortList(e.Fields)
 		return
 	}
-	t, size := g.free, arraySize(e.Fields)
-	rest := g.record(e.Fields)
-	for stored := 0; len(rest) > 0; g.free = t + 1 {
-		if f := rest[0]; f.Key != nil {
+	c := constructor{table: g.free, size: arraySize(e.Fields), open: open}
+	for c.rest = g.record(e.Fields); len(c.rest) > 0; g.free = c.table + 1 {
+		switch f := c.rest[0]; {
+		case g.constantRun(&c):
+		case f.Key == nil:
+			g.batch(&c)
+		default:
 			key := g.operand(f.Key)
-			g.storeValue(place{object: t, key: key, target: &syntax.Index{}}, f.Value, f.Line)
-			rest = rest[1:]
-			continue
+			g.storeValue(place{object: c.table, key: key, target: &syntax.Index{}}, f.Value, f.Line)
+			c.rest = c.rest[1:]
 		}
-		// The VM's SETLIST knows only the array part, and fixed batches.
-		call := g.reserve(2)
-		g.loadConstant(call, listHelper(stored+1, size))
-		g.move(call+1, t)
-		for first := stored; len(rest) > 0 && rest[0].Key == nil; rest = rest[1:] {
-			if stored > first && (stored-first == batchSize || g.free > crowded) {
-				break
-			}
-			if stored++; open && len(rest) == 1 {
-				g.pushMultiple(rest[0].Value, allValues)
-			} else {
-				g.push(rest[0].Value)
-			}
-		}
-		g.emit(lua.OP_CALL, call, g.span(call+1, open && len(rest) == 0), 1)
 	}
+}
+
+// constructor is a table whose fields are being emitted.
+type constructor struct {
+	// table is its register, and size that of its array part.
+	table, size int
+	// open tells whether the last field gives any number of items.
+	open bool
+	rest []syntax.Field
+	// items is how many positional items came before rest.
+	items int
+}
+
+// pushFiller begins the call of a helper whose first argument is the table.
+func (g *generator) pushFiller(c *constructor, fill func(t *lua.LTable, args []lua.LValue)) int {
+	call := g.reserve(2)
+	g.loadConstant(call, lval.NewHelper(func(L *lua.LState) int {
+		args := lval.Args(L)
+		fill(args[0].(*lua.LTable), args[1:])
+		return 0
+	}))
+	g.move(call+1, c.table)
+	return call
+}
+
+// batch stores some positional items. The VM's SETLIST would not move keys out
+// of the hash part, and knows only batches of one size.
+func (g *generator) batch(c *constructor) {
+	before, size := c.items, c.size
+	call := g.pushFiller(c, func(t *lua.LTable, items []lua.LValue) { lval.SetList(t, before+1, items, size) })
+	for ; len(c.rest) > 0 && c.rest[0].Key == nil; c.rest = c.rest[1:] {
+		if c.items > before && (c.items-before == batchSize || g.free > crowded) {
+			break
+		}
+		if c.items++; c.open && len(c.rest) == 1 {
+			g.pushMultiple(c.rest[0].Value, allValues)
+		} else {
+			g.push(c.rest[0].Value)
+		}
+	}
+	g.emit(lua.OP_CALL, call, g.span(call+1, c.open && len(c.rest) == 0), 1)
+}
+
+// constantRun stores a long run of constant fields with one call, if one comes
+// next. Data files have more of them than a function has room for.
+func (g *generator) constantRun(c *constructor) bool {
+	var items, pairs []lua.LValue
+	n := 0
+	for _, f := range c.rest {
+		value, ok := constantOf(f.Value)
+		key, named := constantOf(f.Key)
+		if number, _ := key.(lua.LNumber); !ok || f.Key != nil && (!named || key == lua.LNil || math.IsNaN(float64(number))) {
+			break
+		}
+		if n++; named {
+			pairs = append(pairs, key, value)
+		} else {
+			items = append(items, value)
+		}
+	}
+	if n < batchSize {
+		return false
+	}
+	before, size := c.items, c.size
+	call := g.pushFiller(c, func(t *lua.LTable, _ []lua.LValue) {
+		if len(items) > 0 {
+			lval.SetList(t, before+1, items, size)
+		}
+		for i := 0; i < len(pairs); i += 2 {
+			lval.Set(t, pairs[i], pairs[i+1])
+		}
+	})
+	g.emit(lua.OP_CALL, call, 2, 1)
+	c.rest, c.items = c.rest[n:], c.items+len(items)
+	return true
 }
 
 // arraySize returns the size of the array part that LuaJIT gives a constructor,
@@ -88,18 +151,6 @@ func (g *generator) shortList(fields []syntax.Field) {
 		g.push(f.Value)
 	}
 	g.emit(lua.OP_SETLIST, t, len(fields), 1)
-}
-
-// listHelper stores its arguments after the first, a table, from the index
-// first on, in an array part of the given size.
-func listHelper(first, size int) *lua.LFunction {
-	return lval.NewHelper(func(L *lua.LState) int {
-		args := lval.Args(L)
-		if t, ok := args[0].(*lua.LTable); ok {
-			lval.SetList(t, first, args[1:], size)
-		}
-		return 0
-	})
 }
 
 // record creates the table with its leading named fields, in one call and with
