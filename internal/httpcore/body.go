@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gateway/internal/errlog"
@@ -40,6 +41,7 @@ type BodyReader struct {
 	r                  *Request
 	limit, read        int64
 	started, discarded bool
+	ended              atomic.Bool
 }
 
 // HasBody reports whether the client sent a body that has not been discarded.
@@ -50,6 +52,9 @@ func (r *Request) BodyDiscarded() bool { return r.body.discarded }
 
 // BodyStreamed reports whether a BodyReader has taken the body, so that it cannot be read again.
 func (r *Request) BodyStreamed() bool { return r.body.started && r.Body == nil }
+
+// BodyPending reports whether a BodyReader has begun on the body and not reached its end.
+func (r *Request) BodyPending() bool { return r.body.started && r.HasBody() && !r.body.ended.Load() }
 
 // BodyReader returns the stream of the client's body. Use r.Body instead if it is not nil.
 func (r *Request) BodyReader() *BodyReader {
@@ -65,6 +70,9 @@ func (b *BodyReader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := b.r.stream.ReadBody(p, b.Timeout)
+	if errors.Is(err, io.EOF) {
+		b.ended.Store(true)
+	}
 	if b.read += int64(n); b.limit > 0 && b.read > b.limit {
 		b.r.Logf(errlog.Error, "client intended to send too large chunked body: %d bytes", b.read)
 		return 0, ErrBodyTooLarge

@@ -39,7 +39,7 @@ func (s *tcpSocket) readReply(L *lua.LState, depth int) redisReply {
 		// After a timeout the reply may still come, and must not be taken for the
 		// next one. Only a subscriber between two messages can carry on.
 		if errors.Is(err, cosocket.ErrTimeout) && (s.redis.subscribed == nil || depth > 0) {
-			s.TaskEnded()
+			s.drop()
 		}
 		return redisFailure(err)
 	case item.Null:
@@ -59,7 +59,7 @@ func (s *tcpSocket) readReply(L *lua.LState, depth int) redisReply {
 // readReplies reads a list, in which an error of Redis's is {false, message}.
 func (s *tcpSocket) readReplies(L *lua.LState, n, depth int) redisReply {
 	if depth > maxReplyDepth {
-		s.TaskEnded()
+		s.drop()
 		return redisFailure(errReplyTooDeep)
 	}
 	items := make([]lua.LValue, 0, min(n, maxReplyHint))

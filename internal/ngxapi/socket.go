@@ -1,6 +1,7 @@
 package ngxapi
 
 import (
+	"errors"
 	"math"
 	"sync"
 	"time"
@@ -55,13 +56,16 @@ func (c socketCaller) Log(level errlog.Level, message string) {
 	c.task.Log.Log(level, c.task.Source, message)
 }
 
-// closedSocket is the error of a call on a closed socket, which nginx also logs.
-func (c socketCaller) closedSocket(verb, state string) error {
+// noteClosed logs, as nginx does, if err says that a socket was closed. It returns err.
+func (c socketCaller) noteClosed(err error, verb, state string) error {
+	if !errors.Is(err, cosocket.ErrClosed) {
+		return err
+	}
 	if SocketSettings.Of(c.env().Scope()).LogErrors {
 		c.Log(errlog.Error, "attempt to "+verb+" data on a closed socket: u:0000000000000000, c:0000000000000000"+state)
 	}
 	c.Failed()
-	return cosocket.ErrClosed
+	return err
 }
 
 // A socketClass is the metatable of one kind of socket, which each VM builds

@@ -15,8 +15,11 @@ const manySockets = 16
 
 // A socketOwner ties an open socket to its request or timer, at whose end it is closed.
 type socketOwner struct {
-	env       *Env
-	collected bool
+	env *Env
+	// ofSubrequest outlasts an owner that ends with the socket open. nginx keeps
+	// such a socket until the main request ends, and refuses it to others.
+	ofSubrequest bool
+	collected    bool
 }
 
 // claim has socket closed when the caller's request or timer ends. Holder is
@@ -27,7 +30,7 @@ func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LU
 		return
 	}
 	o.disown(socket)
-	o.env = env
+	o.env, o.ofSubrequest = env, env.Request != nil && env.Request.IsSubrequest()
 	env.OnEnd(c.task, socket)
 	// nginx closes a socket that becomes garbage, and a timer that loops for ever
 	// may rely on that. Most calls hold few, and are spared the cost.
@@ -38,16 +41,32 @@ func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LU
 	}
 }
 
+// disown is for a socket that its owner has closed.
 func (o *socketOwner) disown(socket luart.Cleanup) {
+	o.ofSubrequest = false
+	o.outlive(socket)
+}
+
+// outlive is for a socket that is closed because its owner has ended.
+func (o *socketOwner) outlive(socket luart.Cleanup) {
 	if o.env != nil {
 		o.env.Forget(socket)
 		o.env = nil
 	}
 }
 
-// checkOwner raises nginx's error if the socket belongs to another request or timer.
+// foreign reports whether the socket belongs to another request or timer.
+func (o *socketOwner) foreign(c socketCaller) bool {
+	if o.env == nil {
+		return o.ofSubrequest
+	}
+	// An internal redirect gives a request a new Env.
+	env := c.env()
+	return o.env != env && (env.Request == nil || o.env.Request != env.Request)
+}
+
 func (o *socketOwner) checkOwner(L *lua.LState, c socketCaller) {
-	if o.env != nil && o.env != c.env() {
+	if o.foreign(c) {
 		lval.Error(L, "bad request")
 	}
 }

@@ -81,7 +81,16 @@ func openBodyStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string
 		return nil, "no body"
 	}
 	exchangeOf(L).MarkBodyRead()
-	return bodyStream{body: r.BodyReader()}, ""
+	body := r.BodyReader()
+	if r.Version != httpcore.HTTP2 {
+		// An empty read answers Expect, which must come before any output.
+		var err error
+		luart.TaskOf(L).Wait(luart.Wait{On: body, Op: "send to", Peer: clientLabel{}, Long: true, Solo: true}, func() { _, err = body.Read(nil) })
+		if err != nil {
+			return nil, "test expect failed"
+		}
+	}
+	return bodyStream{body: body}, ""
 }
 
 func (b bodyStream) Read(p []byte) (int, error) {
@@ -115,6 +124,9 @@ func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string)
 	}
 	if rawSockets.Get(r) != nil {
 		return nil, "duplicate call"
+	}
+	if r.BodyPending() {
+		return nil, "pending request body reading in some other thread"
 	}
 	hijacked, err := exchangeOf(L).TakeConnection(luart.TaskOf(L))
 	if err != nil {

@@ -24,6 +24,11 @@ type tcpSocket struct {
 // TaskEnded implements luart.Cleanup.
 func (s *tcpSocket) TaskEnded() {
 	s.Close()
+	s.outlive(s)
+}
+
+func (s *tcpSocket) drop() {
+	s.Close()
 	s.disown(s)
 }
 
@@ -151,27 +156,27 @@ func checkPoolSize(L *lua.LState, arg, size int) int {
 	return size
 }
 
-// ready returns why the running task cannot use those directions of an open socket, or nil.
+// ready returns why the running task cannot use those directions of the socket, or nil.
 func (s *tcpSocket) ready(L *lua.LState, c socketCaller, read, write bool) error {
 	s.checkOwner(L, c)
-	if read != write {
+	if err := s.Busy(read, write); err != nil {
+		return err
+	}
+	if !(read && s.CanRead() || write && s.CanWrite()) { //nolint:staticcheck // clearer than its inverse
+		return cosocket.ErrClosed
+	}
+	if read != write && c.task.Phase&luart.Yieldable == 0 {
 		CheckPhase(L, luart.Yieldable) // a socket of an earlier phase cannot wait in this one
 	}
-	return s.Busy(read, write)
+	return nil
 }
 
 func (s *tcpSocket) readyToSend(L *lua.LState, c socketCaller) error {
-	if !s.CanWrite() {
-		return c.closedSocket("send", ", ft:0 eof:0")
-	}
-	return s.ready(L, c, false, true)
+	return c.noteClosed(s.ready(L, c, false, true), "send", ", ft:0 eof:0")
 }
 
 func (s *tcpSocket) readyToReceive(L *lua.LState, c socketCaller) error {
-	if !s.CanRead() {
-		return c.closedSocket("receive", ", ft:0 eof:0")
-	}
-	return s.ready(L, c, true, false)
+	return c.noteClosed(s.ready(L, c, true, false), "receive", ", ft:0 eof:0")
 }
 
 func tcpSend(L *lua.LState) int {
@@ -265,9 +270,6 @@ func (it *untilIterator) next(L *lua.LState) int {
 		size = max(0, lval.CheckInt(L, 1))
 	}
 	s, c := it.socket, callerOf(L)
-	if !s.CanRead() {
-		return failure(L, "closed")
-	}
 	if err := s.ready(L, c, true, false); err != nil {
 		return failure(L, err.Error())
 	}
@@ -286,12 +288,9 @@ func tcpClose(L *lua.LState) int {
 }
 
 func (s *tcpSocket) closeCall(L *lua.LState) int {
-	err := cosocket.ErrClosed
-	if s.IsOpen() {
-		err = s.ready(L, callerOf(L), true, true)
-	}
-	if err == nil || !s.IsOpen() && s.Busy(true, true) == nil {
-		s.TaskEnded()
+	err := s.ready(L, callerOf(L), true, true)
+	if s.Busy(true, true) == nil {
+		s.drop()
 	}
 	return socketResult(L, err)
 }
@@ -318,9 +317,6 @@ func tcpSetKeepalive(L *lua.LState) int {
 }
 
 func (s *tcpSocket) keepaliveCall(L *lua.LState) int {
-	if !s.CanRead() || !s.CanWrite() {
-		return failure(L, "closed")
-	}
 	c := callerOf(L)
 	if err := s.ready(L, c, true, true); err != nil {
 		return failure(L, err.Error())
@@ -350,7 +346,7 @@ func tcpReusedTimes(L *lua.LState) int {
 }
 
 func (s *tcpSocket) reusedCall(L *lua.LState) int {
-	if !s.IsOpen() {
+	if !s.IsOpen() && s.Busy(false, false) == nil {
 		return failure(L, "closed")
 	}
 	return push(L, lval.Int(s.Reused()))

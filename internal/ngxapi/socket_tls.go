@@ -57,7 +57,7 @@ func tcpHandshake(L *lua.LState) int {
 
 func (s *tcpSocket) startTLS(L *lua.LState, resume *cosocket.Session, name, verify lua.LValue) (*cosocket.Session, string) {
 	c := socketCaller{CheckPhase(L, luart.Yieldable)}
-	if s.env != nil && s.env != c.env() {
+	if s.foreign(c) {
 		return nil, "bad request"
 	}
 	serverName, ok := lval.AsString(name)

@@ -21,7 +21,7 @@ type udpSocket struct {
 // TaskEnded implements luart.Cleanup.
 func (s *udpSocket) TaskEnded() {
 	s.Close()
-	s.disown(s)
+	s.outlive(s)
 }
 
 var udpClass = socketClass{"__udp_cosocket_mt", func() map[string]lua.LGFunction {
@@ -48,6 +48,8 @@ func checkUDP(L *lua.LState) (*udpSocket, *lua.LUserData) {
 func (s *udpSocket) ready(L *lua.LState, c socketCaller) error {
 	if s.checkOwner(L, c); s.Busy() {
 		return cosocket.ErrBusy
+	} else if !s.IsOpen() {
+		return cosocket.ErrClosed
 	}
 	return nil
 }
@@ -68,13 +70,14 @@ func udpSetPeer(L *lua.LState) int {
 			return failure(L, "bad port number: "+strconv.Itoa(port))
 		}
 	}
-	err := s.ready(L, c)
-	if err == nil {
-		scope := c.env().Scope()
-		s.claim(c, s, holder)
-		if err = s.SetPeer(c, SocketSettings.Of(scope), scope.Names(), host, uint16(port)); err != nil {
-			s.disown(s)
-		}
+	if s.checkOwner(L, c); s.Busy() {
+		return socketResult(L, cosocket.ErrBusy)
+	}
+	scope := c.env().Scope()
+	s.claim(c, s, holder)
+	err := s.SetPeer(c, SocketSettings.Of(scope), scope.Names(), host, uint16(port))
+	if err != nil {
+		s.disown(s)
 	}
 	return socketResult(L, err)
 }
@@ -83,10 +86,7 @@ func udpSend(L *lua.LState) int {
 	checkArgs(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
 	s, _ := checkUDP(L)
 	c := callerOf(L)
-	if !s.IsOpen() {
-		return socketResult(L, c.closedSocket("send", ""))
-	}
-	err := s.ready(L, c)
+	err := c.noteClosed(s.ready(L, c), "send", "")
 	if err == nil {
 		buffer := newSendBuffer()
 		defer buffer.release()
@@ -100,10 +100,7 @@ func udpReceive(L *lua.LState) int {
 	checkArgs(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
 	s, _ := checkUDP(L)
 	c := socketCaller{CheckPhase(L, luart.Yieldable)}
-	if !s.IsOpen() {
-		return socketResult(L, c.closedSocket("receive", ""))
-	}
-	if err := s.ready(L, c); err != nil {
+	if err := c.noteClosed(s.ready(L, c), "receive", ""); err != nil {
 		return failure(L, err.Error())
 	}
 	data, err := s.Receive(c, lval.OptInt(L, 2, cosocket.MaxDatagram))
@@ -124,12 +121,10 @@ func udpSetTimeout(L *lua.LState) int {
 func udpClose(L *lua.LState) int {
 	checkArgs(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
 	s, _ := checkUDP(L)
-	if !s.IsOpen() {
-		return failure(L, "closed")
-	}
 	err := s.ready(L, callerOf(L))
 	if err == nil {
-		s.TaskEnded()
+		s.Close()
+		s.disown(s)
 	}
 	return socketResult(L, err)
 }

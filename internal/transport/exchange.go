@@ -209,7 +209,7 @@ func (x *exchange) serveRequest(b *binding, pipelined bool) (idleLimit time.Dura
 // linger reads on after the response, so that closing does not reset a client that is still sending.
 func (x *exchange) linger(core *httpcore.Core) {
 	c := x.conn
-	sending := !x.body.done() || len(x.unread()) > 0 || c.socket.Readable()
+	sending := x.hijacked || !x.body.done() || len(x.unread()) > 0 || c.socket.Readable()
 	if core.Lingering == httpcore.LingerOff || core.Lingering == httpcore.LingerOn && !sending {
 		return
 	}
