@@ -77,10 +77,29 @@ func generate(f *syntax.Function, chunkName string) *lua.FunctionProto {
 	g.emit(lua.OP_RETURN, 0, 1, 0)
 	g.deactivate(0)
 	g.emitDetours()
+	mergeMoves(p.Code)
 	p.Constants = append(p.Constants, originOf(f))
 	p.Code, p.DbgSourcePositions = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions)
 	vmview.Seal(p)
 	return p
+}
+
+// mergeMoves has the first of a run of moves do them all in one dispatch. The
+// others keep their operands, so a jump may still land among them.
+func mergeMoves(code []uint32) {
+	const longestRun = 1<<9 - 1
+	following := 0
+	for pc, word := range slices.Backward(code) {
+		in := vmview.Instruction(word)
+		if in.Op() != lua.OP_MOVE || in.A() == noRegister {
+			following = 0
+			continue
+		}
+		if following > 0 {
+			code[pc] = uint32(vmview.ABC(lua.OP_MOVEN, in.A(), in.B(), following))
+		}
+		following = min(following+1, longestRun)
+	}
 }
 
 // fail abandons the compilation; compile recovers the error.
