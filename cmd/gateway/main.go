@@ -24,6 +24,7 @@ type subcommand struct {
 func subcommands() []subcommand {
 	return []subcommand{
 		{"run", "run a Lua script with the ngx API and no configuration", script.Main},
+		{"dev", "run a configuration locally, with embedded Redis and DNS", runDev},
 		{"help", "show this text", func([]string) int { fmt.Print(usage()); return 0 }},
 	}
 }

@@ -302,6 +302,13 @@ func (a *App) Stop() {
 	a.stopped.Do(func() {
 		a.state.Store(int32(Stopped))
 		a.cutNow()
+		// If a change is stuck in Lua, the listeners are left to close with the process.
+		if a.changing.TryLock() {
+			if g := a.current.Load(); g != nil {
+				g.front.Drain()
+			}
+			a.changing.Unlock()
+		}
 		live := a.generations()
 		for _, g := range live {
 			go g.close()
