@@ -137,10 +137,19 @@ func Refused(t testing.TB, config, want string) {
 // error log at notice or below.
 func (g *Gateway) Reload() {
 	g.t.Helper()
-	const done = "configuration reloaded"
-	before := g.CountLog(done)
+	if !g.TryReload() {
+		g.t.Fatal("the reload was refused")
+	}
+}
+
+// TryReload is Reload for a configuration that may be refused, and reports whether it was taken.
+func (g *Gateway) TryReload() bool {
+	g.t.Helper()
+	const taken, refused = "configuration reloaded", "the old configuration stays in force"
+	takenBefore, before := g.CountLog(taken), g.CountLog(taken+"|"+refused)
 	g.Signal(syscall.SIGHUP)
-	Eventually(g.t, "the reload", func() bool { return g.CountLog(done) > before })
+	Eventually(g.t, "the reload", func() bool { return g.CountLog(taken+"|"+refused) > before })
+	return g.CountLog(taken) > takenBefore
 }
 
 // Stop sends QUIT and asserts a clean exit, after which the logs are complete.
