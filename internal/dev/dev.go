@@ -23,7 +23,7 @@ type Options struct {
 	// example runs in a temporary folder.
 	Prefix, ConfFile string
 	// Terminal takes every log.
-	Terminal io.Writer
+	Terminal *os.File
 }
 
 // Session is a gateway that has not started yet, in running surroundings.
@@ -83,7 +83,7 @@ func New(opts Options) (_ *Session, err error) {
 
 	s.Gateway = app.New(app.Options{
 		Prefix: opts.Prefix, ConfFile: opts.ConfFile, Embedded: true, Console: opts.Terminal,
-		Host:  loopbackHost{},
+		Host:  localHost{terminal: opts.Terminal},
 		Names: &resolver.Env{Servers: []netip.AddrPort{names.addr}, Redirect: redis.redirect, Fallback: true},
 		Sink:  func(string) (errlog.Sink, error) { return terminalSink{opts.Terminal}, nil },
 	})
@@ -118,10 +118,15 @@ type terminalSink struct{ io.Writer }
 
 func (t terminalSink) WriteLog(_ errlog.Level, line []byte) { _, _ = t.Write(line) }
 
-// loopbackHost keeps a gateway under development off the network.
-type loopbackHost struct{ hostio.Direct }
+// localHost keeps a gateway under development off the network, and its logs off the disk.
+type localHost struct {
+	hostio.Direct
+	terminal *os.File
+}
 
-func (h loopbackHost) Listen(spec hostio.ListenSpec) (*os.File, error) {
+func (h localHost) OpenLog(string) (*os.File, error) { return hostio.Duplicate(h.terminal) }
+
+func (h localHost) Listen(spec hostio.ListenSpec) (*os.File, error) {
 	return h.Direct.Listen(onLoopback(spec))
 }
 

@@ -93,7 +93,13 @@ func (p *Process) Output() string { return p.Stdout() + p.Stderr() }
 // WaitOutput waits for pattern in the output, and returns the match and its groups.
 func (p *Process) WaitOutput(pattern string) []string {
 	p.t.Helper()
-	return waitMatch(p.t, "the output", pattern, p.Output)
+	return waitMatch(p.t, "the output", pattern, func() string {
+		exited, out := p.Exited(), p.Output()
+		if exited && !regexp.MustCompile(pattern).MatchString(out) {
+			p.t.Fatalf("the process exited without printing `%s`", pattern)
+		}
+		return out
+	})
 }
 
 // Signal sends sig to the process.
