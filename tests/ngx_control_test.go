@@ -24,7 +24,7 @@ func TestNgxRedirect(t *testing.T) {
 		{name: "from a light thread", lua: `ngx.thread.spawn(function() ngx.redirect("/t") end) ngx.sleep(60)`, status: 302},
 		{
 			name: "meets error_page", conf: `error_page 302 = /show;`, lua: `ngx.redirect("/x")`,
-			want: "GET /show nil true nil",
+			status: 302, want: "GET /show nil true nil",
 		},
 		{name: "another status", lua: `ngx.redirect("/x", 200)`, status: 500, logs: "and ngx.HTTP_TEMPORARY_REDIRECT are allowed"},
 		{
@@ -110,7 +110,7 @@ func TestNgxPhases(t *testing.T) {
 	}, `server_rewrite_by_lua_block { ngx.ctx.first = ngx.get_phase() }`)
 }
 
-// nginx would send the content instead: it forgets output that it holds back for HTTP/1.0.
+// nginx would run the content handler too, since it holds the head back for HTTP/1.0.
 func TestOutputOfAGuardEndsAnHTTP10Request(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, harness.Server(`location / {
