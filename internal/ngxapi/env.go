@@ -24,6 +24,8 @@ type Env struct {
 
 	worker   *luart.Worker
 	cleanups []luart.Cleanup
+	// collecting is set once the garbage collector may close sockets too, from its own goroutine.
+	collecting bool
 }
 
 // EnvOf returns the surroundings of the task that runs on L.
@@ -73,7 +75,7 @@ type envEnd Env
 
 // Clean implements httpcore.Cleaner.
 func (e *envEnd) Clean(*httpcore.Request) {
-	if len(e.cleanups) > 0 {
+	if e.collecting || len(e.cleanups) > 0 {
 		e.worker.Locked(e.TaskEnded)
 	}
 	e.worker = nil

@@ -47,11 +47,11 @@ func RequestEnv(r *httpcore.Request) *Env {
 
 type envRelease Env
 
-// Clean implements httpcore.Cleaner. An Env that has owned sockets is not
-// reused, since its address is how they know their request.
+// Clean implements httpcore.Cleaner. Its sockets have been closed by now, and have
+// forgotten its address.
 func (e *envRelease) Clean(*httpcore.Request) {
-	if e.cleanups == nil && e.Exchange.Reusable() {
-		*e = envRelease{RequestState: RequestState{printed: e.printed}}
+	if len(e.cleanups) == 0 && e.Exchange.Reusable() {
+		*e = envRelease{RequestState: RequestState{printed: e.printed}, cleanups: e.cleanups}
 		spareEnvs.Put((*Env)(e))
 	}
 }

@@ -39,6 +39,7 @@ func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LU
 		worker := c.task.Worker()
 		runtime.AddCleanup(holder, func(socket luart.Cleanup) { go worker.Locked(socket.TaskEnded) }, socket)
 	}
+	env.collecting = env.collecting || o.collected
 }
 
 // disown is for a socket that its owner has closed.
