@@ -101,8 +101,11 @@ type Config struct {
 	// Standalone is set under `gateway run`, where output goes to Worker.Stdout.
 	Standalone bool
 
-	timerRuns atomic.Uint64
+	logNumbers atomic.Uint64
 }
+
+// NextLogNumber returns the "*N" of log lines for a call that has no connection.
+func (c *Config) NextLogNumber() uint64 { return c.logNumbers.Add(1) }
 
 var configs = httpcore.NewState[Config]()
 

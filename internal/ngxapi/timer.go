@@ -86,7 +86,7 @@ type timerRun struct {
 
 // Prepare implements luart.TimerHost.
 func (o *timerOrigin) Prepare(call *luart.Call) {
-	run := &timerRun{timerOrigin: o, env: Env{Block: o.scope}, number: ConfigOf(o.scope.Config).timerRuns.Add(1)}
+	run := &timerRun{timerOrigin: o, env: Env{Block: o.scope}, number: ConfigOf(o.scope.Config).NextLogNumber()}
 	call.Log, call.Source, call.Host = o.scope.Log, run, &run.env
 }
 

@@ -102,20 +102,23 @@ func Snapshot(c *httpcore.Config) luart.Snapshot {
 }
 
 // phaseSource ends the log lines of a phase that has no request.
-type phaseSource luart.Phase
+type phaseSource struct {
+	phase  luart.Phase
+	number uint64
+}
 
 // LogNumber implements errlog.Source.
-func (phaseSource) LogNumber() uint64 { return 0 }
+func (p phaseSource) LogNumber() uint64 { return p.number }
 
 // AppendLogContext implements errlog.Source.
 func (p phaseSource) AppendLogContext(line []byte) []byte {
-	return append(append(line, ", context: "...), luart.Phase(p).Context()...)
+	return append(append(line, ", context: "...), p.phase.Context()...)
 }
 
 func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
 	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.HTTP.Log, Host: &ngxapi.Env{Block: m.config.HTTP}}
 	if phase != luart.Init {
-		call.Source = phaseSource(phase)
+		call.Source = phaseSource{phase, ngxapi.ConfigOf(m.config).NextLogNumber()}
 	}
 	return call
 }
