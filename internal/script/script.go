@@ -49,6 +49,12 @@ func Main(args []string) int {
 	return run(config, opts)
 }
 
+// noFolders keeps the load from making the folders that a server would need.
+type noFolders struct{ hostio.Direct }
+
+// MakeDir implements hostio.Host.
+func (noFolders) MakeDir(string) error { return nil }
+
 func load(opts *options) (*httpcore.Config, error) {
 	folder, err := os.Getwd()
 	if err != nil {
@@ -72,7 +78,7 @@ func load(opts *options) (*httpcore.Config, error) {
 	}
 	tree := []*nginxconf.Node{directive("error_log", "stderr", opts.logLevel), {Name: "events", HasBlock: true}, http}
 	return httpcore.Load(tree, []*httpcore.Module{process.Module(), resolve.Module(), lua.Module()}, httpcore.Options{
-		Prefix: folder, ConfPrefix: folder, Host: hostio.Direct{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
+		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
 		Log: errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Warn}),
 	}, nil)
 }
