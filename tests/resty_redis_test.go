@@ -1,7 +1,9 @@
 package tests
 
 import (
+	"fmt"
 	"strconv"
+	"sync"
 	"testing"
 
 	"gateway/tests/harness"
@@ -94,4 +96,41 @@ func TestRestyRedis(t *testing.T) {
 			red:connect("127.0.0.1", {{port}})
 			show(red:ping())`, `nil unknown prefix: "72";`},
 	})
+}
+
+// Requests share a small pool while others time out or are killed in the middle
+// of a command. None may get another's reply, or be left waiting for its turn.
+func TestSharedPoolNeverMixesReplies(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t)
+	g.Vars["redis"] = strconv.Itoa(harness.StartRedis(t).Port)
+	g.Start(harness.Server(`location / { content_by_lua_block {
+		local redis = require "resty.redis"
+		local function call(timeout, ...)
+			local red = redis:new()
+			red:set_timeouts(0, 0, timeout)
+			assert(red:connect("127.0.0.1", {{redis}}, { pool_size = 3, backlog = 100 }))
+			local reply = red[...](red, select(2, ...))
+			red:set_keepalive()
+			return reply
+		end
+		local doomed = ngx.thread.spawn(call, 0, "blpop", "never", 0.01)
+		ngx.sleep(0.001)
+		ngx.thread.kill(doomed)
+		call(1, "blpop", "never", 0.01)
+		ngx.print(call(0, "echo", ngx.var.uri))
+	} }`))
+	var clients sync.WaitGroup
+	for client := range 10 {
+		clients.Go(func() {
+			for i := range 20 {
+				target := fmt.Sprintf("/%d/%d", client, i)
+				if got, err := g.Try("GET", target, ""); err != nil || got.Body != target {
+					t.Errorf("%s: got %q, %v", target, got.Body, err)
+					return
+				}
+			}
+		})
+	}
+	clients.Wait()
 }

@@ -2,6 +2,7 @@ package cosocket
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -145,6 +146,27 @@ func TestDeadAddressesArePassedOver(t *testing.T) {
 	for range 8 {
 		r.equal(r.connect().conn.peer.Addr, "127.0.0.3:6379")
 	}
+}
+
+func TestNextAddressStartsWithoutGivingUpTheFirst(t *testing.T) {
+	r := parallelRig(t)
+	slow, dead := r.blackhole("slow"), r.blackhole("dead")
+	r.dns.Set(name, "127.0.0.2", "127.0.0.3")
+	var first netip.AddrPort
+	start := time.Now()
+	r.Names.Env.Redirect = func(addr netip.AddrPort) netip.AddrPort {
+		if !first.IsValid() {
+			first = addr
+			return netip.MustParseAddrPort(slow.Addr().String())
+		}
+		r.equal(time.Since(start) >= stagger, true)
+		filler, err := slow.Accept() // lets the first attempt's next packet through
+		r.must(err)
+		r.must(filler.Close())
+		return netip.MustParseAddrPort(dead.Addr().String())
+	}
+	s := r.connect()
+	r.equal(s.conn.peer.Addr, first)
 }
 
 func TestTimeoutOrResetMakesTheNextConnectAsk(t *testing.T) {

@@ -133,7 +133,8 @@ func (r *rig) serve(ip string) *atomic.Int32 {
 }
 
 // blackhole makes ip drop packets, by way of a listener whose queue is full.
-func (r *rig) blackhole(ip string) {
+// Accepting from it makes room.
+func (r *rig) blackhole(ip string) net.Listener {
 	if runtime.GOOS != "linux" {
 		r.Skip("a full accept queue drops packets only on Linux")
 	}
@@ -147,6 +148,7 @@ func (r *rig) blackhole(ip string) {
 	r.must(err)
 	r.Cleanup(func() { _ = filler.Close() })
 	r.routes.Store(ip, netip.MustParseAddrPort(l.Addr().String()))
+	return l
 }
 
 func (r *rig) connect() *Socket {
