@@ -201,7 +201,9 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 func (r *Request) ReplaceResponse(result Result) error {
 	if result > 0 && !r.replacing {
 		r.replacing, r.bodyFilters = true, r.bodyFilters[:0]
-		r.Out.Reset()
+		if result != Status(416) { // which keeps its Content-Range
+			r.Out.Reset()
+		}
 		if r.settle(result) == Done {
 			return ErrResponded
 		}

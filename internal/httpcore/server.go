@@ -88,9 +88,8 @@ func hostname() string {
 
 // nameTable finds the server of a host name, among those on one address.
 type nameTable struct {
-	// leading holds "*.example.com" as ".example.com", and trailing "www.*" as "www.".
-	exact, leading, trailing map[string]*VirtualServer
-	regexes                  []regexServer
+	HostTable[*VirtualServer]
+	regexes []regexServer
 }
 
 type regexServer struct {
@@ -100,35 +99,31 @@ type regexServer struct {
 
 func (a *Address) addNames(log *errlog.Logger, server *VirtualServer) {
 	t := &a.names
-	if t.exact == nil {
-		t.exact, t.leading, t.trailing = map[string]*VirtualServer{}, map[string]*VirtualServer{}, map[string]*VirtualServer{}
-	}
 	names := server.names
 	if len(names) == 0 {
 		names = []serverName{{}}
 	}
 	for _, name := range names {
-		add := func(table map[string]*VirtualServer, key string) {
-			if table[key] == nil {
-				table[key] = server
-			} else if len(a.servers) > 1 {
-				log.Logf(errlog.Warn, `conflicting server name "%s" on %s, ignored`, name.text, a.Spec)
-			}
-		}
-		switch text := name.text; {
-		case name.regex != nil:
+		if name.regex != nil {
 			t.regexes = append(t.regexes, regexServer{name.regex, server})
-		case strings.HasPrefix(text, "*."):
-			add(t.leading, text[1:])
-		case strings.HasPrefix(text, "."):
-			add(t.exact, text[1:])
-			add(t.leading, text)
-		case strings.HasSuffix(text, ".*"):
-			add(t.trailing, text[:len(text)-1])
-		default:
-			add(t.exact, text)
+		} else if !t.Add(name.text, server) && len(a.servers) > 1 {
+			log.Logf(errlog.Warn, `conflicting server name "%s" on %s, ignored`, name.text, a.Spec)
 		}
 	}
+}
+
+// HasName reports whether a lower-case host name matches one of the server's own.
+func (s *VirtualServer) HasName(host string) bool {
+	var names HostTable[bool]
+	for _, name := range s.names {
+		if name.regex == nil {
+			names.Add(name.text, true)
+		} else if matched, _ := name.regex.Match(host); matched {
+			return true
+		}
+	}
+	_, found := names.Find(host)
+	return found
 }
 
 // Server returns the server for a lower-case host name, or the default one. The
@@ -138,18 +133,8 @@ func (a *Address) Server(host string, r *Request) *VirtualServer {
 	if len(a.servers) == 1 && len(t.regexes) == 0 {
 		return a.Default
 	}
-	if server := t.exact[host]; server != nil {
+	if server, found := t.Find(host); found {
 		return server
-	}
-	for i := 0; i < len(host) && len(t.leading) > 0; i++ {
-		if host[i] == '.' && t.leading[host[i:]] != nil {
-			return t.leading[host[i:]]
-		}
-	}
-	for i := len(host) - 2; i >= 0 && len(t.trailing) > 0; i-- {
-		if host[i] == '.' && t.trailing[host[:i+1]] != nil {
-			return t.trailing[host[:i+1]]
-		}
 	}
 	for _, candidate := range t.regexes {
 		if matched, _ := candidate.regex.Exec(r, host); matched && host != "" {
