@@ -3,10 +3,12 @@ package app
 import (
 	"gateway/internal/httpcore"
 	"gateway/internal/modules/accesslog"
+	"gateway/internal/modules/conditional"
 	"gateway/internal/modules/echo"
 	"gateway/internal/modules/grpc"
 	"gateway/internal/modules/gzip"
 	"gateway/internal/modules/headers"
+	"gateway/internal/modules/index"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
@@ -15,6 +17,7 @@ import (
 	"gateway/internal/modules/rewrite"
 	"gateway/internal/modules/ssi"
 	"gateway/internal/modules/ssl"
+	"gateway/internal/modules/static"
 	"gateway/internal/modules/upstream"
 )
 
@@ -41,6 +44,8 @@ func Modules() []*httpcore.Module {
 		lua.Module(),
 
 		// Files.
+		index.Module(),
+		static.Module(),
 
 		// Upstreams.
 		upstream.Module(),
@@ -54,6 +59,7 @@ func Modules() []*httpcore.Module {
 		headers.Module(),
 		gzip.Module(),
 		ssi.Module(),
+		conditional.Module(),
 
 		// Logs.
 		accesslog.Module(),

@@ -1,0 +1,59 @@
+package conditional
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+)
+
+type chunk [32 << 10]byte
+
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
+
+// SendFile sends the head in r.Out, and then its ContentLength bytes of file.
+// Only the ranges that were asked for are read.
+func SendFile(r *httpcore.Request, file *os.File) error {
+	p := &plan{spans: []span{{end: r.Out.ContentLength}}}
+	r.Out.AllowRanges = true
+	seekable.Set(r, p)
+	if err := r.SendHeader(); err != nil || r.HeaderOnly() {
+		return err
+	}
+	buffer, _ := chunks.Get().(*chunk)
+	defer chunks.Put(buffer)
+	for _, s := range p.spans {
+		if s.heading != "" {
+			if err := r.Write([]byte(s.heading), 0); err != nil {
+				return err
+			}
+		}
+		for s.start < s.end {
+			data := buffer[:min(s.end-s.start, int64(len(buffer)))]
+			if err := read(r, file, data, s.start); err != nil {
+				return err
+			}
+			if s.start += int64(len(data)); s.start == s.end && p.closing == "" {
+				return r.Write(data, httpcore.Last)
+			}
+			if err := r.Write(data, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return r.Write([]byte(p.closing), httpcore.Last)
+}
+
+func read(r *httpcore.Request, file *os.File, data []byte, offset int64) error {
+	n, err := file.ReadAt(data, offset)
+	switch {
+	case errors.Is(err, io.EOF):
+		r.Logf(errlog.Alert, `pread() read only %d of %d from "%s"`, n, len(data), file.Name())
+	case err != nil:
+		r.Logf(errlog.Crit, `pread() "%s" failed %s`, file.Name(), errlog.Errno(err))
+	}
+	return err
+}
