@@ -10,7 +10,7 @@ type RequestLine struct {
 	Method string
 	// Host is that of an absolute target, or "".
 	Host string
-	// Target is the path and query, without any scheme and host.
+	// Target is the path and query, without any scheme and host. It starts with "/" or "?".
 	Target string
 	// Protocol is the version as it was sent; "" is HTTP/0.9.
 	Protocol string
@@ -59,9 +59,9 @@ func ParseRequestLine(line string) (r RequestLine, err error) {
 	if r.Host, r.Target, ok = splitTarget(target); !ok || line != "" && line[0] != ' ' {
 		return r, ErrBadRequest
 	}
-	switch protocol := strings.Trim(line, " "); {
+	switch protocol := strings.TrimLeft(line, " "); {
 	case protocol != "":
-		if r.Minor, err = parseRequestVersion(protocol); err == nil {
+		if r.Minor, err = parseRequestVersion(strings.TrimRight(protocol, " ")); err == nil {
 			r.Protocol = protocol
 		}
 	case r.Method != "GET":
@@ -85,10 +85,10 @@ func splitTarget(target string) (host, path string, ok bool) {
 	if port, found := strings.CutPrefix(path, ":"); found {
 		_, path = span(port, isDigit)
 	}
-	if path == "" || path[0] == '?' {
-		path = "/" + path
+	if path == "" {
+		path = "/"
 	}
-	return host, path, host != "" && path[0] == '/'
+	return host, path, host != "" && (path[0] == '/' || path[0] == '?')
 }
 
 func parseRequestVersion(protocol string) (minor int, err error) {

@@ -10,8 +10,8 @@ import (
 func TestParseRequestLine(t *testing.T) {
 	for line, want := range map[string]RequestLine{
 		"GET /a?b HTTP/1.1":                {"GET", "", "/a?b", "HTTP/1.1", 1},
-		"M-X  /  HTTP/1.0 ":                {"M-X", "", "/", "HTTP/1.0", 0},
-		"GET http://B.test:81?x HTTP/1.12": {"GET", "B.test", "/?x", "HTTP/1.12", 12},
+		"M-X  /  HTTP/1.0 ":                {"M-X", "", "/", "HTTP/1.0 ", 0},
+		"GET http://B.test:81?x HTTP/1.12": {"GET", "B.test", "?x", "HTTP/1.12", 12},
 		"GET ftp://[::1]/x HTTP/1.1":       {"GET", "[::1]", "/x", "HTTP/1.1", 1},
 		"GET /old":                         {"GET", "", "/old", "", 0},
 	} {
@@ -35,7 +35,7 @@ func checkRequestLine(t *testing.T, line string) {
 	if err != nil {
 		return
 	}
-	again, err := ParseRequestLine(got.Method + " " + got.Target + " HTTP/1.1")
+	again, err := ParseRequestLine(got.Method + " http://a" + got.Target + " HTTP/1.1")
 	if err != nil || again.Target != got.Target || strings.ContainsAny(got.Target, " \t\r\n\x00") || !MayStartRequest([]byte(line)) {
 		t.Fatalf("%q gave %+v", line, got)
 	}

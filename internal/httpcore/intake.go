@@ -16,13 +16,16 @@ func (r *Request) reject(status int, format string, args ...any) int {
 	return status
 }
 
-// TakeTarget sets the URI and arguments from a path that starts with a slash.
+// TakeTarget sets the URI and arguments from a target that starts with "/" or "?".
 func (r *Request) TakeTarget(target string) int {
 	path := target
 	if fragment := strings.IndexByte(path, '#'); fragment >= 0 {
 		path = path[:fragment]
 	}
 	path, args, _ := strings.Cut(path, "?")
+	if path == "" {
+		path, r.Rewritten = "/", true // so that "?a" is not sent upstream as it is
+	}
 	path, ok := uri.Normalize(path, r.Scope.Core.MergeSlashes)
 	if !ok {
 		return r.reject(400, "client sent invalid request")

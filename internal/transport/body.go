@@ -23,6 +23,7 @@ func (x *exchange) ReadBody(p []byte, timeout time.Duration) (int, error) {
 	before := x.body.received
 	n, err := x.readBody(p)
 	x.request.Received += x.body.received - before
+	x.body.decoded += int64(n)
 	if err == nil {
 		err = x.checkChunk()
 	}
@@ -46,8 +47,8 @@ func (x *exchange) sendContinue() error {
 // checkChunk refuses a chunk that is too large before it arrives.
 func (x *exchange) checkChunk() error {
 	r := x.request
-	if limit, pending := r.Scope.Core.MaxBodySize, x.body.decoder.Pending(); limit > 0 && pending > limit {
-		r.Logf(errlog.Error, "client intended to send too large chunked body: %d bytes", pending)
+	if limit, pending := r.Scope.Core.MaxBodySize, x.body.decoder.Pending(); limit > 0 && pending > 0 && pending > limit-x.body.decoded {
+		r.Logf(errlog.Error, "client intended to send too large chunked body: %d+%d bytes", x.body.decoded, pending)
 		return httpcore.ErrBodyTooLarge
 	}
 	return nil

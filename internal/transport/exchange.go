@@ -30,10 +30,11 @@ type exchange struct {
 
 // requestBody is how far the request's body has been read.
 type requestBody struct {
-	remaining, received int64
-	chunked             bool
-	decoder             http1.ChunkDecoder
-	expectsContinue     bool
+	// received counts the chunks' framing too, and decoded does not.
+	remaining, received, decoded int64
+	chunked                      bool
+	decoder                      http1.ChunkDecoder
+	expectsContinue              bool
 	// broken is set when the end of the body cannot be found any more.
 	broken bool
 }
