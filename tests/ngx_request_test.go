@@ -98,6 +98,10 @@ func TestNgxRequestBody(t *testing.T) {
 			want: "true6",
 		},
 		{name: "discarded", method: "POST", body: large, lua: `ngx.req.discard_body() ngx.req.read_body() ngx.print(ngx.req.get_body_data())`, want: "nil"},
+		{
+			name: "cut by a new length", method: "POST", body: "abcdef",
+			lua: `ngx.req.set_header("Content-Length", 2) ngx.req.read_body() ngx.print(ngx.req.get_body_data())`, want: "ab",
+		},
 		{name: "unread", lua: `ngx.req.set_body_data("x")`, status: 500, logs: "request body not read yet"},
 	}, "")
 }

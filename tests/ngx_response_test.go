@@ -115,6 +115,15 @@ func TestAClientThatDoesNotReadHoldsNoWorker(t *testing.T) {
 	g.WaitLog("flush gave nil")
 }
 
+func TestAConnectionIsKeptAfterASubrequest(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Server(`
+		location / { content_by_lua_block { ngx.print(ngx.location.capture("/sub").body) } }
+		location /sub { return 200 $connection_requests; }`))
+	g.Get("/").Expect(200, "1")
+	g.Get("/").Expect(200, "2")
+}
+
 func TestClientAbort(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, harness.Server(`

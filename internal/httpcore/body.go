@@ -38,8 +38,10 @@ type BodyReader struct {
 	// Timeout is the longest wait for a byte; it starts as client_body_timeout.
 	Timeout time.Duration
 
-	r                  *Request
-	limit, read        int64
+	r           *Request
+	limit, read int64
+	// length is the request's, which a script may have changed from the client's; -1 if unknown.
+	length             int64
 	started, discarded bool
 	ended              atomic.Bool
 }
@@ -60,6 +62,7 @@ func (r *Request) BodyPending() bool { return r.body.started && r.HasBody() && !
 func (r *Request) BodyReader() *BodyReader {
 	if b := &r.body; !b.started {
 		b.r, b.started, b.Timeout, b.limit = r, true, r.Scope.Core.BodyTimeout, r.Scope.Core.MaxBodySize
+		b.length = r.ContentLength
 	}
 	return &r.body
 }
@@ -69,7 +72,20 @@ func (b *BodyReader) Read(p []byte) (int, error) {
 	if b.discarded {
 		return 0, io.EOF
 	}
+	if b.read == b.length {
+		return 0, io.EOF
+	}
+	if b.length > 0 {
+		p = p[:min(int64(len(p)), b.length-b.read)]
+	}
 	n, err := b.r.stream.ReadBody(p, b.Timeout)
+	switch whole := b.read+int64(n) == b.length; {
+	case whole && err == nil:
+		err = io.EOF
+	case !whole && b.length > 0 && errors.Is(err, io.EOF):
+		b.r.Logf(errlog.Error, "request body is shorter than the Content-Length that was set")
+		err = ErrBodyTruncated
+	}
 	if errors.Is(err, io.EOF) {
 		b.ended.Store(true)
 	}

@@ -71,7 +71,8 @@ func (r *Request) errorPageFor(status int) *errorPage {
 
 // specialResponse ends a request with a status.
 func (r *Request) specialResponse(status int) Result {
-	if status == StatusClose || status == StatusClientClosed || status == 408 {
+	// As in nginx, a filter that asks for one of these gets a response.
+	if (status == StatusClose || status == StatusClientClosed || status == 408) && r.replacements == 0 {
 		if !r.headerSent {
 			r.Out.Status, r.Out.ErrorStatus = status, 0
 		}
@@ -80,7 +81,7 @@ func (r *Request) specialResponse(status int) Result {
 	if r.headerSent {
 		return Abort
 	}
-	if r.Captured && !r.replacing {
+	if r.Captured && r.replacements == 0 {
 		return r.endCaptured(status)
 	}
 	r.Out.ErrorStatus, r.Out.ContentType = status, ""

@@ -18,6 +18,8 @@ type interruption struct {
 	watchers                []watcher
 	interrupted, clientLeft atomic.Bool
 	watchingClient          bool
+	// over is set when the request has ended, which interrupts only its subrequests.
+	over atomic.Bool
 	// FirstWait, if set on a subrequest, is interrupted when that first watches a wait.
 	FirstWait Interrupter
 }
@@ -72,19 +74,19 @@ func (r *Request) interruptWatchers(chosen func(watcher) bool) {
 // Interrupt gives the request up, with its subrequests: whatever it waits for
 // fails. Any goroutine may call it, while the request has not ended.
 func (r *Request) Interrupt() {
-	r.interruptSubrequests()
+	r.interrupted.Store(true)
+	r.interruptOrphans()
 	r.stream.Interrupt()
 }
 
-func (r *Request) interruptSubrequests() {
-	r.interrupted.Store(true)
+func (r *Request) interruptOrphans() {
 	r.interruptWatchers(func(w watcher) bool { return w.owner.Interrupted() })
 }
 
 // Interrupted reports whether the request, or one above it, has been given up.
 func (r *Request) Interrupted() bool {
 	for ; r != nil; r = r.Parent {
-		if r.interrupted.Load() {
+		if r.interrupted.Load() || r.Parent != nil && r.Parent.over.Load() {
 			return true
 		}
 	}

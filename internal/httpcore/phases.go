@@ -81,7 +81,8 @@ func (r *Request) serve(result Result) bool {
 		r.guard(func() { r.cleanups[i].Clean(r) })
 	}
 	if r.retained {
-		r.interruptSubrequests()
+		r.over.Store(true)
+		r.interruptOrphans()
 	}
 	return !r.aborted
 }

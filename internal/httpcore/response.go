@@ -119,13 +119,14 @@ const (
 
 // output is how far the response has got.
 type output struct {
-	bodyFilters                 []BodyFilter
-	headerSent, headerOnly      bool
-	ended, hijacked             bool
-	replacing, filterAborted    bool
-	tunnelled                   int64
-	rate, rateAfter, ratedBytes int64
-	rateSet                     bool
+	bodyFilters            []BodyFilter
+	headerSent, headerOnly bool
+	ended, hijacked        bool
+	filterAborted          bool
+	replacements           int
+	tunnelled              int64
+	rate, rateAfter        int64
+	rateSet                bool
 }
 
 // Writer is the rest of the chain of body filters.
@@ -199,8 +200,9 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 
 // ReplaceResponse answers with a status page when a header filter asks for one.
 func (r *Request) ReplaceResponse(result Result) error {
-	if result > 0 && !r.replacing {
-		r.replacing, r.bodyFilters = true, r.bodyFilters[:0]
+	// A filter may refuse the page as well, but not for ever.
+	if r.replacements++; result > 0 && r.replacements <= maxURIChanges {
+		r.bodyFilters = r.bodyFilters[:0]
 		if result != Status(416) { // which keeps its Content-Range
 			r.Out.Reset()
 		}
@@ -337,16 +339,16 @@ func (r *Request) Paced() bool { return r.rate > 0 }
 // writePaced keeps to limit_rate. As in nginx, a second's worth may go at once.
 func (r *Request) writePaced(p []byte, flags WriteFlags) error {
 	for {
-		allowed := r.rateAfter + int64(float64(r.rate)*(time.Since(r.Start).Seconds()+1)) - r.ratedBytes
+		sent, _ := r.stream.Sent()
+		allowed := r.rateAfter + int64(float64(r.rate)*(time.Since(r.Start).Seconds()+1)) - sent
 		if allowed >= int64(len(p)) {
-			r.ratedBytes += int64(len(p))
 			return r.stream.WriteBody(p, flags)
 		}
 		allowed = max(allowed, 0)
 		if err := r.stream.WriteBody(p[:allowed], Flush); err != nil {
 			return err
 		}
-		p, r.ratedBytes = p[allowed:], r.ratedBytes+allowed
+		p = p[allowed:]
 		if err := r.Sleep(50*time.Millisecond, false); err != nil {
 			return err
 		}

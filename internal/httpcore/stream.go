@@ -23,6 +23,8 @@ type Stream interface {
 	WriteBody(p []byte, flags WriteFlags) error
 	// Drain sends what is queued.
 	Drain() error
+	// TryDrain sends what it can without waiting, and reports whether Drain has nothing left to do.
+	TryDrain() (done bool, err error)
 	// Pending is the number of bytes queued.
 	Pending() int
 	// Sent is the number of bytes written or queued, in all and in the head.
@@ -36,6 +38,9 @@ type Stream interface {
 	// Interrupt makes every read and write fail from now on.
 	Interrupt()
 }
+
+// TryDrain is Drain for a caller that may not wait. Unless it is done, Drain must follow.
+func (r *Request) TryDrain() (done bool, err error) { return r.stream.TryDrain() }
 
 // Hijacked is a client's HTTP/1 connection, for a tunnel or a raw socket. It is
 // closed by the transport when the request ends.

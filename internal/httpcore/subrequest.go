@@ -28,16 +28,21 @@ const (
 // Output receives a subrequest's body, on the goroutine that runs it. It must not keep p.
 type Output func(p []byte, flags WriteFlags) error
 
+// MayNest reports whether r may make a subrequest of its own.
+func (r *Request) MayNest() bool {
+	depth := 0
+	for ; r.Parent != nil; r = r.Parent {
+		depth++
+	}
+	return depth < maxSubrequestDepth
+}
+
 // Subrequest prepares a GET for a decoded URI, with a copy of r's headers and
 // with its body, if that has been read. The caller may change Method, Headers,
 // the body, variables and locals, and then calls Serve, on any goroutine.
 // Afterwards the subrequest's Out holds the head. A nil output drops the body.
 func (r *Request) Subrequest(path, args string, variables Variables, output Output) (*Request, error) {
-	depth := 0
-	for above := r; above.Parent != nil; above = above.Parent {
-		depth++
-	}
-	if depth >= maxSubrequestDepth {
+	if !r.MayNest() {
 		r.Logf(errlog.Error, `subrequests cycle while processing "%s"`, path)
 		return nil, ErrSubrequestCycle
 	}
@@ -85,6 +90,7 @@ func (subrequestStream) ReadBody([]byte, time.Duration) (int, error) { return 0,
 func (subrequestStream) DiscardBody(bool) error                      { return nil }
 func (subrequestStream) WriteHead(*Request)                          {}
 func (subrequestStream) Drain() error                                { return nil }
+func (subrequestStream) TryDrain() (bool, error)                     { return true, nil }
 func (subrequestStream) Pending() int                                { return 0 }
 func (subrequestStream) Sent() (total, head int64)                   { return 0, 0 }
 func (subrequestStream) Hijack() (*Hijacked, error)                  { return nil, ErrNoHijack }

@@ -56,6 +56,10 @@ func (c *Capture) collect(p []byte, flags httpcore.WriteFlags) error {
 // NewCapture prepares a subrequest for RunCaptures.
 func (x *Exchange) NewCapture(spec *CaptureSpec) (*Capture, error) {
 	r, c := x.Request, new(Capture)
+	if !r.MayNest() {
+		x.logError(`lua subrequests cycle while processing "%s"`, spec.Path)
+		return nil, ErrCaptureCycle
+	}
 	sub, err := r.Subrequest(spec.Path, spec.Args, spec.Variables, c.collect)
 	if err != nil {
 		return nil, ErrCaptureCycle

@@ -6,7 +6,10 @@ package luahttp
 
 import (
 	"errors"
+	"io"
 	"io/fs"
+	"os"
+	"sync/atomic"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
@@ -41,6 +44,8 @@ type Exchange struct {
 	verdict
 	output
 	builder *bodyBuilder
+	// reading is set while a script reads from the client, and after such a read has failed.
+	reading atomic.Bool
 }
 
 // Options returns the flags in force.
@@ -111,13 +116,13 @@ func (x *Exchange) passOn(phase luart.Phase) httpcore.Result {
 
 // watcher stops a task whose request is given up, or whose client leaves.
 type watcher struct {
-	request     *httpcore.Request
+	exchange    *Exchange
 	task        luart.Ref
 	clientAbort bool
 }
 
 func (x *Exchange) runWatched(call luart.Call, clientAbort bool) luart.Result {
-	w := &watcher{request: x.Request, clientAbort: clientAbort}
+	w := &watcher{exchange: x, clientAbort: clientAbort}
 	call.Begin = w.begin
 	defer x.Request.Unwatch(w)
 	return x.Run(&call)
@@ -125,16 +130,29 @@ func (x *Exchange) runWatched(call luart.Call, clientAbort bool) luart.Result {
 
 func (w *watcher) begin(t *luart.Task) {
 	w.task = t.Ref()
-	w.request.Watch(w, w.clientAbort)
+	w.exchange.Request.Watch(w, w.clientAbort)
 }
 
 // Interrupt implements httpcore.Interrupter.
 func (w *watcher) Interrupt() {
-	if w.request.Interrupted() {
+	if w.exchange.Request.Interrupted() {
 		w.task.Abort()
-	} else {
+	} else if !w.exchange.reading.Load() {
 		w.task.ClientGone()
 	}
+}
+
+// ReadClient reads from the client for a script's socket, without the lock. If
+// the client leaves meanwhile, the script learns of it from the read, as in
+// nginx, and lua_check_client_abort leaves it alone.
+func (x *Exchange) ReadClient(from io.Reader, p []byte) (int, error) {
+	x.reading.Store(true)
+	n, err := from.Read(p)
+	if n > 0 || errors.Is(err, httpcore.ErrClientTimeout) || errors.Is(err, os.ErrDeadlineExceeded) ||
+		errors.Is(err, io.EOF) && !x.rawSocket {
+		x.reading.Store(false)
+	}
+	return n, err
 }
 
 func (x *Exchange) logError(format string, args ...any) {

@@ -44,11 +44,17 @@ func (x *Exchange) FilterBody(call *luart.Call, next httpcore.Writer, p []byte, 
 	chunk := x.Chunk
 	x.Chunk = Chunk{finished: chunk.Last}
 	if code, _ := lval.ToNumber(end.Value); end.Outcome != luart.Returned || code == CodeError || code >= 300 {
+		if r := x.Request; r.IsSubrequest() {
+			r.Main.Interrupt() // As in nginx, the error is the connection's.
+		}
 		return httpcore.ErrAborted
 	}
-	// A script may bring the end forward. It cannot withhold it, since nothing would follow.
+	// A script may withhold the end of a subrequest, which then counts as
+	// truncated. A client would be left waiting for ever.
 	if chunk.Last {
 		flags |= httpcore.Last
+	} else if x.Request.IsSubrequest() {
+		flags &^= httpcore.Last
 	}
 	return next.Write(chunk.Data, flags)
 }

@@ -81,6 +81,11 @@ func (x *Exchange) Flush(t *luart.Task, wait bool) error {
 	if err := x.inTurn(t, func(hold httpcore.WriteFlags) error { return x.write(nil, httpcore.Flush|hold) }); err != nil {
 		return err
 	}
+	if done, err := x.Request.TryDrain(); err != nil {
+		return ErrOutput
+	} else if done {
+		return nil
+	}
 	if !wait {
 		x.sender.start(x.Request)
 		return nil
@@ -102,8 +107,12 @@ func (x *Exchange) EOF(t *luart.Task) error {
 	case x.eof:
 		return ErrSeenEOF
 	}
-	defer x.sender.start(x.Request)
-	return x.inTurn(t, func(hold httpcore.WriteFlags) error { return x.write(nil, httpcore.Last|hold) })
+	return x.inTurn(t, func(hold httpcore.WriteFlags) error {
+		if err := x.write(nil, httpcore.Last|hold); err != nil {
+			return err
+		}
+		return x.sender.push(x.Request)
+	})
 }
 
 // TakeConnection sends what is queued and gives a script the client's
@@ -136,12 +145,11 @@ func (x *Exchange) finish() httpcore.Result {
 
 // inTurn runs a step of output for a binding. The step only queues, so other
 // requests see no gap in the script's turn, as in nginx. But limit_rate has to
-// sleep, and a subrequest that is not captured writes into a request that may
-// be busy: those steps give the lock up.
+// sleep, so there the step gives the lock up.
 func (x *Exchange) inTurn(t *luart.Task, step func(hold httpcore.WriteFlags) error) error {
 	switch r := x.Request; {
 	case x.failure != nil:
-	case r.Paced() || r.IsSubrequest() && !r.Captured:
+	case r.Paced():
 		t.Wait(luart.Wait{Op: "send to the client", Long: true, Solo: true}, func() {
 			x.sender.wait()
 			x.failure = step(0)
@@ -149,8 +157,9 @@ func (x *Exchange) inTurn(t *luart.Task, step func(hold httpcore.WriteFlags) err
 	default:
 		x.holder = t
 		defer func() { x.holder = nil }()
-		x.failure = step(httpcore.Hold)
-		x.sender.consider(r)
+		if x.failure = step(httpcore.Hold); x.failure == nil {
+			x.failure = x.sender.consider(r)
+		}
 	}
 	if x.failure != nil {
 		return ErrOutput

@@ -10,7 +10,7 @@ import (
 
 const (
 	// Most handlers end at once after they print, and their output goes with its
-	// last chunk. So unflushed output gets a goroutine only when there is a lot
+	// last chunk. So unflushed output is sent only when there is a lot
 	// of it, or when it has lain for sendDelay.
 	sendAtOnce = 64 << 10
 	sendDelay  = time.Millisecond
@@ -34,13 +34,24 @@ type sender struct {
 }
 
 // consider has output sent if as much as postpone_output has gathered.
-func (s *sender) consider(r *httpcore.Request) {
-	switch pending := r.Pending(); {
-	case pending >= sendAtOnce:
-		s.start(r)
-	case pending > 0 && int64(pending) >= r.Scope.Core.PostponeOutput:
+func (s *sender) consider(r *httpcore.Request) error {
+	switch pending, enough := r.Pending(), r.Scope.Core.PostponeOutput; {
+	case pending == 0 || int64(pending) < enough:
+	case pending >= sendAtOnce || enough <= 1:
+		return s.push(r)
+	default:
 		s.startSoon(r)
 	}
+	return nil
+}
+
+// push sends what the socket will take now, and leaves the rest to the background.
+func (s *sender) push(r *httpcore.Request) error {
+	done, err := r.TryDrain()
+	if !done {
+		s.start(r)
+	}
+	return err
 }
 
 func (s *sender) startSoon(r *httpcore.Request) {
@@ -64,9 +75,6 @@ func (s *sender) startSoon(r *httpcore.Request) {
 
 // start has everything sent now. The channel is closed once it has gone, or failed to.
 func (s *sender) start(r *httpcore.Request) <-chan struct{} {
-	if r.IsSubrequest() {
-		return nil
-	}
 	s.used = true
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -122,9 +122,9 @@ func (x *Exchange) exitWith(phase luart.Phase, code int) httpcore.Result {
 		return httpcore.Status(code)
 	case x.HeadersSent() || x.buffering:
 		return x.finish()
-	case code == CodeOK || code == CodeDeclined && phase == luart.Content:
+	case code == CodeOK:
 		return x.passOn(phase)
-	case code == CodeDeclined:
+	case code == CodeDeclined && phase != luart.Content:
 		return httpcore.Next
 	case code < 200:
 		return httpcore.Abort

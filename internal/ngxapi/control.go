@@ -146,11 +146,11 @@ func escapeForLog(s string) string {
 }
 
 func onAbort(L *lua.LState) int {
-	x := exchangeOf(L)
+	t, x := respondingTask(L)
 	if !x.Options().CheckClientAbort {
 		return failure(L, "lua_check_client_abort is off")
 	}
-	if !CheckPhase(L, responding).OnAbort(L) {
+	if !t.OnAbort(L) {
 		return failure(L, "duplicate call")
 	}
 	return push(L, lval.Int(1))

@@ -26,7 +26,6 @@ func reqRows() []Row {
 		requestRow("ngx.req.set_uri", setURI),
 		requestRow("ngx.req.set_uri_args", setURIArgs),
 		requestRow("ngx.req.get_uri_args", getURIArgs),
-		requestRow("ngx.req.get_query_args", getURIArgs),
 		requestRow("ngx.req.get_headers", getRequestHeaders),
 		requestRow("ngx.req.set_header", func(L *lua.LState) int { return setRequestHeader(L, true) }),
 		requestRow("ngx.req.clear_header", func(L *lua.LState) int {

@@ -10,6 +10,7 @@ import (
 
 	"gateway/internal/cosocket"
 	"gateway/internal/httpcore"
+	"gateway/internal/luahttp"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 )
@@ -66,7 +67,8 @@ func (clientLabel) String() string { return "the client" }
 // A bodyStream is the body of a request, as a socket reads it.
 type bodyStream struct {
 	clientLabel
-	body *httpcore.BodyReader
+	body     *httpcore.BodyReader
+	exchange *luahttp.Exchange
 }
 
 func openBodyStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string) {
@@ -90,11 +92,11 @@ func openBodyStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string
 			return nil, "test expect failed"
 		}
 	}
-	return bodyStream{body: body}, ""
+	return bodyStream{body: body, exchange: exchangeOf(L)}, ""
 }
 
 func (b bodyStream) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
+	n, err := b.exchange.ReadClient(b.body, p)
 	if errors.Is(err, httpcore.ErrClientTimeout) {
 		err = os.ErrDeadlineExceeded
 	} else if err != nil && !errors.Is(err, io.EOF) {
@@ -115,7 +117,7 @@ func (bodyStream) InterruptWrite()               {}
 type rawStream struct {
 	clientLabel
 	*httpcore.Hijacked
-	request *httpcore.Request
+	exchange *luahttp.Exchange
 }
 
 func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string) {
@@ -132,7 +134,7 @@ func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string)
 	if err != nil {
 		return nil, err.Error()
 	}
-	stream := &rawStream{Hijacked: hijacked, request: r}
+	stream := &rawStream{Hijacked: hijacked, exchange: exchangeOf(L)}
 	rawSockets.Set(r, stream)
 	return stream, ""
 }
@@ -142,12 +144,12 @@ func (s *rawStream) Read(p []byte) (int, error) {
 		s.Buffered = s.Buffered[n:]
 		return n, nil
 	}
-	return s.Conn.Read(p)
+	return s.exchange.ReadClient(s.Conn, p)
 }
 
 func (s *rawStream) Write(p []byte) (int, error) {
 	n, err := s.Conn.Write(p)
-	s.request.AddSent(int64(n))
+	s.exchange.Request.AddSent(int64(n))
 	return n, err
 }
 

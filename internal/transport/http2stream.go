@@ -198,6 +198,9 @@ func (s *http2Stream) send(queued, direct, _ []byte, last bool) (err error) {
 	return nil
 }
 
+// TryDrain implements httpcore.Stream. Any write may wait for flow control.
+func (*http2Stream) TryDrain() (bool, error) { return false, nil }
+
 // Drain implements httpcore.Stream.
 func (s *http2Stream) Drain() error { return s.out.drain() }
 

@@ -99,6 +99,23 @@ func (o *outbox) drain() error {
 	return o.sendQueued(nil, nil)
 }
 
+// tryDrain offers what is queued to a write that does not wait, unless a send is in progress.
+func (o *outbox) tryDrain(write func([]byte) (int, error)) (done bool, err error) {
+	if !o.sendMu.TryLock() {
+		return false, nil
+	}
+	defer o.sendMu.Unlock()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.err == nil && len(o.queued) > 0 {
+		n, err := write(o.queued)
+		if o.queued = o.queued[:copy(o.queued, o.queued[n:])]; err != nil {
+			o.err = httpcore.ErrClientGone
+		}
+	}
+	return o.err != nil || len(o.queued) == 0, o.err
+}
+
 // sendQueued is called with both locks, and releases mu.
 func (o *outbox) sendQueued(direct, tail []byte) error {
 	queued, last := o.queued, o.last

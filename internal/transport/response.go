@@ -190,6 +190,14 @@ func (x *exchange) send(queued, direct, tail []byte, _ bool) (err error) {
 	return httpcore.ErrClientGone
 }
 
+// TryDrain implements httpcore.Stream. TLS cannot give up in the middle of a record.
+func (x *exchange) TryDrain() (bool, error) {
+	if x.conn.secure != nil {
+		return false, nil
+	}
+	return x.out.tryDrain(x.conn.socket.TryWrite)
+}
+
 // Drain implements httpcore.Stream.
 func (x *exchange) Drain() error { return x.out.drain() }
 
