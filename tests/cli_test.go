@@ -156,3 +156,10 @@ func TestDaemonIsControlledByDashS(t *testing.T) {
 	g.Write(harness.PidFile, "nonsense\n")
 	mustContain(t, g.Run("-s", "stop").Stderr, `invalid PID number "nonsense"`)
 }
+
+func TestEnvSetsTheTimeZoneOfLogs(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, "env TZ=CST-8; "+harness.Server("return 200;", "access_log logs/access.log;"))
+	g.Get("/")
+	g.WaitFile("logs/access.log", ` \+0800\]`)
+}

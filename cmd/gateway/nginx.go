@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"time"
 
 	"gateway/internal/app"
 	"gateway/internal/httpcore"
+	"gateway/internal/luart/stdlib/ctime"
 	"gateway/internal/version"
 )
 
@@ -45,10 +47,14 @@ func nginx(args []string) int {
 		}
 		return 0
 	}
+	preamble := gateway.Preamble()
+	if preamble.Zone != "" {
+		time.Local = ctime.Zone(preamble.Zone)
+	}
 	if started := asDaemon(); started != nil {
 		return serve(gateway, started)
 	}
-	if gateway.WantsDaemon() {
+	if preamble.Daemon {
 		return startDaemon()
 	}
 	return serve(gateway, func() {})

@@ -20,6 +20,7 @@ import (
 	"gateway/internal/modules/process"
 	"gateway/internal/nginxconf"
 	"gateway/internal/resolver"
+	"gateway/internal/status"
 	"gateway/internal/transport"
 	"gateway/internal/version"
 )
@@ -70,11 +71,12 @@ const stopGrace = 1500 * time.Millisecond
 
 // App is one gateway. Its methods may be called from any goroutine.
 type App struct {
-	opts   Options
-	host   *hostio.Switch
-	server *transport.Server
-	stats  httpcore.Stats
-	owned  ownedProcess
+	opts    Options
+	host    *hostio.Switch
+	server  *transport.Server
+	stats   httpcore.Stats
+	owned   ownedProcess
+	monitor *status.Monitor
 
 	// changing is held through a start, a reload, a reopening and the start of a
 	// drain. Those run Lua and may take any time, so Stop does without it.
@@ -84,6 +86,7 @@ type App struct {
 
 	liveMu sync.Mutex
 	live   []*generation // the current one, and those still draining
+	status *status.Listener
 
 	// cut ends when nothing more is to be waited for.
 	cut     context.Context
@@ -105,13 +108,24 @@ func New(opts Options) *App {
 	}
 	a := &App{opts: opts, host: hostio.NewSwitch(opts.Host), done: make(chan struct{})}
 	a.owned = ownedProcess{host: a.host, privileged: os.Geteuid() == 0}
-	a.server = transport.New(a.host)
+	a.server, a.monitor = transport.New(a.host), status.New(a)
 	a.cut, a.cutNow = context.WithCancel(context.Background())
 	return a
 }
 
 // State returns where the gateway is in its life.
 func (a *App) State() State { return State(a.state.Load()) }
+
+// Unready says why the gateway takes no new traffic, or returns "".
+func (a *App) Unready() string {
+	switch a.State() {
+	case Starting:
+		return "starting"
+	case Running:
+		return ""
+	}
+	return "shutting down"
+}
 
 func (a *App) move(from, to State) bool { return a.state.CompareAndSwap(int32(from), int32(to)) }
 
@@ -156,7 +170,8 @@ func (a *App) Reload() error {
 	if a.State() != Running {
 		return errors.New("the gateway is not running")
 	}
-	if err := a.install(); err != nil {
+	err := a.install()
+	if a.monitor.Reloaded(err); err != nil {
 		a.Log().Logf(errlog.Notice, "the old configuration stays in force")
 		return err
 	}
@@ -190,6 +205,9 @@ func (a *App) install() (err error) {
 	if g.front, err = a.server.Open(g.config); err != nil {
 		return err
 	}
+	if err := a.openStatus(g); err != nil {
+		return err
+	}
 	if !a.opts.Embedded {
 		if err := a.owned.apply(g.config); err != nil {
 			return err
@@ -207,6 +225,20 @@ func (a *App) install() (err error) {
 	return nil
 }
 
+// openStatus opens the status listener that g asks for, unless it is open.
+func (a *App) openStatus(g *generation) (err error) {
+	spec := process.Of(g.config).Status
+	if spec == nil {
+		return nil
+	}
+	a.monitor.Watch(g.config)
+	if a.status == nil || a.status.Spec != *spec {
+		g.newStatus, err = a.monitor.Listen(a.host, *spec)
+	}
+	return err
+}
+
+// admit makes g the current generation, unless the gateway has stopped meanwhile.
 func (a *App) admit(g *generation) bool {
 	a.liveMu.Lock()
 	defer a.liveMu.Unlock()
@@ -215,6 +247,10 @@ func (a *App) admit(g *generation) bool {
 	}
 	a.live = append(a.live, g)
 	a.current.Store(g)
+	if g.newStatus != nil || process.Of(g.config).Status == nil {
+		a.status.Close()
+		a.status = g.newStatus
+	}
 	return true
 }
 
@@ -322,6 +358,9 @@ func (a *App) Stop() {
 				g.config.Flush()
 			}
 		}
+		a.liveMu.Lock()
+		a.status.Close()
+		a.liveMu.Unlock()
 		if err := a.owned.release(); err != nil {
 			_, _ = fmt.Fprintf(a.opts.Console, "nginx: [alert] %v\n", err)
 		}

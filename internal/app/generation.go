@@ -7,6 +7,7 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/modules/process"
+	"gateway/internal/status"
 	"gateway/internal/transport"
 )
 
@@ -15,6 +16,8 @@ import (
 type generation struct {
 	config *httpcore.Config
 	front  *transport.Generation
+	// newStatus is a status listener that the generation before did not have.
+	newStatus *status.Listener
 
 	mu      sync.Mutex // keeps logs from being reopened once they are to be closed
 	closing bool
@@ -23,6 +26,7 @@ type generation struct {
 
 // abandon releases a generation that never started.
 func (g *generation) abandon() {
+	g.newStatus.Close()
 	if g.front != nil {
 		g.front.Abandon()
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,12 +63,28 @@ func (a *App) check(host hostio.Host, report *report, test bool) (*nginxconf.Tre
 	return tree, nil
 }
 
-// WantsDaemon says whether the configuration asks to run in the background. Go
-// cannot fork, so this must be known before anything is opened. A configuration
-// that cannot be read stays in the foreground, for Start to report.
-func (a *App) WantsDaemon() bool {
+// Preamble is what must be known of a configuration before anything runs: Go
+// cannot fork, nor change its time zone once goroutines use it.
+type Preamble struct {
+	Daemon bool
+	// Zone is the value of `env TZ=...`, or "".
+	Zone string
+}
+
+// Preamble reads ahead. A configuration that cannot be read gives the zero
+// value, and is left for Start to report.
+func (a *App) Preamble() (p Preamble) {
 	tree, err := a.Parse()
-	return err == nil && strings.EqualFold(mainArgument(tree, "daemon", "on"), "on")
+	if err != nil {
+		return p
+	}
+	p.Daemon = strings.EqualFold(mainArgument(tree, "daemon", "on"), "on")
+	for _, n := range tree.Nodes {
+		if zone, ok := strings.CutPrefix(strings.Join(n.Args, " "), "TZ="); ok && n.Name == "env" {
+			p.Zone = cmp.Or(p.Zone, zone)
+		}
+	}
+	return p
 }
 
 func mainArgument(tree *nginxconf.Tree, name, otherwise string) string {

@@ -50,6 +50,7 @@ func (p *ownedProcess) apply(c *httpcore.Config) error {
 	if err := p.writePid(c.Path(s.PidFile)); err != nil {
 		return err
 	}
+	fitMemory(c)
 	redirectStandardError(c.Main.Log)
 	return nil
 }

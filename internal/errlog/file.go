@@ -3,6 +3,7 @@ package errlog
 import (
 	"os"
 	"sync"
+	"sync/atomic"
 )
 
 // File is an open error or access log that can be reopened while in use.
@@ -12,6 +13,13 @@ type File struct {
 
 	mu   sync.RWMutex
 	file *os.File
+	lost atomic.Pointer[loss]
+}
+
+// loss is the lines that an error log could not take, and the last reason.
+type loss struct {
+	lines int
+	err   error
 }
 
 // NewFile takes over file, which was opened for appending at path.
@@ -27,8 +35,25 @@ func (f *File) Write(p []byte) (int, error) {
 	return f.file.Write(p)
 }
 
-// WriteLog implements Sink. A failure has nowhere to be reported.
-func (f *File) WriteLog(_ Level, line []byte) { _, _ = f.Write(line) }
+// WriteLog implements Sink. A failure, as on a full disk, has nowhere to be
+// reported until a later line gets through.
+func (f *File) WriteLog(_ Level, line []byte) {
+	if _, err := f.Write(line); err != nil {
+		f.lose(&loss{1, err})
+	} else if f.lost.Load() != nil {
+		if lost := f.lost.Swap(nil); lost != nil {
+			New(Target{f, Alert}).Logf(Alert, `%d lines were lost: write() to "%s" failed %s`, lost.lines, f.Path, Errno(lost.err))
+		}
+	}
+}
+
+func (f *File) lose(more *loss) {
+	for !f.lost.CompareAndSwap(nil, more) {
+		if earlier := f.lost.Swap(nil); earlier != nil {
+			more.lines += earlier.lines
+		}
+	}
+}
 
 // Replace switches to a newly opened file and closes the old one.
 func (f *File) Replace(file *os.File) error {

@@ -73,6 +73,7 @@ type Config struct {
 	state     []atomic.Value
 	hooks     []Hooks
 	files     map[string]*errlog.File
+	syslogs   []*errlog.Syslog
 	observers []func(*Request)
 }
 
@@ -120,7 +121,14 @@ func (c *Config) LogSink(target string) (errlog.Sink, error) {
 	switch {
 	case target == "stderr":
 		return errlog.StandardError(), nil
-	case strings.HasPrefix(target, "syslog:"), strings.HasPrefix(target, "memory:"):
+	case strings.HasPrefix(target, "syslog:"):
+		syslog, err := errlog.ParseSyslog(strings.TrimPrefix(target, "syslog:"))
+		if err != nil {
+			return nil, err
+		}
+		c.syslogs = append(c.syslogs, syslog)
+		return syslog, nil
+	case strings.HasPrefix(target, "memory:"):
 		return nil, fmt.Errorf(`the log target "%s" is not supported`, target)
 	}
 	return c.LogFile(target)
@@ -186,5 +194,8 @@ func (c *Config) Close() {
 	c.Flush()
 	for _, file := range c.files {
 		_ = file.Close() // there is no log left to report it in
+	}
+	for _, syslog := range c.syslogs {
+		_ = syslog.Close()
 	}
 }

@@ -30,6 +30,7 @@ type Loader struct {
 	noticed  map[string]bool
 	listens  listenTable
 	failures []error
+	failed   map[string]bool
 }
 
 type nestedBlock struct {
@@ -47,6 +48,7 @@ func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *
 	c.Main = newScope(c, nil, nginxconf.Main, nginxconf.Pos{})
 	c.seedNames(previous)
 	l := &Loader{Config: c, Previous: previous, Scope: c.Main, rows: map[string][]*Directive{}, noticed: map[string]bool{}}
+	l.failed = map[string]bool{}
 	modules = append([]*Module{CoreModule()}, modules...)
 	for _, step := range []func(){
 		func() { l.register(modules) },
@@ -57,7 +59,9 @@ func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *
 	} {
 		if step(); len(l.failures) > 0 {
 			c.Close()
-			return nil, errors.Join(l.failures...)
+			// Variables that do not exist are part of what -t must list.
+			l.resolveVariables()
+			return nil, l.failure(tree)
 		}
 	}
 	return c, nil
@@ -85,7 +89,8 @@ func (l *Loader) fail(err error) {
 	if err != nil && l.node != nil && !errors.As(err, &placed) {
 		err = &nginxconf.Error{Pos: l.node.Pos, Message: err.Error()}
 	}
-	if err != nil && !slices.ContainsFunc(l.failures, func(e error) bool { return e.Error() == err.Error() }) {
+	if err != nil && len(l.failures) < maxFailures && !l.failed[err.Error()] {
+		l.failed[err.Error()] = true
 		l.failures = append(l.failures, err)
 	}
 }
@@ -93,8 +98,9 @@ func (l *Loader) fail(err error) {
 func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 	l.Scope, l.seen, l.nested = s, map[string]int{}, nil
 	for _, n := range nodes {
-		l.node = n
-		l.fail(l.apply(n))
+		if l.node = n; len(l.failures) < maxFailures {
+			l.fail(l.explain(n, l.apply(n)))
+		}
 	}
 	l.node = nil
 	nested := l.nested
@@ -111,7 +117,7 @@ func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 }
 
 func (l *Loader) apply(n *nginxconf.Node) error {
-	rows := l.rows[n.Name]
+	rows := l.rowsNamed(n.Name)
 	if len(rows) == 0 {
 		return n.Errorf(`unknown directive "%s"`, n.Name)
 	}

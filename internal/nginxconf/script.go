@@ -51,7 +51,7 @@ func (s *scanner) script() (string, error) {
 				n := strings.Index(text[i+len(closer):], closer)
 				if n < 0 {
 					s.advance(i)
-					return "", s.fail(fmt.Sprintf(`Lua code block missing the closing long bracket "%s"`, closer), "")
+					return "", s.fail(fmt.Sprintf(`Lua code block missing the closing long bracket "%s", the inlined Lua code may be too long`, closer), "")
 				}
 				i += n + 2*len(closer) - 1
 			} else if comment {

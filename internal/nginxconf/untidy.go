@@ -25,17 +25,17 @@ func tidy(file, text string) (string, error) {
 }
 
 // lookalike reports a character in a bare word that looks like syntax and is not.
-// Within an argument it may be meant, so only the argument's start is checked.
+// Within an argument, the spaces of other scripts may be meant.
 func lookalike(word string, isName bool) (problem, hint string) {
 	for i, r := range word {
 		switch {
-		case i > 0 && !isName:
-			return "", ""
+		case isName && r < ' ' && !isSpace(byte(r)):
+			return fmt.Sprintf("unexpected control character %U", r), "the file must be plain text"
 		case r < utf8.RuneSelf:
 		case i == 0 && strings.ContainsRune("“”„‘’‚", r):
 			return fmt.Sprintf("unexpected curly quote %c", r), `use a straight " or '`
-		case unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff':
-			return fmt.Sprintf("unexpected invisible character %U", r), "delete it, or use a plain space"
+		case unicode.IsSpace(r) && (i == 0 || isName), r == '\u00a0', r == '\u200b', r == '\ufeff':
+			return fmt.Sprintf("unexpected invisible character %U", r), "use a plain space, or quotes if it is meant"
 		}
 	}
 	return "", ""

@@ -1,0 +1,59 @@
+// Package unsupported names the well-known modules that the gateway does not
+// have, so that their directives are refused with a reason and not as unknown.
+// It has no behaviour.
+package unsupported
+
+import (
+	"strings"
+
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+const everywhere = conf.Upstream<<1 - 1
+
+// refusals pairs names with a reason. A name that ends in "_*" is a family.
+var refusals = [][2]string{
+	{"stream", "only HTTP is served; keep TCP and UDP proxying on another server"},
+	{"mail", "only HTTP is served"},
+	{"rtmp rtmp_*", "only HTTP is served"},
+	{"fastcgi_* uwsgi_* scgi_*", "backends are reached over HTTP or gRPC; use proxy_pass"},
+	{"memcached_* memc_*", "use a Lua memcached client"},
+	{"redis_* redis2_*", "use resty.redis"},
+	{"postgres_* drizzle_* rds_*", "use a Lua database client"},
+	{"srcache_* slice", "there is no response cache"},
+	{"sub_filter sub_filter_* subs_filter subs_filter_* add_before_body add_after_body addition_types", "use body_filter_by_lua"},
+	{"xslt_* xml_entities image_filter image_filter_*", "there is no XSLT or image library"},
+	{"perl perl_* js_*", "scripts are Lua"},
+	{"dav_* create_full_put_path min_delete_depth", "files are only read; there is no WebDAV"},
+	{"mp4 mp4_* flv hls hls_*", "media files are served whole or by range, and not cut by time"},
+	{"geoip_* geoip2 geoip2_*", "GeoIP databases are not read; use geo"},
+	{"secure_link secure_link_*", "check the link in access_by_lua"},
+	{"auth_pam auth_pam_* auth_jwt auth_jwt_* auth_ldap auth_ldap_*", "use auth_request or access_by_lua"},
+	{"modsecurity modsecurity_*", "ModSecurity is a C library"},
+	{"mirror mirror_request_body", "send the copy from ngx.timer.at"},
+	{"userid userid_*", "set the cookie in header_filter_by_lua"},
+	{"modern_browser modern_browser_value ancient_browser ancient_browser_value", "use map on $http_user_agent"},
+	{"random_index fancyindex fancyindex_*", "use index or autoindex"},
+	{"brotli brotli_* zstd zstd_*", "responses are compressed with gzip only"},
+	{"gunzip gunzip_buffers", "responses are not decompressed"},
+	{"http3 http3_* quic_*", "there is no HTTP/3"},
+	{"otel_* opentracing opentracing_* vhost_traffic_status vhost_traffic_status_*", "metrics are on status_listen, and there is no tracing"},
+	{"nchan_* upload_* track_uploads report_uploads", "this third-party module is not built in"},
+	{"array_* encrypted_session_* set_form_input set_form_input_multi set_encrypt_session set_decrypt_session xss_*", "do this in Lua"},
+}
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	m := &httpcore.Module{Name: "other modules"}
+	for _, refusal := range refusals {
+		for name := range strings.FieldsSeq(refusal[0]) {
+			m.Directives = append(m.Directives, httpcore.Refused(name, everywhere, refusal[1]))
+		}
+	}
+	// Packaged configurations set these whether or not they use the protocol.
+	for _, name := range []string{"fastcgi_temp_path", "uwsgi_temp_path", "scgi_temp_path"} {
+		m.Directives = append(m.Directives, httpcore.NoEffect(name, conf.AnyHTTP, conf.Between(1, 4)))
+	}
+	return m
+}
