@@ -186,10 +186,7 @@ func TestProxyOverUnixSocketAndFromAChosenAddress(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	overUnix := harness.NewBackend(t, describe)
-	_ = overUnix.Listener.Close()
-	overUnix.Listener = listener
-	overUnix.Start()
+	harness.NewBackend(t, describe).StartOn(listener)
 	g.Vars["backend"] = harness.StartBackend(t, describe).Addr
 	g.Start(harness.Server(`
 		location /unix/ { proxy_pass http://unix:{{prefix}}/b.sock:/in/; }

@@ -35,7 +35,11 @@ func try(g *Group, s *Search, now time.Time, failing string) string {
 		return "-"
 	}
 	number := peer.Name[len(peer.Name)-1:]
-	g.Release(peer, strings.Contains(failing, number), now)
+	if strings.Contains(failing, number) {
+		g.Fail(peer, now)
+	} else {
+		g.Release(peer)
+	}
 	return number
 }
 

@@ -46,6 +46,7 @@ type Peer struct {
 	checkedAt       time.Time // of the last failure, or of the last trial since
 	failing         Check     // the health checks that it has failed
 	unchecked       Check     // the mandatory ones that have no result yet
+	removed         bool
 	requests        uint64
 	failures        uint64
 }
@@ -110,7 +111,7 @@ func (g *Group) Set(members ...Member) (gone []netio.Addr) {
 	}
 	for _, peer := range before {
 		if !present[peer.Addr] {
-			gone = append(gone, peer.Addr)
+			peer.removed, gone = true, append(gone, peer.Addr)
 		}
 	}
 	return gone
@@ -158,18 +159,24 @@ func (g *Group) Tries() int {
 	return g.tries
 }
 
-// Release ends the use of a peer that Pick returned. It reports whether a failure has
-// taken the peer out for its fail_timeout. As in nginx, a lone peer is never taken out.
-func (g *Group) Release(peer *Peer, failed bool, now time.Time) (disabled bool) {
+// Release ends the use of a peer that did not fail. It reports whether the peer is still in
+// the group and healthy, so that a connection to it is worth keeping.
+func (g *Group) Release(peer *Peer) (wanted bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	peer.active--
-	if !failed {
-		if peer.failedAt.Before(peer.checkedAt) {
-			peer.fails = 0 // it has passed its trial
-		}
-		return false
+	if peer.failedAt.Before(peer.checkedAt) {
+		peer.fails = 0 // it has passed its trial
 	}
+	return !peer.removed && peer.failing == 0
+}
+
+// Fail is Release for a peer that failed. It reports whether that has taken the peer out for
+// its fail_timeout. As in nginx, a lone peer is never taken out.
+func (g *Group) Fail(peer *Peer, now time.Time) (disabled bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	peer.active--
 	peer.failures++
 	limit := peer.Server.MaxFails
 	if len(g.peers) == 1 || limit == 0 {

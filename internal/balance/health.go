@@ -56,7 +56,7 @@ const (
 	Unhealthy   State = "unhealthy" // has failed a health check
 )
 
-func (p *Peer) state(now time.Time) State {
+func (p *Peer) state(now time.Time, lone bool) State {
 	switch {
 	case p.Server.Down:
 		return Down
@@ -64,7 +64,7 @@ func (p *Peer) state(now time.Time) State {
 		return Unhealthy
 	case p.unchecked != 0:
 		return Checking
-	case p.fails > 0 && p.fails >= p.Server.MaxFails && now.Sub(p.checkedAt) <= p.Server.FailTimeout:
+	case p.fails > 0 && !lone && p.fails >= p.Server.MaxFails && now.Sub(p.checkedAt) <= p.Server.FailTimeout:
 		return Unavailable
 	}
 	return Up
@@ -88,7 +88,7 @@ func (g *Group) Snapshot(now time.Time) []PeerInfo {
 	for i, p := range g.peers {
 		infos[i] = PeerInfo{
 			Server: p.Server.Name, Addr: p.Name, Weight: p.Server.Weight, Backup: p.Server.Backup,
-			State: p.state(now), Active: p.active, Requests: p.requests, Failures: p.failures,
+			State: p.state(now, len(g.peers) == 1), Active: p.active, Requests: p.requests, Failures: p.failures,
 		}
 	}
 	return infos

@@ -38,10 +38,11 @@ type Search struct {
 	hash   uint32
 	rounds int
 	misses int
+	lone   bool // the group has one peer, whose failures do not count
 }
 
 func (s *Search) allows(p *Peer, now time.Time) bool {
-	return p != s.last && p.state(now) == Up &&
+	return p != s.last && p.state(now, s.lone) == Up &&
 		(p.Server.MaxConns == 0 || p.active < p.Server.MaxConns) && !slices.Contains(s.tried, p)
 }
 
@@ -50,10 +51,11 @@ func (s *Search) allows(p *Peer, now time.Time) bool {
 func (s *Search) Forget() { s.last = nil }
 
 // Pick returns a peer that the search has not tried, or nil if none is usable. The
-// caller must Release it.
+// caller must Release or Fail it.
 func (g *Group) Pick(s *Search, now time.Time) *Peer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	s.lone = len(g.peers) == 1
 	peer := g.pickByMethod(s, now)
 	if peer == nil {
 		peer = g.pickIn(g.primary, s, now)

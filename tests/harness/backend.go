@@ -40,6 +40,13 @@ func NewBackend(t testing.TB, handler http.HandlerFunc) *Backend {
 	return b
 }
 
+// StartOn starts a prepared backend on a listener of the test's choosing.
+func (b *Backend) StartOn(listener net.Listener) {
+	_ = b.Listener.Close() // it was never used
+	b.Listener, b.Addr = listener, listener.Addr().String()
+	b.Start()
+}
+
 // StartBackend serves plain HTTP on 127.0.0.1.
 func StartBackend(t testing.TB, handler http.HandlerFunc) *Backend {
 	b := NewBackend(t, handler)

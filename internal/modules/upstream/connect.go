@@ -226,17 +226,16 @@ func (c *Call) handshake() error {
 
 // release gives the connection to the pool or closes it, and lets go of the peer.
 func (c *Call) release(now time.Time) {
-	u := c.Target.upstream
+	u, wanted := c.Target.upstream, true
 	if c.peer != nil {
-		u.group.Release(c.peer, false, now)
-		c.peer = nil
+		wanted, c.peer = u.group.Release(c.peer), nil
 	}
 	conn := c.Conn
 	if conn == nil {
 		return
 	}
 	_ = c.stopSender() // its failure shows in Reusable
-	keep := !c.waitOn(nil, nil) && u != nil && (u.keepalive > 0 || c.choice.Keep) && c.sent && c.protocol.Reusable()
+	keep := !c.waitOn(nil, nil) && wanted && u != nil && (u.keepalive > 0 || c.choice.Keep) && c.sent && c.protocol.Reusable()
 	c.Conn = nil
 	if keep && u.pool != nil {
 		limits := u.reuse

@@ -5,6 +5,7 @@ package upstream
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"gateway/internal/backend"
@@ -13,7 +14,6 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/httphead"
-	"gateway/internal/modules/process"
 	"gateway/internal/netio"
 	conf "gateway/internal/nginxconf"
 )
@@ -35,8 +35,10 @@ type Upstream struct {
 	reuse                      balance.Reuse
 	lifetime                   time.Duration
 
-	members []balance.Member
-	scope   *httpcore.Scope
+	members   []balance.Member
+	followers []*follower
+	checks    []*healthCheck
+	scope     *httpcore.Scope
 }
 
 // Chooser is a script that runs before each try. It returns Next to go on, or how the request ends.
@@ -51,6 +53,9 @@ type registry struct {
 	// dynamic counts the tries of addresses that variables gave.
 	dynamic *results
 	tls     map[tlsSettings]*tlsClient
+	// unplaced are the health checks whose upstream is not yet known.
+	unplaced   map[*httpcore.Scope][]*healthCheck
+	background sync.WaitGroup
 }
 
 var (
@@ -76,7 +81,14 @@ func directives() []httpcore.Directive {
 	}
 	return []httpcore.Directive{
 		{Name: "upstream", In: conf.HTTP, Args: conf.Takes(1), Block: true, Repeat: true, Set: setUpstream},
-		{Name: "server", In: in, Args: conf.AtLeast(1), Repeat: true, Set: setServer},
+		{
+			Name: "server", In: in, Args: conf.AtLeast(1), Repeat: true, Set: setServer,
+			Note: "With resolve, a name follows DNS, as in nginx 1.27.3; service= is refused.",
+		},
+		{
+			Name: "health_check", In: conf.Location, Args: conf.AtLeast(0), Repeat: true, Set: setHealthCheck, Support: conf.Extension,
+			Note: "As in NGINX Plus, without match= and type=grpc.",
+		},
 		method("least_conn", conf.Takes(0), always(balance.LeastConn)),
 		method("ip_hash", conf.Takes(0), always(balance.IPHash)),
 		method("hash", conf.Between(1, 2), parseHash),
@@ -161,8 +173,11 @@ func setKeepalive(l *httpcore.Loader, n *conf.Node) error {
 
 func setServer(l *httpcore.Loader, n *conf.Node) error {
 	u, server := blocks.Of(l.Scope), balance.NewServer(n.Args[0])
+	follow := false
 	for _, arg := range n.Args[1:] {
-		if !setServerParameter(server, arg) {
+		if arg == "resolve" {
+			follow = true
+		} else if !setServerParameter(server, arg) {
 			return n.BadParameter(arg)
 		}
 	}
@@ -172,6 +187,11 @@ func setServer(l *httpcore.Loader, n *conf.Node) error {
 	address, problem := parseAddress(server.Name, 80)
 	if problem != "" {
 		return n.Errorf(`%s in upstream "%s"`, problem, server.Name)
+	}
+	if follow && address.Name != "" {
+		u.members = append(u.members, balance.Member{Server: server})
+		u.followers = append(u.followers, &follower{server: server, address: address, pos: n.Pos, doubted: httpcore.NewSignal()})
+		return nil
 	}
 	addrs, found := lookUpAtLoad(l, address)
 	if !found {
@@ -213,57 +233,4 @@ func lookUpAtLoad(l *httpcore.Loader, address cosocket.Target) (addrs []netio.Ad
 	}
 	ips, err := l.Scope.Names().Env.LookupAtLoad(address.Name)
 	return withPort(ips, address.Port), err == nil
-}
-
-func finish(l *httpcore.Loader) error {
-	reg, previous := registries.Of(l.Config), new(registry)
-	if l.Previous != nil {
-		previous = registries.Of(l.Previous)
-	}
-	if reg.dynamic = previous.dynamic; reg.dynamic == nil {
-		reg.dynamic = new(results)
-	}
-	before := map[string]*Upstream{}
-	for _, u := range previous.all {
-		before[u.Name] = u
-	}
-	for _, u := range reg.all {
-		if err := u.build(l, before[u.Name]); err != nil {
-			return err
-		}
-	}
-	closePools := func() {
-		for _, u := range reg.all {
-			if u.pool != nil {
-				u.pool.Close()
-			}
-		}
-	}
-	l.Config.AddHooks(httpcore.Hooks{Drain: closePools, Close: closePools})
-	return nil
-}
-
-// build makes the upstream ready for requests. before is its namesake in the configuration
-// that is being replaced, or nil.
-func (u *Upstream) build(l *httpcore.Loader, before *Upstream) error {
-	hasPrimary := false
-	for _, member := range u.members {
-		hasPrimary = hasPrimary || !member.Server.Backup
-	}
-	if !hasPrimary {
-		return &conf.Error{Pos: u.scope.Pos, Message: `no servers in upstream "` + u.Name + `"`}
-	}
-	u.group, u.results = balance.NewGroup(u.method), new(results)
-	u.group.Set(u.members...)
-	if before != nil {
-		u.results = before.results
-	}
-	size := u.keepalive
-	if size == 0 && u.chooser != nil {
-		size = u.scriptKeepalive
-	}
-	if size > 0 {
-		u.pool = backend.NewPool(size * process.Of(l.Config).WorkerCount())
-	}
-	return nil
 }

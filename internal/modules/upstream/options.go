@@ -49,6 +49,7 @@ func (o *Options) Inherit(child *httpcore.Scope) {
 // Compile prepares the options of a block that has a Pass. Reply headers named in hidden are
 // not passed on by default.
 func (o *Options) Compile(l *httpcore.Loader, prefix string, hidden ...string) error {
+	o.placeChecks(l)
 	o.hidden = NewNames(slices.DeleteFunc(slices.Concat(hidden, o.hide), NewNames(o.pass).Has))
 	// A script can turn TLS on, so its upstream is treated like a URL with variables.
 	if t := o.Pass.Fixed; t != nil && !t.TLS && (t.upstream.chooser == nil || o.ssl.verify && o.ssl.trusted == "") {

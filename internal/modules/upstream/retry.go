@@ -212,9 +212,10 @@ func (c *Call) failTry(kind failure, status int) {
 	if !stale {
 		c.triesLeft = max(c.triesLeft-1, 0)
 	}
-	if peer := c.peer; peer != nil {
+	if peer := c.peer; peer != nil && blame {
 		c.peer = nil
-		if c.Target.upstream.group.Release(peer, blame, time.Now()) {
+		c.Target.upstream.doubt(peer.Server)
+		if c.Target.upstream.group.Fail(peer, time.Now()) {
 			c.Request.Logf(errlog.Warn, "upstream server temporarily disabled")
 		}
 	}

@@ -1,0 +1,100 @@
+package upstream
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"gateway/internal/backend"
+	"gateway/internal/balance"
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/process"
+	conf "gateway/internal/nginxconf"
+)
+
+func finish(l *httpcore.Loader) error {
+	reg, previous := registries.Of(l.Config), new(registry)
+	if err := reg.refuseUnplacedChecks(); err != nil {
+		return err
+	}
+	if l.Previous != nil {
+		previous = registries.Of(l.Previous)
+	}
+	if reg.dynamic = previous.dynamic; reg.dynamic == nil {
+		reg.dynamic = new(results)
+	}
+	before := map[string]*Upstream{}
+	for _, u := range previous.all {
+		before[u.Name] = u
+	}
+	for _, u := range reg.all {
+		if err := u.build(l, before[u.Name]); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	stop := func() {
+		cancel()
+		for _, u := range reg.all {
+			if u.pool != nil {
+				u.pool.Close()
+			}
+		}
+	}
+	l.Config.AddHooks(httpcore.Hooks{Start: func() { reg.start(ctx) }, Drain: stop, Close: func() {
+		stop()
+		reg.background.Wait()
+	}})
+	return nil
+}
+
+// build makes the upstream ready for requests. before is its namesake in the configuration
+// that is being replaced, or nil.
+func (u *Upstream) build(l *httpcore.Loader, before *Upstream) error {
+	if !slices.ContainsFunc(u.members, func(m balance.Member) bool { return !m.Server.Backup }) {
+		return &conf.Error{Pos: u.scope.Pos, Message: `no servers in upstream "` + u.Name + `"`}
+	}
+	if names := u.scope.Names(); len(u.followers) > 0 && names.Resolver == nil && !names.Env.Fallback {
+		return &conf.Error{Pos: u.followers[0].pos, Message: `no resolver defined to resolve names at run time in upstream "` + u.Name + `"`}
+	}
+	u.group, u.results = balance.NewGroup(u.method), new(results)
+	u.group.Set(u.members...)
+	if before != nil {
+		u.results = before.results
+		u.takeAddresses(before)
+	}
+	size := u.keepalive
+	if size == 0 && u.chooser != nil {
+		size = u.scriptKeepalive
+	}
+	if size > 0 {
+		u.pool = backend.NewPool(size * process.Of(l.Config).WorkerCount())
+	}
+	return u.prepareChecks(before)
+}
+
+// firstLookups is how long the first request is held back for the names that are followed.
+const firstLookups = 500 * time.Millisecond
+
+func (reg *registry) start(ctx context.Context) {
+	var unsettled sync.WaitGroup
+	for _, u := range reg.all {
+		for _, f := range u.followers {
+			unsettled.Add(1)
+			reg.background.Go(func() { f.run(ctx, u, unsettled.Done) })
+		}
+		for _, check := range u.checks {
+			reg.background.Go(func() { check.run(ctx, u) })
+		}
+	}
+	settled := make(chan struct{})
+	reg.background.Go(func() {
+		unsettled.Wait()
+		close(settled)
+	})
+	select {
+	case <-settled:
+	case <-time.After(firstLookups):
+	}
+}
