@@ -38,15 +38,22 @@ func awaitClosed(t *testing.T, what string, c <-chan struct{}) {
 	}
 }
 
+// openReply is a reply whose body is still to be read.
+type openReply struct {
+	StatusCode int
+	Body       io.Reader
+}
+
 // beginOn sends a request's start, and returns the reply as far as its head.
-func beginOn(t *testing.T, conn net.Conn, request string) *http.Response {
+func beginOn(t *testing.T, conn net.Conn, request string) openReply {
 	t.Helper()
 	_, _ = io.WriteString(conn, request) // a failure shows in the read
 	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return reply
+	t.Cleanup(func() { _, _ = conn.Close(), reply.Body.Close() })
+	return openReply{reply.StatusCode, reply.Body}
 }
 
 func expectNext(t *testing.T, r io.Reader, want string) {

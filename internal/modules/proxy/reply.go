@@ -109,7 +109,7 @@ func (x *exchange) parseHead(head string) error {
 // rest of it could be taken for the next client's.
 func (x *exchange) readFraming(reply *upstream.Reply) error {
 	for _, field := range reply.Headers {
-		ok := true
+		var ok bool
 		switch {
 		case httphead.EqualFold(field.Name, "Content-Length"):
 			if reply.ContentLength >= 0 {
