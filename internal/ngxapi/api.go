@@ -47,7 +47,7 @@ type Row struct {
 func Rows() []Row {
 	return slices.Concat(
 		constantRows(), configRows(), logRows(), timerRows(), threadRows(), workerRows(),
-		semaphoreRows(), pipeRows(), healthRows(),
+		semaphoreRows(), pipeRows(), errlogRows(), processRows(), healthRows(),
 		timeRows(), codecRows(), reRows(), ndkRows(),
 		socketRows(), restyRedisRows(), redisRows(), balancerRows(), sslRows(),
 		sharedRows(), varRows(), reqRows(), respRows(), controlRows(), locationRows(),
@@ -62,6 +62,9 @@ func Install(L *lua.LState, scope *httpcore.Scope) {
 		if row.Module == "" {
 			b.add(row)
 		}
+	}
+	if !ConfigOf(scope.Config).Standalone {
+		guardGlobals(L)
 	}
 	loaded := lval.GetString(L.G.Registry, "_LOADED").(*lua.LTable)
 	for _, name := range []string{"ngx", "ndk"} {

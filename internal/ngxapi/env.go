@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/shdict"
@@ -100,6 +101,13 @@ type Config struct {
 	Pids []int
 	// Standalone is set under `gateway run`, where output goes to Worker.Stdout.
 	Standalone bool
+	// Master is master_process, and Agent is set once a script asks for the privileged agent.
+	Master, Agent bool
+	// ThreadPools and ThreadVMs are thread_pool and lua_worker_thread_vm_pool_size.
+	ThreadPools map[string]*ThreadPool
+	ThreadVMs   int
+	// CapturedLog is lua_capture_error_log's buffer, or nil.
+	CapturedLog *errlog.Ring
 
 	logNumbers atomic.Uint64
 }

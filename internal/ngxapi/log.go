@@ -23,9 +23,11 @@ func logRows() []Row {
 	}
 }
 
+func isLevel(n int) bool { return n >= int(errlog.Stderr) && n <= int(errlog.Debug) }
+
 func checkLevel(L *lua.LState, n int) errlog.Level {
 	level := lval.CheckInt(L, n)
-	if level < int(errlog.Stderr) || level > int(errlog.Debug) {
+	if !isLevel(level) {
 		lval.ArgError(L, n, "bad log level: "+strconv.Itoa(level))
 	}
 	return errlog.Level(level)
@@ -48,6 +50,24 @@ func logArguments(L *lua.LState, level errlog.Level, first int) int {
 	}
 	t.Log.Log(level, t.Source, line.String())
 	return 0
+}
+
+// guardGlobals warns when a handler makes a global, which the other requests of
+// its worker would share. The line is nginx's, prefix included.
+func guardGlobals(L *lua.LState) {
+	metatable := lval.NewTable(0, 1)
+	lval.SetString(metatable, "__newindex", L.NewFunction(func(L *lua.LState) int {
+		key := L.Get(2)
+		lval.CheckKey(L, key)
+		lval.Set(lval.CheckTable(L, 1), key, L.Get(3))
+		if t := luart.TaskOf(L); t.Phase&(luart.Init|luart.InitWorker|luart.Thread) == 0 && t.Log.Enabled(errlog.Warn) {
+			t.Logf(errlog.Warn, "[lua] _G write guard:12: __newindex(): writing a global Lua variable ('%s') which may lead to "+
+				"race conditions between concurrent requests, so prefer the use of 'local' variables\n%s",
+				lval.RawString(key), lval.Traceback(L, 1))
+		}
+		return 0
+	}))
+	L.G.Global.Metatable = metatable
 }
 
 func writeCaller(line *strings.Builder, caller lval.Frame) {

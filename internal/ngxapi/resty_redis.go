@@ -273,4 +273,3 @@ func redisCommitPipeline(s *tcpSocket, L *lua.LState) int {
 	}
 	return push(L, replies.value)
 }
-

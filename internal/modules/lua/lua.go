@@ -22,12 +22,17 @@ func Module() *httpcore.Module {
 	return &httpcore.Module{
 		Name: "lua",
 		Directives: slices.Concat(
-			vmDirectives(), phaseDirectives(), socketDirectives(), ngxapi.RegexDirectives(), balancerDirectives(),
+			vmDirectives(), threadDirectives(), phaseDirectives(), ngxapi.RegexDirectives(), balancerDirectives(),
 		),
 		Variables: []httpcore.Variable{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
 			return strconv.Itoa(machineOf(r.Scope.Config).pid(r.Conn)), true
 		}}},
-		Attach: attachPhases,
+		Attach: func(l *httpcore.Loader, s *httpcore.Scope) error {
+			if ring := ngxapi.ConfigOf(l.Config).CapturedLog; ring != nil {
+				s.Log = s.Log.With(errlog.Target{Sink: ring, Level: s.Log.Level()})
+			}
+			return attachPhases(l, s)
+		},
 		Finish: finish,
 	}
 }
@@ -57,6 +62,7 @@ func vmDirectives() []httpcore.Directive {
 			vmKey.Number("lua_max_pending_timers", http, "1024", func(s *vmSettings) *int { return &s.maxPending }),
 			vmKey.Number("lua_max_running_timers", http, "256", func(s *vmSettings) *int { return &s.maxRunning }),
 			{Name: "lua_shared_dict", In: http, Args: nginxconf.Takes(2), Repeat: true, Set: addDict},
+			{Name: "lua_capture_error_log", In: http, Args: one, Set: captureLog},
 			{Name: "lua_code_cache", In: nginxconf.AnyHTTP | nginxconf.LocationIf, Args: one, Default: "on", Set: setCodeCache},
 			limitRow("lua_stall_warn", luart.DefaultLimits.StallWarn, "Reports Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.StallWarn }),
@@ -102,6 +108,18 @@ func setCodeCache(l *httpcore.Loader, n *nginxconf.Node) error {
 	}
 	vmKey.Of(l.Scope).codeCache = on
 	return err
+}
+
+func captureLog(l *httpcore.Loader, n *nginxconf.Node) error {
+	size, ok := nginxconf.ParseSize(n.Args[0])
+	if !ok {
+		return n.Errorf(`invalid capture error log size "%s"`, n.Args[0])
+	}
+	if size < errlog.MaxLine {
+		return n.Errorf(`invalid capture error log size "%s", minimum size is %d`, n.Args[0], errlog.MaxLine)
+	}
+	ngxapi.ConfigOf(l.Config).CapturedLog = errlog.NewRing(int(size))
+	return nil
 }
 
 // addDict keeps a dictionary across a reload, as nginx does, unless its size changes.

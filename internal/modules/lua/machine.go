@@ -32,7 +32,9 @@ type machine struct {
 	runtime  *luart.Runtime
 	// template is the VM that ran init_by_lua, until the workers are copied from it.
 	template *luart.Worker
-	workers  []*worker
+	// workers has those that serve requests, then any privileged agent.
+	workers []*worker
+	serving uint64
 	// transient holds the VMs of lua_code_cache off that are still in use.
 	transient transientSet
 	// released ends the threads whose ids are the workers' pids.
@@ -126,6 +128,7 @@ func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
 func (m *machine) init() error {
 	settings := process.Of(m.config)
 	api := ngxapi.ConfigOf(m.config)
+	api.Master, m.serving = settings.Master, uint64(settings.WorkerCount())
 	for range settings.WorkerCount() {
 		pid := os.Getpid()
 		if settings.Master {
@@ -142,6 +145,9 @@ func (m *machine) init() error {
 	}
 	for id, pid := range api.Pids {
 		m.workers = append(m.workers, &worker{Worker: m.template.Fork(id, pid)})
+	}
+	if api.Agent && api.Master {
+		m.workers = append(m.workers, &worker{Worker: m.template.Fork(ngxapi.AgentID, reserveThreadID(m.released))})
 	}
 	m.template.Close()
 	m.template = nil
@@ -226,7 +232,7 @@ func (m *machine) close() {
 
 // workerOf spreads connections evenly, and keeps each with one worker as nginx does.
 func (m *machine) workerOf(conn *httpcore.Connection) *luart.Worker {
-	return m.workers[conn.Number%uint64(len(m.workers))].Worker
+	return m.workers[conn.Number%m.serving].Worker
 }
 
 func (m *machine) pid(conn *httpcore.Connection) int {

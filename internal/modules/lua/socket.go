@@ -1,5 +1,0 @@
-package lua
-
-import "gateway/internal/httpcore"
-
-func socketDirectives() []httpcore.Directive { return nil }
