@@ -30,14 +30,13 @@ type health struct {
 // watchdog looks at every worker a few times per threshold. Tasks do nothing for
 // it but note the time when they take the lock or begin a wait.
 type watchdog struct {
-	rt *Runtime
-	// holds is the stall last reported for each worker.
-	holds map[*Worker]reportedHold
-	// lines is when the waits on each line were last reported.
+	rt   *Runtime
+	tick time.Duration
+	// holds is when each stalled worker was taken, so that a stall counts once.
+	holds map[*Worker]time.Duration
+	// lines is when each place that has been reported may be reported again.
 	lines map[stuckKey]time.Duration
 }
-
-type reportedHold struct{ since, intervals time.Duration }
 
 type stuckKey struct {
 	phase       Phase
@@ -60,7 +59,7 @@ func (rt *Runtime) Watch() (stop func()) {
 	quit, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
-		dog := watchdog{rt: rt}
+		dog := watchdog{rt: rt, tick: interval, lines: map[stuckKey]time.Duration{}}
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for {
@@ -89,8 +88,7 @@ func (rt *Runtime) workerList() []*Worker {
 func (d *watchdog) checkHolds(workers []*Worker) {
 	limits := d.rt.opts.Limits
 	var stalled []Stuck
-	due := map[stuckKey]bool{}
-	holds := map[*Worker]reportedHold{}
+	holds := map[*Worker]time.Duration{}
 	for _, w := range workers {
 		stuck, since, ok := w.holder(cmp.Or(min(limits.StallWarn, limits.BusyLimit), limits.StallWarn, limits.BusyLimit))
 		if w.overdue.Load() != int64(since) {
@@ -107,15 +105,13 @@ func (d *watchdog) checkHolds(workers []*Worker) {
 		if limits.StallWarn == 0 || held < limits.StallWarn || stuck.Phase == Thread {
 			continue
 		}
-		holds[w] = reportedHold{since, held / limits.StallWarn}
-		if d.holds[w].since != since {
+		if holds[w] = since; d.holds[w] != since {
 			d.rt.health.stalls.Add(1)
 		}
 		stalled = append(stalled, stuck)
-		due[stuck.key()] = due[stuck.key()] || holds[w] != d.holds[w]
 	}
 	d.holds = holds
-	d.report(stalled, limits.StallWarn, func(key stuckKey) bool { return due[key] })
+	d.report(stalled, limits.StallWarn)
 }
 
 func (d *watchdog) checkWaits(workers []*Worker) {
@@ -133,22 +129,20 @@ func (d *watchdog) checkWaits(workers []*Worker) {
 			waiting = append(waiting, stuck)
 		})
 	}
-	d.report(waiting, limit, func(stuckKey) bool { return true })
+	d.report(waiting, limit)
 }
 
 // report writes one line for each place, at most once in an interval.
-func (d *watchdog) report(calls []Stuck, interval time.Duration, due func(stuckKey) bool) {
+func (d *watchdog) report(calls []Stuck, interval time.Duration) {
 	now := d.rt.now()
 	maps.DeleteFunc(d.lines, func(_ stuckKey, quietUntil time.Duration) bool { return now >= quietUntil })
 	for _, stuck := range groupStuck(calls) {
 		key := stuck.key()
-		if _, quiet := d.lines[key]; quiet || !due(key) {
+		if _, quiet := d.lines[key]; quiet {
 			continue
 		}
-		if d.lines == nil {
-			d.lines = map[stuckKey]time.Duration{}
-		}
-		d.lines[key] = now + interval
+		// Half a tick early, or a tick that is a little early would skip its turn.
+		d.lines[key] = now + interval - d.tick/2
 		d.rt.opts.Log.LogAs(errlog.Warn, errlog.Error, nil, "lua handler has not returned: "+stuck.String())
 	}
 }
