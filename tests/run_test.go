@@ -71,7 +71,7 @@ func TestRunSearchesExplicitFoldersThenBundledModulesThenDefaults(t *testing.T) 
 		g.Write(name, "\xef\xbb\xbf#!/bin/sh\r\nreturn { file = true }")
 	}
 	g.Write("native.so", "")
-	const code = `for _, name in ipairs{"resty.redis", "resty.core", "cjson"} do io.write(tostring(require(name).file), " ") end
+	const code = `for _, name in ipairs{"resty.redis", "resty.core", "cjson"} do io.write(tostring(rawget(require(name), "file")), " ") end
 		print(select(2, pcall(require, "native")):match("C modules"), (pcall(require, "mine")))`
 	for want, args := range map[string][]string{
 		"nil nil nil C modules\tfalse\n": {"run", "-e", code},
