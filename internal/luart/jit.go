@@ -25,6 +25,11 @@ func openJIT(L *lua.LState) {
 	opt := setFunctions(L, lval.NewTable(0, 1), []function{{"start", doNothing}})
 	lval.SetString(loadedTable(L), "jit.opt", opt)
 	lval.SetString(jit, "opt", opt)
+	// Scripts and their tests switch these tracers on, and there is nothing to trace.
+	tracer := func(L *lua.LState) int {
+		return push(L, setFunctions(L, lval.NewTable(0, 0), []function{{"on", doNothing}, {"off", doNothing}, {"start", doNothing}}))
+	}
+	setFunctions(L, registryTable(L, "_PRELOAD"), []function{{"jit.v", tracer}, {"jit.dump", tracer}})
 	lval.SetString(jit, "os", jitName(runtime.GOOS))
 	lval.SetString(jit, "arch", jitName(runtime.GOARCH))
 	lval.SetString(jit, "version", lua.LString("LuaJIT 2.1.0-beta3"))

@@ -46,6 +46,9 @@ func (f *fiber) start() {
 
 func (f *fiber) runLight() {
 	t, co := f.task, &f.root
+	if t.solo != nil {
+		f.stepAside()
+	}
 	t.worker.current = f
 	L := co.thread.L
 	if err := f.guard(L, L.GetTop()-1, lua.MultRet); err != nil {
