@@ -49,7 +49,9 @@ func baseError(L *lua.LState) int { return raiseAt(L, L.Get(1), lval.OptInt(L, 2
 
 func raiseAt(L *lua.LState, value lua.LValue, level int) int {
 	if text, ok := lval.AsString(value); ok && level > 0 {
-		value = lua.LString(lval.Where(L, level) + text)
+		placed := lua.LString(lval.Where(L, level) + text)
+		WorkerOf(L).current.raised = raisedError{value, placed}
+		value = placed
 	}
 	lval.Raise(L, value)
 	return 0

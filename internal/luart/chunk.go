@@ -64,7 +64,8 @@ func (c *Chunk) Fresh() *Chunk {
 	return FileChunk(c.path)
 }
 
-func (c *Chunk) directive(phase Phase) string {
+// Directive names the chunk's directive as errors do, such as "init_by_lua_file".
+func (c *Chunk) Directive(phase Phase) string {
 	name := strings.TrimSuffix(phase.Context(), "*")
 	if c != nil && c.path != "" {
 		name += "_file"
@@ -75,7 +76,7 @@ func (c *Chunk) directive(phase Phase) string {
 func (c *Chunk) loadFailure(phase Phase, err *Error) string {
 	switch {
 	case phase&(Init|InitWorker|ExitWorker) != 0:
-		return c.directive(phase) + " error: " + err.Message
+		return c.Directive(phase) + " error: " + err.Message
 	case c.path == "":
 		return "failed to load inlined Lua code: " + err.Message
 	}

@@ -33,6 +33,9 @@ func (e *Error) Unwrap() error { return e.Cause }
 // lets it through.
 type unwind struct{}
 
+// raisedError is the last message given to error(), and the same with its position.
+type raisedError struct{ given, placed lua.LValue }
+
 // wrapTrace keeps the stacks of the coroutine.wrap calls that an error has left.
 type wrapTrace struct {
 	value  lua.LValue
@@ -161,7 +164,7 @@ func (t *Task) fail(err *Error, chunk *Chunk) {
 	case t.Phase&Yieldable != 0:
 		t.report("lua entry thread aborted: runtime error: " + err.Error())
 	case t.Phase&(Init|InitWorker|ExitWorker) != 0:
-		t.report(chunk.directive(t.Phase) + " error: " + err.Error())
+		t.report(chunk.Directive(t.Phase) + " error: " + err.Error())
 	default:
 		t.report("failed to run " + t.Phase.Context() + ": " + err.Error())
 	}

@@ -3,6 +3,7 @@ package luart
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -87,6 +88,9 @@ type Task struct {
 	solo     *fiber
 	draining bool
 	onAbort  *fiber
+
+	// abortFor and goneFor are set from outside, to the id of the task that is meant.
+	abortFor, goneFor atomic.Uint64
 
 	prev, next *Task
 }
@@ -200,7 +204,7 @@ func (t *Task) recycle() {
 	w.live.remove(t)
 	t.id, t.excused, t.failures, t.repeats, t.stopped, t.threadFailed = 0, 0, 0, false, false, false
 	t.Source, t.Host, t.outer, t.onAbort, t.handler = nil, nil, nil, nil, nil
-	t.result = Result{}
+	t.result, t.entry.raised = Result{}, raisedError{}
 	t.entry.killed, t.entry.reported, t.entry.wrapped = false, false, nil
 	if len(w.tasks) < maxPooled {
 		w.tasks = append(w.tasks, t)
@@ -267,9 +271,21 @@ func (r Ref) Abort() {
 	if r.task == nil {
 		return
 	}
-	go r.task.worker.Locked(func() {
-		if r.task.id == r.id {
-			r.task.stop(Aborted)
-		}
-	})
+	r.task.abortFor.Store(r.id)
+	go r.task.worker.Locked(r.task.heed)
+}
+
+// heed acts on what Ref.Abort and Ref.ClientGone have asked of this task. Besides
+// their own goroutine, a fiber that ends a wait calls it: the event that they
+// report may have ended that wait too, and must not lose the race.
+func (t *Task) heed() {
+	if t.id == 0 || t.stopped {
+		return
+	}
+	if t.abortFor.Load() == t.id {
+		t.stop(Aborted)
+	} else if t.goneFor.Load() == t.id && t.onAbort == nil {
+		t.logClientGone()
+		t.stop(Aborted)
+	}
 }

@@ -55,6 +55,10 @@ func (f *fiber) runLight() {
 		t.Logf(errlog.Error, "lua user thread aborted: runtime error: %s\n%s", err.Message, err.Traceback)
 		t.threadFailed = true
 		co.values = []lua.LValue{lua.LFalse, err.value}
+		if f.raised.placed == err.value {
+			// nginx hands over the stack of error() itself, which starts with the bare message.
+			co.values = slices.Insert(co.values, 1, f.raised.given)
+		}
 	} else if !f.killed {
 		co.values = appendStack([]lua.LValue{lua.LTrue}, L, 1)
 	}
@@ -178,23 +182,20 @@ func (r Ref) ClientGone() {
 	if t == nil {
 		return
 	}
+	t.goneFor.Store(r.id)
 	go func() {
 		t.worker.lock()
-		live := t.id == r.id && !t.stopped
-		if live {
-			t.Logf(errlog.Info, "client prematurely closed connection")
-		}
-		switch {
-		case !live:
-		case t.onAbort == nil:
-			t.stop(Aborted)
-		case t.onAbort.root.status == suspended:
+		t.heed()
+		if t.id == r.id && !t.stopped && t.onAbort != nil && t.onAbort.root.status == suspended {
+			t.logClientGone()
 			t.onAbort.start()
 			return
 		}
 		t.worker.unlock()
 	}()
 }
+
+func (t *Task) logClientGone() { t.Logf(errlog.Info, "client prematurely closed connection") }
 
 func failure(L *lua.LState, message string) int {
 	L.Push(lua.LNil)

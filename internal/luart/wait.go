@@ -44,6 +44,7 @@ type fiber struct {
 	alarm   timer.Entry
 	killed  bool
 	wrapped *wrapTrace
+	raised  raisedError
 
 	// For light threads.
 	awaited bool
@@ -78,6 +79,7 @@ func (t *Task) Wait(wait Wait, block func()) {
 	f := t.worker.current
 	f.checkpoint()
 	f.await(wait, block)
+	t.heed()
 	f.checkKilled()
 }
 

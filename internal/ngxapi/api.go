@@ -65,11 +65,13 @@ func Install(L *lua.LState, scope *httpcore.Scope) {
 	}
 	if !ConfigOf(scope.Config).Standalone {
 		guardGlobals(L)
+		aliasCoroutines(L)
 	}
 	loaded := lval.GetString(L.G.Registry, "_LOADED").(*lua.LTable)
 	for _, name := range []string{"ngx", "ndk"} {
 		lval.SetString(loaded, name, lval.GetString(L.G.Global, name))
 	}
+	luart.Require(L, "resty.core")
 }
 
 // Modules returns the rows that have a Module, as modules that load on demand.

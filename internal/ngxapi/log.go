@@ -13,12 +13,16 @@ import (
 
 func logRows() []Row {
 	return []Row{
-		{Name: "ngx.log", Fn: func(L *lua.LState) int { return logArguments(L, checkLevel(L, 1), 2) }},
+		{Name: "ngx.log", Fn: func(L *lua.LState) int {
+			level := checkLevel(L, 1)
+			L.Remove(1) // nginx's errors count arguments from the first after the level.
+			return logArguments(L, level)
+		}},
 		{Name: "print", Value: func(L *lua.LState) lua.LValue {
 			if EnvOf(L).Config().Standalone {
 				return lval.GetString(L.G.Global, "print")
 			}
-			return L.NewFunction(func(L *lua.LState) int { return logArguments(L, errlog.Notice, 1) })
+			return L.NewFunction(func(L *lua.LState) int { return logArguments(L, errlog.Notice) })
 		}},
 	}
 }
@@ -34,7 +38,7 @@ func checkLevel(L *lua.LState, n int) errlog.Level {
 }
 
 // logArguments does not look at the arguments of a line that is not written, as in nginx.
-func logArguments(L *lua.LState, level errlog.Level, first int) int {
+func logArguments(L *lua.LState, level errlog.Level) int {
 	t := luart.TaskOf(L)
 	if !t.Log.Enabled(level) {
 		return 0
@@ -44,7 +48,7 @@ func logArguments(L *lua.LState, level errlog.Level, first int) int {
 	if caller, ok := lval.FrameAt(L, 1); ok {
 		writeCaller(&line, caller)
 	}
-	for i := first; i <= L.GetTop(); i++ {
+	for i := 1; i <= L.GetTop(); i++ {
 		text := logText(L, i)
 		line.WriteString(text[:min(len(text), max(errlog.MaxLine-line.Len(), 0))])
 	}

@@ -17,6 +17,8 @@ func workerRows() []Row {
 			Name: "ngx.worker.pid", Fn: func(L *lua.LState) int { return push(L, lval.Int(luart.WorkerOf(L).Pid)) },
 			Support: nginxconf.Partial, Note: "Workers share one process, so this is the id of one of its threads.",
 		},
+		{Name: "ngx.get_raw_phase", Fn: rawPhase},
+		{Name: "ngx._phase_ctx", Fn: rawPhase},
 		{Name: "ngx.worker.pids", Fn: workerPids},
 		{Name: "ngx.worker.count", Fn: func(L *lua.LState) int { return push(L, lval.Int(len(EnvOf(L).Config().Pids))) }},
 		{Name: "ngx.worker.id", Fn: func(L *lua.LState) int {
@@ -27,6 +29,9 @@ func workerRows() []Row {
 		}},
 	}
 }
+
+// rawPhase gives the phase's bit, which is the same as in nginx.
+func rawPhase(L *lua.LState) int { return push(L, lval.Int(int(luart.TaskOf(L).Phase))) }
 
 func workerPids(L *lua.LState) int {
 	var pids []lua.LValue

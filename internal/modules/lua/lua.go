@@ -70,7 +70,7 @@ func vmDirectives() []httpcore.Directive {
 				func(l *luart.Limits) *time.Duration { return &l.WaitWarn }),
 			limitRow("lua_busy_limit", luart.DefaultLimits.BusyLimit, "Aborts Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.BusyLimit }),
-			httpcore.NoEffect("lua_load_resty_core", http, one),
+			{Name: "lua_load_resty_core", In: http, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
 			httpcore.NoEffect("lua_thread_cache_max_entries", http, one),
 			httpcore.NoEffect("lua_sa_restart", http, one),
 			httpcore.NoEffect("lua_malloc_trim", http, one),
@@ -108,6 +108,11 @@ func setCodeCache(l *httpcore.Loader, n *nginxconf.Node) error {
 	}
 	vmKey.Of(l.Scope).codeCache = on
 	return err
+}
+
+func warnDeprecated(l *httpcore.Loader, n *nginxconf.Node) error {
+	l.Logf(errlog.Warn, n.Pos, "%s is deprecated (the lua-resty-core library is required since ngx_lua v0.10.16)", n.Name)
+	return nil
 }
 
 func captureLog(l *httpcore.Loader, n *nginxconf.Node) error {

@@ -7,10 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/modules/process"
+	"gateway/internal/nginxconf"
 	"gateway/internal/ngxapi"
 	bundled "gateway/lua"
 
@@ -139,8 +141,12 @@ func (m *machine) init() error {
 	m.stopWatchdog = m.runtime.Watch()
 	m.template = m.runtime.NewWorker(-1, os.Getpid())
 	if h := m.settings.init; h != nil {
-		if result := m.template.Run(m.call(luart.Init, h.chunk)); result.Err != nil {
-			return errors.New("init_by_lua failed: " + result.Err.Message)
+		call := m.call(luart.Init, h.chunk)
+		call.Quiet = true
+		if result := m.template.Run(call); result.Err != nil {
+			// The log of the load reaches the console too.
+			m.config.Log.Log(errlog.Error, nil, h.chunk.Directive(luart.Init)+" error: "+result.Err.Error())
+			return &nginxconf.Error{Pos: h.pos, Message: "the initial Lua code failed"}
 		}
 	}
 	for id, pid := range api.Pids {
