@@ -110,11 +110,11 @@ func TestEnvFiltersAllButInit(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t)
 	g.Env = []string{"LISTED=yes", "SECRET=hidden"}
-	g.Start("env LISTED;" + harness.Server(`location / { content_by_lua_block {
+	g.Start("env LISTED; env SET=given;" + harness.Server(`location / { content_by_lua_block {
 			ngx.print(early, os.getenv("LISTED"), os.getenv("SECRET"), io.popen("echo $LISTED$SECRET"):read("*l"),
 				(require("ngx.pipe").spawn("echo $LISTED$SECRET"):stdout_read_line()))
-		} }`, `init_by_lua_block { early = os.getenv("SECRET") }`))
-	g.Get("/").Expect(200, "hiddenyesnilyesyes")
+		} }`, `init_by_lua_block { early = os.getenv("SECRET") .. os.getenv("SET") }`))
+	g.Get("/").Expect(200, "hiddengivenyesnilyesyes")
 }
 
 func TestWorkerThreadsLeaveTheWorkerFree(t *testing.T) {

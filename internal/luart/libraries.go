@@ -72,15 +72,15 @@ func (h *libHost) Environ() []string { return h.current.task.Environ() }
 
 // Getenv implements stdlib.Host.
 func (h *libHost) Getenv(name string) (string, bool) {
-	if !h.current.task.filtersEnviron() {
-		return os.LookupEnv(name)
-	}
 	for _, entry := range h.rt.opts.Environ {
 		if key, value, _ := strings.Cut(entry, "="); key == name {
 			return value, true
 		}
 	}
-	return "", false
+	if h.current.task.filtersEnviron() {
+		return "", false
+	}
+	return os.LookupEnv(name)
 }
 
 // Stdout implements stdlib.Host.
@@ -112,5 +112,5 @@ func (t *Task) Environ() []string {
 	if t.filtersEnviron() {
 		return t.worker.rt.opts.Environ
 	}
-	return os.Environ()
+	return append(os.Environ(), t.worker.rt.opts.Environ...)
 }

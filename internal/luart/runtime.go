@@ -38,7 +38,7 @@ type Options struct {
 	// Stdout is io.stdout. The default is the process's.
 	Stdout io.Writer
 	// Environ is what os.getenv and child processes see, as NAME=VALUE. Nil means
-	// the process's environment, which init_by_lua always sees.
+	// the process's environment, which init_by_lua always sees as well.
 	Environ []string
 	// Path and CPath are lua_package_path and lua_package_cpath.
 	Path, CPath string

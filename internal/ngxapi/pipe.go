@@ -9,6 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
@@ -115,6 +116,9 @@ func pipeSpawn(L *lua.LState) int {
 	var err error
 	if p.Process, err = pipe.Start(opts); err != nil {
 		return failure(L, "fork failed: "+err.Error())
+	}
+	if p.ExecError != nil {
+		t.Logf(errlog.Error, "lua pipe child execvp() failed while executing %s %s", opts.Args[0], errlog.Errno(p.ExecError))
 	}
 	return push(L, &lua.LUserData{Value: p, Metatable: pipeMetatable.Get(L, newPipeMetatable)})
 }

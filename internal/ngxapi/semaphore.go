@@ -30,7 +30,9 @@ func semaphoreRows() []Row {
 
 // semaphore belongs to one worker, whose lock guards it.
 type semaphore struct {
-	free    int
+	free int
+	// waking counts waiters that have been served and have not run yet. Nobody overtakes them.
+	waking  int
 	waiters list.List // of *semaphoreWaiter, first come first served
 }
 
@@ -46,12 +48,13 @@ func (s *semaphore) post(n int) {
 	for s.free += n; s.free > 0 && s.waiters.Len() > 0; s.free-- {
 		waiter := s.waiters.Remove(s.waiters.Front()).(*semaphoreWaiter)
 		waiter.granted = true
+		s.waking++
 		waiter.Wake()
 	}
 }
 
 func (s *semaphore) wait(t *luart.Task, timeout time.Duration) bool {
-	if s.free > 0 {
+	if s.free > 0 && s.waking == 0 {
 		s.free--
 		return true
 	}
@@ -61,9 +64,14 @@ func (s *semaphore) wait(t *luart.Task, timeout time.Duration) bool {
 	waiter, killed := &semaphoreWaiter{Parked: t.Self()}, true
 	place := s.waiters.PushBack(waiter)
 	defer func() {
-		if s.waiters.Remove(place); killed && waiter.granted {
-			s.post(1) // It would be lost to the other waiters.
+		s.waiters.Remove(place)
+		if waiter.granted {
+			s.waking--
 		}
+		if waiter.granted && killed {
+			s.free++ // It would be lost to the other waiters.
+		}
+		s.post(0)
 	}()
 	t.Park(luart.Wait{Op: "semaphore", Long: true}, timeout)
 	killed = false

@@ -35,10 +35,12 @@ type Process struct {
 	*child.Process
 	// Stderr is nil if it is merged into Stdout.
 	Stdin, Stdout, Stderr *Stream
+	// ExecError is set if the program could not be executed.
+	ExecError error
 }
 
 // Start starts a program. As in nginx, one that cannot be executed is not an
-// error here: it says why on its stderr and exits with status 1.
+// error here: the process exits with status 1, and ExecError says why.
 func Start(opts Options) (*Process, error) {
 	p, cmd := new(Process), &exec.Cmd{Path: findProgram(opts), Args: opts.Args, Env: append([]string{}, opts.Environ...)}
 	var theirs []*os.File
@@ -62,7 +64,7 @@ func Start(opts Options) (*Process, error) {
 	}
 	err := errors.Join(errs[:]...)
 	if err == nil {
-		p.Process, err = startOrExplain(cmd)
+		err = p.start(cmd)
 	}
 	if err != nil {
 		for _, stream := range []*Stream{p.Stdin, p.Stdout, p.Stderr} {
@@ -82,16 +84,15 @@ func closeAll(files []*os.File) {
 	}
 }
 
-func startOrExplain(cmd *exec.Cmd) (*child.Process, error) {
-	process, err := child.Start(cmd)
+func (p *Process) start(cmd *exec.Cmd) (err error) {
+	p.Process, err = child.Start(cmd)
 	errno, _ := errors.AsType[syscall.Errno](err)
 	if errno != syscall.ENOENT && errno != syscall.EACCES && errno != syscall.ENOEXEC && errno != syscall.ENOTDIR {
-		return process, err
+		return err
 	}
-	reason := "lua pipe child execvp() failed while executing " + cmd.Args[0] + ": " + errno.Error()
-	stand := exec.Command("/bin/sh", "-c", `printf '%s\n' "$1" >&2; exit 1`, "sh", reason)
-	stand.Stdin, stand.Stdout, stand.Stderr, stand.Env = cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Env
-	return child.Start(stand)
+	p.ExecError = err
+	p.Process, err = child.Start(exec.Command("/bin/sh", "-c", "exit 1"))
+	return err
 }
 
 // findProgram does as execvp, with the PATH that the child will have.

@@ -87,10 +87,10 @@ func (s *Stream) Write(data string) error {
 	return translate(err)
 }
 
-// Close aborts any call in progress. It returns ErrClosed the second time.
+// Close aborts any call in progress. Closing again does nothing.
 func (s *Stream) Close() error {
 	if s.closed.Swap(true) {
-		return ErrClosed
+		return nil
 	}
 	return s.file.Close()
 }
