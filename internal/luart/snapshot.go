@@ -123,36 +123,35 @@ func (w *Worker) overdueWaits(limit time.Duration, visit func(*fiber, Stuck)) (w
 	return waiting
 }
 
+// sample is a copy of what a report needs from a call that may be running.
 type sample struct {
 	phase       Phase
 	started     time.Duration
-	handler, at *lua.FunctionProto
-	line        int
+	handler, at place
+}
+
+// place is a line of a chunk. The zero value is Go code.
+type place struct {
+	chunk string
+	line  int
+}
+
+func (p place) String() string {
+	if p.line == 0 {
+		return "[C]"
+	}
+	return siteOf(p.chunk, p.line).File + ":" + strconv.Itoa(p.line)
 }
 
 func (s sample) stuck(now time.Duration) Stuck {
-	stuck := Stuck{Phase: s.phase, Handler: handlerName(s.handler), Elapsed: now - s.started, Count: 1}
-	if stuck.At = stuck.Handler; s.at != nil {
-		stuck.At = placeName(s.at, s.line)
+	return Stuck{
+		Phase: s.phase, Handler: s.handler.String(), At: cmp.Or(s.at, s.handler).String(), Elapsed: now - s.started, Count: 1,
 	}
-	return stuck
-}
-
-func placeName(proto *lua.FunctionProto, line int) string {
-	site := siteOf(proto, line)
-	return site.File + ":" + strconv.Itoa(site.Line)
-}
-
-func handlerName(proto *lua.FunctionProto) string {
-	if proto == nil {
-		return "[C]"
-	}
-	return placeName(proto, max(proto.LineDefined, 1))
 }
 
 // sampleHolder reads a running task without its lock, as a sampling profiler
-// does: code that blocks in a system call cannot be asked where it is. Every read
-// is of one word, and prototypes never change, so the worst is a wrong line.
+// does: code that blocks in a system call cannot be asked where it is. Frames are
+// read a word at a time and prototypes never change, so the worst is a wrong line.
 //
 //go:norace
 func (w *Worker) sampleHolder() sample {
@@ -168,24 +167,39 @@ func (w *Worker) sampleHolder() sample {
 func (f *fiber) sample() sample {
 	const maxFrames = 64
 	t := f.task
-	s := sample{phase: t.Phase, started: t.started, handler: t.handler}
+	s := sample{phase: t.Phase, started: t.started}
+	if handler := t.handler; handler != nil {
+		s.handler = samplePlace(handler, max(handler.LineDefined, 1))
+	}
 	th := f.current.thread
 	if th == nil {
 		return s
 	}
 	frame := vmview.OfState(th.L).CurrentFrame
 	for n := 0; frame != nil && n < maxFrames; frame, n = frame.Parent, n+1 {
-		fn := frame.Fn
-		if fn == nil || fn.Proto == nil {
+		fn, pc := frame.Fn, max(frame.Pc, 1)
+		if fn == nil || fn.Proto == nil || pc > len(fn.Proto.DbgSourcePositions) {
 			continue
 		}
-		bundled := strings.HasPrefix(fn.Proto.SourceName, bundledPrefix)
-		if pc := max(frame.Pc, 1); pc <= len(fn.Proto.DbgSourcePositions) && (s.at == nil || !bundled) {
-			s.at, s.line = fn.Proto, fn.Proto.DbgSourcePositions[pc-1]
-		}
-		if !bundled {
+		at := samplePlace(fn.Proto, fn.Proto.DbgSourcePositions[pc-1])
+		if !strings.HasPrefix(at.chunk, bundledPrefix) {
+			s.at = at
 			break
 		}
+		s.at = cmp.Or(s.at, at)
 	}
 	return s
+}
+
+// samplePlace copies the name by hand, so that the race detector, which knows
+// nothing of the sampling, sees no read of it.
+//
+//go:norace
+func samplePlace(proto *lua.FunctionProto, line int) place {
+	const longest = 4096
+	name := make([]byte, min(len(proto.SourceName), longest))
+	for i := range name {
+		name[i] = proto.SourceName[i]
+	}
+	return place{string(name), line}
 }

@@ -38,14 +38,14 @@ type timerJob struct {
 	args    []lua.LValue
 }
 
-func (j *timerJob) site() timer.Site { return siteOf(j.fn.Proto, j.fn.Proto.LineDefined) }
+func (j *timerJob) site() timer.Site { return siteOf(j.fn.Proto.SourceName, j.fn.Proto.LineDefined) }
 
 // siteOf names a file in full, where messages would cut a long path.
-func siteOf(proto *lua.FunctionProto, line int) timer.Site {
-	if name := proto.SourceName; name != "" && (name[0] == '@' || name[0] == '=') {
+func siteOf(name string, line int) timer.Site {
+	if name != "" && (name[0] == '@' || name[0] == '=') {
 		return timer.Site{File: name[1:], Line: line}
 	}
-	return timer.Site{File: lval.ChunkID(proto.SourceName), Line: line}
+	return timer.Site{File: lval.ChunkID(name), Line: line}
 }
 
 // VisitValues implements Holder.

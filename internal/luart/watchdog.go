@@ -188,7 +188,7 @@ func (f *fiber) abortBusy() {
 		L = th.L
 	}
 	t.abort(L, fmt.Sprintf("held its worker for longer than lua_busy_limit (%v): phase: %v, handler: %s",
-		w.rt.opts.Limits.BusyLimit, t.Phase, handlerName(t.handler)), "")
+		w.rt.opts.Limits.BusyLimit, t.Phase, f.sample().handler), "")
 }
 
 // excuse keeps a wait that was meant to be long, and was, out of the length of
