@@ -2,23 +2,41 @@ package app
 
 import (
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/access"
 	"gateway/internal/modules/accesslog"
+	"gateway/internal/modules/authbasic"
+	"gateway/internal/modules/authrequest"
+	"gateway/internal/modules/autoindex"
+	"gateway/internal/modules/charset"
 	"gateway/internal/modules/conditional"
 	"gateway/internal/modules/echo"
+	"gateway/internal/modules/emptygif"
+	"gateway/internal/modules/geo"
 	"gateway/internal/modules/grpc"
 	"gateway/internal/modules/gzip"
+	"gateway/internal/modules/gzipstatic"
 	"gateway/internal/modules/headers"
+	"gateway/internal/modules/headersmore"
 	"gateway/internal/modules/index"
+	"gateway/internal/modules/limit"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
+	"gateway/internal/modules/realip"
+	"gateway/internal/modules/referer"
 	"gateway/internal/modules/resolve"
 	"gateway/internal/modules/rewrite"
+	"gateway/internal/modules/setmisc"
+	"gateway/internal/modules/splitclients"
 	"gateway/internal/modules/ssi"
 	"gateway/internal/modules/ssl"
 	"gateway/internal/modules/static"
+	"gateway/internal/modules/stubstatus"
+	"gateway/internal/modules/subfilter"
+	"gateway/internal/modules/tryfiles"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/modules/varmap"
 )
 
 // Modules lists every module but the core. Within a phase, handlers run in this order.
@@ -31,20 +49,35 @@ func Modules() []*httpcore.Module {
 		ssl.Module(),
 
 		// The client's address, and variables.
+		realip.Module(),
+		varmap.Module(),
+		geo.Module(),
+		splitclients.Module(),
+		referer.Module(),
 
 		// Rewriting.
 		rewrite.Module(),
+		setmisc.Module(),
 
 		// Limits and access.
+		limit.Requests(),
+		limit.Connections(),
+		access.Module(),
+		authbasic.Module(),
+		authrequest.Module(),
 
 		// Request headers.
+		headersmore.Module(),
 
 		// Lua.
 		luasocket.Module(),
 		lua.Module(),
 
 		// Files.
+		tryfiles.Module(),
 		index.Module(),
+		autoindex.Module(),
+		gzipstatic.Module(),
 		static.Module(),
 
 		// Upstreams.
@@ -54,12 +87,16 @@ func Modules() []*httpcore.Module {
 
 		// Other content.
 		echo.Module(),
+		stubstatus.Module(),
+		emptygif.Module(),
 
 		// Filters.
 		headers.Module(),
 		gzip.Module(),
 		ssi.Module(),
 		conditional.Module(),
+		subfilter.Module(),
+		charset.Module(),
 
 		// Logs.
 		accesslog.Module(),

@@ -1,0 +1,87 @@
+// Package authrequest is ngx_http_auth_request_module. It lets the status of a
+// subrequest decide on access. The subrequest gets no body, and its own is dropped.
+package authrequest
+
+import (
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	uri         string
+	assignments []assignment
+}
+
+type assignment struct {
+	variable httpcore.Var
+	value    *httpcore.Template
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{
+		Name: "auth_request",
+		Directives: []httpcore.Directive{
+			key.Text("auth_request", conf.AnyHTTP, "off", func(c *settings) *string { return &c.uri }),
+			{Name: "auth_request_set", In: conf.AnyHTTP, Args: conf.Takes(2), Repeat: true, Set: setAssignment},
+		},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.uri != "off" && c.uri != "" {
+				s.Handle(httpcore.Access, c.check)
+			}
+			return nil
+		},
+	}
+}
+
+func setAssignment(l *httpcore.Loader, n *conf.Node) (err error) {
+	c := key.Of(l.Scope)
+	if l.First(n) {
+		c.assignments = nil
+	}
+	name, ok := strings.CutPrefix(n.Args[0], "$")
+	if !ok {
+		return n.Errorf(`invalid variable name "%s"`, name)
+	}
+	var a assignment
+	if a.variable, err = l.Define(httpcore.Variable{Name: name, Weak: true}); err != nil {
+		return err
+	}
+	a.value, err = l.Template(n.Args[1])
+	c.assignments = append(c.assignments, a)
+	return err
+}
+
+func (c *settings) check(r *httpcore.Request) httpcore.Result {
+	sub, err := r.Subrequest(c.uri, "", httpcore.ShareVariables, nil)
+	if err != nil {
+		return httpcore.Status(500)
+	}
+	sub.Body, sub.ContentLength = nil, -1
+	sub.Headers.Del("Content-Length")
+	whole := sub.Serve()
+	if err := r.Err(); err != nil && !whole {
+		return httpcore.Outcome(err)
+	}
+	for _, a := range c.assignments {
+		a.variable.Set(r, a.value.Eval(sub))
+	}
+	status := sub.Out.Status
+	switch {
+	case status/100 == 2 && whole:
+		return httpcore.Allow
+	case status == 401:
+		if challenge, ok := sub.Out.Headers.Lookup("WWW-Authenticate"); ok {
+			r.Out.Headers.Set("WWW-Authenticate", challenge)
+		}
+	case status != 403:
+		r.Logf(errlog.Error, "auth request unexpected status: %d", status)
+		status = 500
+	}
+	return httpcore.Status(status)
+}

@@ -1,0 +1,37 @@
+// Package emptygif is ngx_http_empty_gif_module: it answers with one
+// transparent pixel, and reads nothing of the request but its method.
+package emptygif
+
+import (
+	"time"
+
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+const pixel = "GIF89a\x01\x00\x01\x00\x80\x01\x00" + // one by one, with two colours
+	"\x00\x00\x00\xff\xff\xff" + // black and white
+	"\x21\xf9\x04\x01\x00\x00\x01\x00" + // of which the second is transparent
+	"\x2c\x00\x00\x00\x00\x01\x00\x01\x00\x00\x02\x02\x4c\x01\x00\x3b"
+
+// lastModified is the date that nginx gives the image.
+const lastModified = 23349600
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{Name: "empty_gif", Directives: []httpcore.Directive{{
+		Name: "empty_gif", In: conf.Location,
+		Set: func(l *httpcore.Loader, _ *conf.Node) error {
+			l.Scope.Content = serve
+			return nil
+		},
+	}}}
+}
+
+func serve(r *httpcore.Request) httpcore.Result {
+	if r.Method != "GET" && r.Method != "HEAD" {
+		return httpcore.Status(405)
+	}
+	r.Out.ContentType, r.Out.LastModified = "image/gif", time.Unix(lastModified, 0)
+	return r.Respond(200, []byte(pixel))
+}

@@ -1,0 +1,134 @@
+// Package geo is ngx_http_geo_module: variables whose value is looked up by an
+// address. It reads no database but the configuration.
+package geo
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"gateway/internal/cidr"
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	conf "gateway/internal/nginxconf"
+)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{Name: "geo", Directives: []httpcore.Directive{
+		{Name: "geo", In: conf.HTTP, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setGeo},
+	}}
+}
+
+type table struct {
+	source    *httpcore.Var // nil for the client's address
+	proxies   cidr.List
+	recursive bool
+	fallback  string
+
+	networks map[netip.Prefix]string
+	lengths  []int // of the networks, longest first
+
+	ranged bool
+	ranges rangeList
+}
+
+func setGeo(l *httpcore.Loader, n *conf.Node) error {
+	t := &table{networks: map[netip.Prefix]string{}}
+	if len(n.Args) == 2 {
+		name, ok := strings.CutPrefix(n.Args[0], "$")
+		if !ok {
+			return n.Errorf(`invalid variable name "%s"`, name)
+		}
+		t.source = l.Var(name)
+	}
+	for _, entry := range n.Block {
+		if err := t.add(l, entry); err != nil {
+			return err
+		}
+	}
+	for network := range t.networks {
+		t.lengths = append(t.lengths, network.Bits())
+	}
+	slices.SortFunc(t.lengths, func(a, b int) int { return b - a })
+	t.lengths = slices.Clone(slices.Compact(t.lengths))
+	return l.DefineComputed(n, n.Args[len(n.Args)-1], true, t.lookup)
+}
+
+func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
+	switch bare := len(entry.Args) == 0; {
+	case entry.HasBlock:
+		return entry.Errorf(`unexpected "{"`)
+	case bare && entry.Name == "ranges":
+		if t.ranged = true; len(t.networks) > 0 {
+			return entry.Errorf(`the "ranges" directive must be the first directive inside "geo" block`)
+		}
+	case bare && entry.Name == "proxy_recursive":
+		t.recursive = true
+	case len(entry.Args) != 1:
+		return entry.Errorf("invalid number of the geo parameters")
+	case entry.Name == "default":
+		t.fallback = entry.Args[0]
+	case t.ranged && entry.Name != "proxy":
+		return t.ranges.add(entry)
+	default:
+		return t.addNetwork(l, entry)
+	}
+	return nil
+}
+
+func (t *table) addNetwork(l *httpcore.Loader, entry *conf.Node) error {
+	text := entry.Name
+	if text == "proxy" || text == "delete" {
+		text = entry.Args[0]
+	}
+	network, ok := l.Network(entry, text)
+	switch old, known := t.networks[network]; {
+	case !ok:
+		return entry.Errorf(`invalid network "%s"`, text)
+	case entry.Name == "proxy":
+		t.proxies = append(t.proxies, network)
+	case entry.Name == "delete":
+		if delete(t.networks, network); !known {
+			l.Logf(errlog.Warn, entry.Pos, `no network "%s" to delete`, text)
+		}
+	default:
+		if t.networks[network] = entry.Args[0]; known {
+			l.Logf(errlog.Warn, entry.Pos, `duplicate network "%s", value: "%s", old value: "%s"`, text, entry.Args[0], old)
+		}
+	}
+	return nil
+}
+
+// address is what to look up. As in nginx, a bad one counts as 255.255.255.255.
+func (t *table) address(r *httpcore.Request) netip.Addr {
+	addr := r.Remote.Addr()
+	if t.source != nil {
+		text, _ := t.source.Get(r)
+		addr, _ = netip.ParseAddr(text)
+	}
+	if t.proxies.Contains(addr) {
+		header, _ := r.Headers.Join("X-Forwarded-For", ",")
+		if client, ok := t.proxies.Forwarded(header, t.recursive); ok {
+			addr = client.Addr()
+		}
+	}
+	if !addr.IsValid() {
+		return netip.AddrFrom4([4]byte{255, 255, 255, 255})
+	}
+	return addr.Unmap()
+}
+
+func (t *table) lookup(r *httpcore.Request) string {
+	addr := t.address(r)
+	if value, ok := t.ranges.find(addr); ok {
+		return value
+	}
+	for _, bits := range t.lengths {
+		network, _ := addr.Prefix(bits) // too long for IPv4 gives a prefix that is no key
+		if value, ok := t.networks[network]; ok {
+			return value
+		}
+	}
+	return t.fallback
+}

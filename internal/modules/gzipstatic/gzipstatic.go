@@ -1,0 +1,66 @@
+// Package gzipstatic is ngx_http_gzip_static_module. It sends FILE.gz in place
+// of FILE. It compresses nothing.
+package gzipstatic
+
+import (
+	"strings"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/modules/gzip"
+	"gateway/internal/modules/static"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct{ mode int }
+
+// The values of settings.mode.
+const (
+	off = iota
+	on
+	always
+)
+
+var key = httpcore.NewSettings[settings](nil)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{
+		Name: "gzip_static",
+		Directives: []httpcore.Directive{
+			key.Choice("gzip_static", conf.AnyHTTP, "off", func(c *settings) *int { return &c.mode }, "off", "on", "always"),
+		},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.mode != off {
+				s.Handle(httpcore.Content, c.serve)
+			}
+			return nil
+		},
+	}
+}
+
+func (c *settings) serve(r *httpcore.Request) httpcore.Result {
+	if r.Method != "GET" && r.Method != "HEAD" || strings.HasSuffix(r.URI, "/") {
+		return httpcore.Next
+	}
+	accepted, varies := c.mode == always || gzip.Accepted(r), c.mode == on && gzip.Varies(r)
+	if !accepted && !varies {
+		return httpcore.Next
+	}
+	path, ok := r.Filename()
+	if !ok {
+		return httpcore.Status(500)
+	}
+	file, info, err := static.Open(r, path+".gz")
+	if err != nil {
+		if !static.Missing(err) {
+			static.Failure(r, "open()", path+".gz", err) // the plain file may still do
+		}
+		return httpcore.Next
+	}
+	defer func() { _ = file.Close() }()
+	if r.Out.Vary = varies; !accepted || !info.Mode().IsRegular() {
+		return httpcore.Next
+	}
+	r.Out.Headers.Set("Content-Encoding", "gzip")
+	return static.Send(r, file, info)
+}

@@ -1,0 +1,101 @@
+// Package realip is ngx_http_realip_module. It replaces a request's client
+// address with the one that a trusted proxy reports. The connection keeps its own.
+package realip
+
+import (
+	"net/netip"
+	"strconv"
+
+	"gateway/internal/cidr"
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	trusted              cidr.List
+	trustUnix, recursive bool
+	header               string
+}
+
+var (
+	key = httpcore.NewSettings[settings](nil)
+	// replaced is set once a request's address has been replaced, which happens only once.
+	replaced = httpcore.NewLastingLocal[settings]()
+)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{
+		Name: "realip",
+		Directives: []httpcore.Directive{
+			{Name: "set_real_ip_from", In: conf.AnyHTTP, Args: conf.Takes(1), Repeat: true, Set: setTrusted},
+			key.Text("real_ip_header", conf.AnyHTTP, "X-Real-IP", func(c *settings) *string { return &c.header }),
+			key.Flag("real_ip_recursive", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.recursive }),
+		},
+		Variables: []httpcore.Variable{
+			{Name: "realip_remote_addr", Get: func(r *httpcore.Request) (string, bool) { return r.Conn.RemoteText, true }},
+			{Name: "realip_remote_port", Get: func(r *httpcore.Request) (string, bool) {
+				if !r.Conn.Remote.IsValid() {
+					return "", true
+				}
+				return strconv.Itoa(int(r.Conn.Remote.Port())), true
+			}},
+		},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.trusted != nil || c.trustUnix {
+				s.Handle(httpcore.PostRead, c.replace)
+				s.Handle(httpcore.PreAccess, c.replace)
+			}
+			return nil
+		},
+	}
+}
+
+func setTrusted(l *httpcore.Loader, n *conf.Node) error {
+	c, text := key.Of(l.Scope), n.Args[0]
+	if l.First(n) {
+		c.trusted, c.trustUnix = nil, false
+	}
+	if text == "unix:" {
+		c.trustUnix = true
+		return nil
+	}
+	if network, ok := l.Network(n, text); ok {
+		c.trusted = append(c.trusted, network)
+		return nil
+	}
+	addrs, err := l.Config.Names.LookupAtLoad(text)
+	if err != nil {
+		return n.Errorf(`host not found in set_real_ip_from "%s"`, text)
+	}
+	for _, addr := range addrs {
+		c.trusted = append(c.trusted, netip.PrefixFrom(addr, addr.BitLen()))
+	}
+	return nil
+}
+
+func (c *settings) replace(r *httpcore.Request) httpcore.Result {
+	trusted := c.trusted.Contains(r.Remote.Addr()) || c.trustUnix && !r.Remote.IsValid()
+	if !trusted || replaced.Get(r) != nil || r.IsSubrequest() && r.Remote != r.Conn.Remote {
+		return httpcore.Next
+	}
+	if client, ok := c.reported(r); ok {
+		r.Remote, r.RemoteText = client, client.Addr().String()
+		replaced.Set(r, c)
+	}
+	return httpcore.Next
+}
+
+func (c *settings) reported(r *httpcore.Request) (netip.AddrPort, bool) {
+	switch {
+	case c.header == "proxy_protocol" && r.Conn.Proxy == nil:
+		return netip.AddrPort{}, false
+	case c.header == "proxy_protocol":
+		return r.Conn.Proxy.Source, true
+	case httphead.EqualFold(c.header, "X-Forwarded-For"):
+		hops, _ := r.Headers.Join(c.header, ",")
+		return c.trusted.Forwarded(hops, c.recursive)
+	}
+	return c.trusted.Forwarded(r.Headers.Get(c.header), c.recursive)
+}

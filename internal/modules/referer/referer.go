@@ -1,0 +1,100 @@
+// Package referer is ngx_http_referer_module. It computes $invalid_referer, and
+// leaves acting on it to the configuration.
+package referer
+
+import (
+	"strings"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct{ valid *validReferers }
+
+type validReferers struct {
+	none, blocked, serverNames bool
+	// hosts holds the start of the path that each host must have.
+	hosts    httpcore.HostTable[string]
+	patterns []*httpcore.Regex
+}
+
+var key = httpcore.NewSettings[settings](nil)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	const contexts = conf.Server | conf.Location
+	return &httpcore.Module{
+		Name: "referer",
+		Directives: []httpcore.Directive{
+			{Name: "valid_referers", In: contexts, Args: conf.AtLeast(1), Repeat: true, Set: setValid},
+			httpcore.NoEffect("referer_hash_max_size", conf.AnyHTTP, conf.Takes(1)),
+			httpcore.NoEffect("referer_hash_bucket_size", conf.AnyHTTP, conf.Takes(1)),
+		},
+		Variables: []httpcore.Variable{{Name: "invalid_referer", Changeable: true, Get: func(r *httpcore.Request) (string, bool) {
+			if valid := key.Of(r.Scope).valid; valid == nil || valid.accept(r) {
+				return "", true
+			}
+			return "1", true
+		}}},
+	}
+}
+
+func setValid(l *httpcore.Loader, n *conf.Node) error {
+	c := key.Of(l.Scope)
+	if l.First(n) {
+		c.valid = new(validReferers)
+	}
+	for _, arg := range n.Args {
+		host, path := splitHost(arg, "/")
+		switch {
+		case arg == "none":
+			c.valid.none = true
+		case arg == "blocked":
+			c.valid.blocked = true
+		case arg == "server_names":
+			c.valid.serverNames = true
+		case len(arg) > 1 && arg[0] == '~':
+			pattern, err := l.Regex(arg[1:], true)
+			if err != nil {
+				return err
+			}
+			c.valid.patterns = append(c.valid.patterns, pattern)
+		case host == "" || host == "~" || !httpcore.ValidWildcard(host):
+			return n.Errorf(`invalid hostname or wildcard "%s"`, arg)
+		case !c.valid.hosts.Add(host, path):
+			return n.Errorf(`conflicting parameter "%s"`, host)
+		}
+	}
+	return nil
+}
+
+// splitHost cuts text before the first of ends, and lowers the host.
+func splitHost(text, ends string) (host, rest string) {
+	if i := strings.IndexAny(text, ends); i >= 0 {
+		text, rest = text[:i], text[i:]
+	}
+	return httphead.Lower(text), rest
+}
+
+func (v *validReferers) accept(r *httpcore.Request) bool {
+	referer, sent := r.Headers.Lookup("Referer")
+	if !sent {
+		return v.none
+	}
+	scheme, target, _ := strings.Cut(referer, "://")
+	if len(referer) < len("http://i.ru") || !httphead.EqualFold(scheme, "http") && !httphead.EqualFold(scheme, "https") {
+		return v.blocked
+	}
+	host, rest := splitHost(target, "/:")
+	if start, known := v.hosts.Find(host); known {
+		_, path := splitHost(rest, "/")
+		return strings.HasPrefix(path, start)
+	}
+	for _, pattern := range v.patterns {
+		if matched, _ := pattern.Exec(nil, target); matched {
+			return true
+		}
+	}
+	return v.serverNames && r.Scope.Server.HasName(host)
+}

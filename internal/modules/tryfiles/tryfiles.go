@@ -1,0 +1,105 @@
+// Package tryfiles is ngx_http_try_files_module. It sets the URI to the first
+// file that exists, or falls back. It sends nothing itself.
+package tryfiles
+
+import (
+	"strings"
+
+	"gateway/internal/errlog"
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	"gateway/internal/modules/static"
+	conf "gateway/internal/nginxconf"
+)
+
+type settings struct {
+	candidates []candidate
+	// The last argument is a status, or else a fallback.
+	status   int
+	fallback *httpcore.Template
+}
+
+type candidate struct {
+	name   *httpcore.Template
+	folder bool
+}
+
+// As in nginx, no nested block inherits try_files, not even an if.
+var key = httpcore.NewSettings(func(c *settings, _ *httpcore.Scope) { *c = settings{} })
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{
+		Name:       "try_files",
+		Directives: []httpcore.Directive{{Name: "try_files", In: conf.Server | conf.Location, Args: conf.AtLeast(2), Set: setTryFiles}},
+		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+			if c := key.Of(s); c.candidates != nil {
+				s.Handle(httpcore.PreContent, c.try)
+			}
+			return nil
+		},
+	}
+}
+
+func setTryFiles(l *httpcore.Loader, n *conf.Node) (err error) {
+	c, last := key.Of(l.Scope), n.Args[len(n.Args)-1]
+	for _, arg := range n.Args[:len(n.Args)-1] {
+		text, folder := strings.CutSuffix(arg, "/")
+		name, err := l.Template(text)
+		if err != nil {
+			return err
+		}
+		c.candidates = append(c.candidates, candidate{name, folder})
+	}
+	if code, ok := strings.CutPrefix(last, "="); ok {
+		status, ok := conf.ParseNumber(code)
+		if !ok || status == 0 || status > 999 {
+			return n.Errorf(`invalid code "%s"`, last)
+		}
+		c.status = int(status)
+		return nil
+	}
+	c.fallback, err = l.Template(last)
+	return err
+}
+
+func (c *settings) try(r *httpcore.Request) httpcore.Result {
+	root, alias := r.DocumentRoot(), r.Scope.Alias()
+	// aliased is the start of the URI that an alias stands for.
+	aliased := ""
+	if alias != nil && alias.Match != httpcore.MatchRegex {
+		aliased = r.URI[:min(len(alias.Name), len(r.URI))]
+	}
+	for _, try := range c.candidates {
+		name := try.name.Eval(r)
+		if _, constant := try.name.Constant(); !constant {
+			name = strings.TrimPrefix(name, aliased)
+		}
+		if !exists(r, root+name, try.folder) {
+			continue
+		}
+		if alias == nil || alias.Match != httpcore.MatchRegex {
+			r.URI = aliased + name
+		} else if !try.folder {
+			r.URI, r.AddURIToAlias = name, true
+		}
+		return httpcore.Next
+	}
+	if c.fallback == nil {
+		return httpcore.Status(c.status)
+	}
+	target := c.fallback.Eval(r)
+	if strings.HasPrefix(target, "@") {
+		return r.RedirectNamed(target)
+	}
+	path, args, _ := strings.Cut(target, "?")
+	return r.Redirect(path, args)
+}
+
+func exists(r *httpcore.Request, path string, folder bool) bool {
+	info, err := static.Stat(r, path)
+	if err != nil && !static.Missing(err) {
+		r.Logf(errlog.Crit, `stat() "%s" failed %s`, httphead.EscapeValue(path), errlog.Errno(err))
+	}
+	return err == nil && info.IsDir() == folder
+}

@@ -1,0 +1,106 @@
+// Package varmap is ngx_http_map_module: variables whose value is looked up by
+// another's. It adds no handler; a map costs nothing until it is read.
+package varmap
+
+import (
+	"strings"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	conf "gateway/internal/nginxconf"
+)
+
+// Module returns the module.
+func Module() *httpcore.Module {
+	return &httpcore.Module{Name: "map", Directives: []httpcore.Directive{
+		{Name: "map", In: conf.HTTP, Args: conf.Takes(2), Block: true, Repeat: true, Set: setMap},
+		httpcore.NoEffect("map_hash_max_size", conf.HTTP, conf.Takes(1)),
+		httpcore.NoEffect("map_hash_bucket_size", conf.HTTP, conf.Takes(1)),
+	}}
+}
+
+type table struct {
+	source, fallback    *httpcore.Template
+	names               httpcore.HostTable[*httpcore.Template]
+	patterns            []pattern
+	hostnames, volatile bool
+}
+
+type pattern struct {
+	regex *httpcore.Regex
+	value *httpcore.Template
+}
+
+func setMap(l *httpcore.Loader, n *conf.Node) (err error) {
+	t := new(table)
+	if t.source, err = l.Template(n.Args[0]); err != nil {
+		return err
+	}
+	for _, entry := range n.Block {
+		if err := t.add(l, entry); err != nil {
+			return err
+		}
+	}
+	return l.DefineComputed(n, n.Args[1], !t.volatile, t.lookup)
+}
+
+func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
+	switch {
+	case entry.HasBlock:
+		return entry.Errorf(`unexpected "{"`)
+	case entry.Name == "hostnames" && len(entry.Args) == 0:
+		t.hostnames = true
+		return nil
+	case entry.Name == "volatile" && len(entry.Args) == 0:
+		t.volatile = true
+		return nil
+	case len(entry.Args) != 1:
+		return entry.Errorf("invalid number of the map parameters")
+	}
+	value, err := l.Template(entry.Args[0])
+	if err != nil {
+		return entry.Errorf("%v", err)
+	}
+	if source, isRegex := strings.CutPrefix(entry.Name, "~"); isRegex {
+		regex, err := l.Regex(strings.CutPrefix(source, "*"))
+		if err != nil {
+			return entry.Errorf("%v", err)
+		}
+		t.patterns = append(t.patterns, pattern{regex, value})
+		return nil
+	}
+	switch name := httphead.Lower(strings.TrimPrefix(entry.Name, `\`)); {
+	case entry.Name == "default" && t.fallback != nil:
+		return entry.Errorf("duplicate default map parameter")
+	case entry.Name == "default":
+		t.fallback = value
+	case t.hostnames && !httpcore.ValidWildcard(name):
+		return entry.Errorf(`invalid hostname or wildcard "%s"`, name)
+	case t.hostnames && !t.names.Add(name, value), !t.hostnames && !t.names.AddExact(name, value):
+		return entry.Errorf(`conflicting parameter "%s"`, name)
+	}
+	return nil
+}
+
+func (t *table) lookup(r *httpcore.Request) string {
+	key := t.source.Eval(r)
+	if t.hostnames {
+		key = strings.TrimSuffix(key, ".")
+	}
+	if value, ok := t.names.Find(httphead.Lower(key)); ok {
+		return value.Eval(r)
+	}
+	for i := 0; i < len(t.patterns) && key != ""; i++ {
+		matched, err := t.patterns[i].regex.Exec(r, key)
+		if matched {
+			return t.patterns[i].value.Eval(r)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if t.fallback == nil {
+		return ""
+	}
+	return t.fallback.Eval(r)
+}
