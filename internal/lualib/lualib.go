@@ -3,22 +3,55 @@
 package lualib
 
 import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"strings"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"gateway/internal/lualib/cjson"
+	"gateway/internal/lualib/strbuf"
 	"gateway/internal/luart"
 )
 
 // Modules returns the native modules. They are found before any file.
 func Modules() []luart.Module {
-	return []luart.Module{
+	modules := []luart.Module{
 		{Name: "cjson", Open: cjson.Open},
 		{Name: "cjson.safe", Open: cjson.OpenSafe},
+		{Name: "resty.aes", Open: openAES},
+		{Name: "resty.core.utils", Open: openCoreUtils},
+		{Name: "resty.lrucache", Open: openLRUCache(false)},
+		{Name: "resty.lrucache.pureffi", Open: openLRUCache(true)},
+		{Name: "resty.md5", Open: openDigest(md5.New)},
+		{Name: "resty.random", Open: openRandom},
+		{Name: "resty.sha", Open: openSHA},
+		{Name: "resty.sha1", Open: openDigest(sha1.New)},
+		{Name: "resty.sha224", Open: openDigest(sha256.New224)},
+		{Name: "resty.sha256", Open: openDigest(sha256.New)},
+		{Name: "resty.sha384", Open: openDigest(sha512.New384)},
+		{Name: "resty.sha512", Open: openDigest(sha512.New)},
+		{Name: "resty.string", Open: openString},
+		{Name: "string.buffer", Open: strbuf.Open},
 	}
+	// Each of these installs a part of the ngx API in OpenResty. Here that is built in.
+	for _, part := range strings.Fields(
+		"base64 coroutine ctx exit hash misc ndk param phase regex request response shdict socket uri var worker") {
+		modules = append(modules, luart.Module{Name: "resty.core." + part, Open: func(L *lua.LState) lua.LValue {
+			return newCoreModule(L)
+		}})
+	}
+	return modules
 }
 
 // AlwaysBundled reports the bundled Lua modules that are found before any file,
 // because their originals need the FFI or C.
 func AlwaysBundled(name string) bool {
-	return name == "resty.core" || strings.HasPrefix(name, "resty.core.")
+	switch name {
+	case "resty.core", "resty.core.base", "resty.limit.req", "resty.lock":
+		return true
+	}
+	return false
 }

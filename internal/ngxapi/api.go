@@ -48,7 +48,7 @@ func Rows() []Row {
 	return slices.Concat(
 		constantRows(), configRows(), logRows(), timerRows(), threadRows(), workerRows(),
 		semaphoreRows(), pipeRows(), errlogRows(), processRows(), healthRows(),
-		timeRows(), codecRows(), reRows(), ndkRows(),
+		timeRows(), codecRows(), reRows(), ndkRows(), lockRows(),
 		socketRows(), restyRedisRows(), redisRows(), balancerRows(), sslRows(),
 		sharedRows(), varRows(), reqRows(), respRows(), controlRows(), locationRows(),
 	)
