@@ -50,7 +50,8 @@ func Modules() []luart.Module {
 // because their originals need the FFI or C.
 func AlwaysBundled(name string) bool {
 	switch name {
-	case "resty.core", "resty.core.base", "resty.limit.req", "resty.lock":
+	case "resty.core", "resty.core.base", "resty.limit.req", "resty.lock",
+		"resty.websocket.client", "resty.websocket.protocol", "resty.websocket.server":
 		return true
 	}
 	return false

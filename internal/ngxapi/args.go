@@ -74,13 +74,13 @@ func decodeArgsBinding(L *lua.LState) int {
 // but counted.
 func decodeArgs(L *lua.LState, args *lua.LTable, query string, limit int) (truncated bool) {
 	decode := func(part string) lua.LValue { return stdlib.Substring(uri.Unescape(part, true), query) }
-	for rest, count := query, 0; rest != ""; count++ {
+	for rest, count, more := query, 0, true; more; count++ {
 		if count == limit && limit > 0 {
 			luart.TaskOf(L).Logf(errlog.Debug, "lua hit query args limit %d", limit)
 			return true
 		}
 		var pair string
-		pair, rest, _ = strings.Cut(rest, "&")
+		pair, rest, more = strings.Cut(rest, "&")
 		name, text, hasValue := strings.Cut(pair, "=")
 		if name == "" {
 			continue

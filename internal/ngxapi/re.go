@@ -60,6 +60,14 @@ func (s *reSearch) resume() int {
 	return end
 }
 
+// groups returns how many groups can be set. With the flag d none can.
+func (s *reSearch) groups() int {
+	if s.flags&regex.Longest != 0 {
+		return 0
+	}
+	return s.Groups()
+}
+
 // group returns the text of group n, and false if it took no part in the match.
 func (s *reSearch) group(n int) (string, bool) {
 	if 2*n >= len(s.bounds) || s.bounds[2*n] < 0 {
@@ -71,10 +79,10 @@ func (s *reSearch) group(n int) (string, bool) {
 // captures stores the groups by number and by name in t, or in a new table if t is nil.
 func (s *reSearch) captures(t *lua.LTable) *lua.LTable {
 	if t == nil {
-		t = lval.NewTable(s.Groups(), 0)
+		t = lval.NewTable(s.groups(), 0)
 	}
 	names := s.Names()
-	for n := range s.Groups() + 1 {
+	for n := range s.groups() + 1 {
 		value := lua.LValue(lua.LFalse)
 		text, set := s.group(n)
 		if set {
@@ -154,7 +162,7 @@ func reFind(L *lua.LState) int {
 		return push(L, lua.LNil)
 	}
 	n := max(lval.OptInt(L, 5, 0), 0)
-	if n > s.Groups() {
+	if n > s.groups() {
 		return lateFailure(L, "nth out of bound")
 	}
 	if _, set := s.group(n); !set {

@@ -15,6 +15,7 @@ local args, cut = ngx.decode_args("a=1&a&a=b%3D=+&=x&&c=")
 is("1 true b==  nil  nil", args.a[1], args.a[2], args.a[3], args[""], args.c, cut)
 args, cut = ngx.decode_args("a=1&b=2&c=3", 2)
 is("2 nil truncated", args.b, args.c, cut)
+is("truncated", select(2, ngx.decode_args("a&", 1)))
 
 is("900150983cd24fb0d6963f7d28e17f72 d41d8cd98f00b204e9800998ecf8427e", ngx.md5("abc"), hex(ngx.md5_bin(nil)))
 is("a9993e364706816aba3e25717850c26c9cd0d89d", hex(ngx.sha1_bin("abc")))
