@@ -26,8 +26,8 @@ func TestLibraries(t *testing.T) {
 
 func TestModulesThatNeedTheFFIAreAlwaysOurs(t *testing.T) {
 	t.Parallel()
-	const fixed = `cjson cjson.safe ngx.balancer ngx.base64 ngx.errlog ngx.pipe ngx.process ngx.re ngx.req ngx.resp
-		ngx.semaphore ngx.ssl resty.aes resty.core resty.core.base resty.core.regex resty.core.shdict resty.core.time
+	const fixed = `cjson cjson.safe ngx.balancer ngx.base64 ngx.re ngx.req ngx.resp
+		resty.aes resty.core resty.core.base resty.core.regex resty.core.shdict resty.core.time
 		resty.limit.req resty.lock resty.lrucache resty.lrucache.pureffi resty.md5 resty.random resty.sha1 resty.sha224
 		resty.sha256 resty.sha384 resty.sha512 resty.string`
 	const replaceable = "resty.redis resty.limit.conn tablepool"
@@ -72,6 +72,7 @@ func TestRegexMatchLimit(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, harness.Server(`location / { content_by_lua_block {
 		ngx.print(select(2, ngx.re.match(("ab"):rep(6) .. "!", "^(?:a|b|ab)*$")))
+		ngx.print(", ", ngx.re.match(("ab"):rep(6) .. "!", "^(?:a|b|ab)*", "d")[0])
 	} }`, "lua_regex_match_limit 20; lua_regex_cache_max_entries 0;"))
-	g.Get("/").Expect(200, "pcre_exec() failed: -8")
+	g.Get("/").Expect(200, "pcre_exec() failed: -8, abababababab")
 }

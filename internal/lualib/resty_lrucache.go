@@ -12,7 +12,7 @@ import (
 // lruEntry is a link of a ring that runs from the most to the least recently used.
 type lruEntry struct {
 	key, value   lua.LValue
-	expires      float64 // as ngx.now counts
+	expires      float64 // as nowSeconds counts
 	flags        uint32
 	newer, older *lruEntry
 }
@@ -120,7 +120,9 @@ func lruAndKey(L *lua.LState) (*lru, lua.LValue) {
 	return c, key
 }
 
-func nowSeconds() float64 { return float64(time.Now().UnixMilli()) / 1000 }
+// nowSeconds is finer than ngx.now, so that an entry has always expired after a
+// sleep as long as its lifetime.
+func nowSeconds() float64 { return float64(time.Now().UnixMicro()) / 1e6 }
 
 func lruGet(L *lua.LState) int {
 	c, key := lruAndKey(L)

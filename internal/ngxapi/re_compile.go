@@ -82,7 +82,9 @@ func (s *reSearch) prepare(L *lua.LState, flagsAt int) (err error) {
 		}
 	}
 	cache := reCaches.Get(L, newReCache)
-	s.options.MatchLimit = cache.matchLimit
+	if s.flags&regex.Longest == 0 { // PCRE's longest match ignores the limit; ours keeps the default one
+		s.options.MatchLimit = cache.matchLimit
+	}
 	s.Regexp, err = cache.compile(reCacheKey{lval.CheckString(L, 2), s.flags})
 	return err
 }

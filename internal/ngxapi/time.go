@@ -4,14 +4,12 @@ import (
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
+	"golang.org/x/sys/unix"
 
 	"gateway/internal/httpdate"
 	"gateway/internal/luart/lval"
 	"gateway/internal/nginxconf"
 )
-
-// processStart is the origin of the monotonic clock.
-var processStart = time.Now()
 
 func timeRows() []Row {
 	return []Row{
@@ -27,8 +25,8 @@ func timeRows() []Row {
 		{Name: "ngx.http_time", Fn: formatSeconds(httpdate.Format)},
 		{Name: "ngx.cookie_time", Fn: formatSeconds(httpdate.FormatCookie)},
 		{Name: "ngx.parse_http_time", Fn: func(L *lua.LState) int {
-			if unix, ok := httpdate.Parse(onlyString(L)); ok {
-				return push(L, lua.LNumber(unix))
+			if seconds, ok := httpdate.Parse(onlyString(L)); ok {
+				return push(L, lua.LNumber(seconds))
 			}
 			return push(L, lua.LNil)
 		}},
@@ -41,7 +39,7 @@ func formatNow(layout string, inZone func(time.Time) time.Time) lua.LGFunction {
 	return func(L *lua.LState) int { return push(L, lua.LString(inZone(time.Now()).Format(layout))) }
 }
 
-func formatSeconds(format func(unix int64) string) lua.LGFunction {
+func formatSeconds(format func(seconds int64) string) lua.LGFunction {
 	return func(L *lua.LState) int {
 		seconds, ok := L.Get(1).(lua.LNumber)
 		if !ok {
@@ -53,6 +51,8 @@ func formatSeconds(format func(unix int64) string) lua.LGFunction {
 
 func monotonic(millisecondsPerUnit lua.LNumber) lua.LGFunction {
 	return func(L *lua.LState) int {
-		return push(L, lua.LNumber(time.Since(processStart).Milliseconds())/millisecondsPerUnit)
+		var now unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+		return push(L, lua.LNumber(now.Nano()/1e6)/millisecondsPerUnit)
 	}
 }
