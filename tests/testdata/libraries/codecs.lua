@@ -35,4 +35,4 @@ is("1290079655 nil", ngx.parse_http_time("Thu, 18 Nov 2010 11:27:35 GMT"), ngx.p
 is("true", ngx.time() <= ngx.now() and ngx.now() < os.time() + 1.001)
 is("0000-00-00 0000-00-00 00:00:00", ngx.today():gsub("%d", "0"), (ngx.utctime():gsub("%d", "0")))
 is("a%20b", ndk.set_var.set_escape_uri("a b"))
-is("abcd", ngx.decode_base64mime("YWJj\r\nZA=="))
+is("abcd", ngx.decode_base64mime("YWJj\r\nZA==")) -- luacheck: ignore 143

@@ -25,7 +25,8 @@ is("nil Cannot serialise, excessive nesting (1001)", safe.encode(cycle))
 -- Decoding.
 local doc = cjson.decode ' {"a": [1, 2.5e1, null], "b": "\\u00e9\\ud83d\\ude00\\t", "c": {}} '
 is("25 true é😀\t nil", doc.a[2], doc.a[3] == cjson.null, doc.b, next(doc.c))
-is("16 10 1 inf -inf nan 1e+30", unpack(cjson.decode "[0x10, 010, +1, Infinity, -inf, NaN, 1000000000000000000000000000000]"))
+is("16 10 1 inf -inf nan 1e+30",
+    unpack(cjson.decode "[0x10, 010, +1, Infinity, -inf, NaN, 1000000000000000000000000000000]"))
 for text, want in pairs {
     [""] = "Expected value but found T_END at character 1",
     ["[1,]"] = "Expected value but found T_ARR_END at character 4",
@@ -57,7 +58,8 @@ is('[{},"\\/",1.2345678901235e+15]', cjson.encode { {}, "/", 1234567890123456 })
 is("null null", json.encode_invalid_numbers("null"), json.encode(0 / 0))
 is("true [NaN,-Infinity]", json.encode_invalid_numbers(true), json.encode { 0 / 0, -1 / 0 })
 is("true [1]", json.encode_skip_unsupported_value_types(true), json.encode { print, print, 1, print })
-is("false nil Expected value but found invalid number at character 1", json.decode_invalid_numbers(false), json.decode "0x1")
+is("false nil Expected value but found invalid number at character 1",
+    json.decode_invalid_numbers(false), json.decode "0x1")
 is("true true", json.decode_array_with_array_mt(true), getmetatable(json.decode "[]") == cjson.array_mt)
 is("true 1", json.decode_allow_comment(true), json.decode "/* a */ 1 // b")
 is('- {\n-"a": [\n--1\n-]\n}', json.encode_indent("-"), json.encode { a = { 1 } })
