@@ -195,9 +195,10 @@ func TestProxyWhenTheClientLeaves(t *testing.T) {
 	g := proxyingTo(t, backend.Addr, harness.Server(`
 		access_log logs/access.log short;
 		location / { proxy_pass http://{{backend}}; }
+		location /captured { content_by_lua_block { ngx.log(ngx.WARN, "captured ", ngx.location.capture("/").status) } }
 		location /ignored { proxy_ignore_client_abort on; proxy_pass http://{{backend}}; }`,
 		`log_format short '$uri $status $upstream_status';`))
-	for _, path := range []string{"/ignored", "/"} {
+	for _, path := range []string{"/ignored", "/captured", "/"} {
 		conn := g.Dial()
 		_, _ = io.WriteString(conn, "GET "+path+" HTTP/1.0\r\n\r\n")
 		awaitClosed(t, "the request", arrived)
@@ -206,6 +207,7 @@ func TestProxyWhenTheClientLeaves(t *testing.T) {
 	g.WaitFile("logs/access.log", `^/ 499 -\n$`)
 	close(release)
 	g.WaitFile("logs/access.log", `/ignored 200 200`)
+	g.WaitLog("captured 200")
 }
 
 func TestProxyShowsATruncatedReply(t *testing.T) {

@@ -62,7 +62,7 @@ func (c *Call) readBody(buf []byte) ([]byte, error) {
 			buf = buf[:min(allowed, int64(len(buf)))]
 			break
 		}
-		if err := c.Request.Sleep(time.Second/16, !c.Options.IgnoreClientAbort); err != nil {
+		if err := c.Request.Sleep(time.Second/16, c.heedsClient()); err != nil {
 			return nil, err
 		}
 	}

@@ -72,7 +72,7 @@ func (c *Call) Run(p Protocol) httpcore.Result {
 	c.protocol = p
 	p.Build()
 	c.prepare()
-	c.Request.Watch(c, !c.Options.IgnoreClientAbort)
+	c.Request.Watch(c, c.heedsClient())
 	defer c.end()
 	for {
 		err := c.tryOnce()
@@ -95,6 +95,10 @@ func (c *Call) Run(p Protocol) httpcore.Result {
 		}
 	}
 }
+
+// heedsClient reports whether the call ends when the client leaves. As in nginx, a script's
+// subrequest runs to its end, unless lua_check_client_abort stops the script.
+func (c *Call) heedsClient() bool { return !c.Options.IgnoreClientAbort && !c.Request.IsSubrequest() }
 
 func (c *Call) prepare() {
 	r, o := c.Request, c.Options
