@@ -35,6 +35,7 @@ import (
 	"gateway/internal/modules/stubstatus"
 	"gateway/internal/modules/subfilter"
 	"gateway/internal/modules/tryfiles"
+	"gateway/internal/modules/unsupported"
 	"gateway/internal/modules/upstream"
 	"gateway/internal/modules/varmap"
 )
@@ -100,5 +101,8 @@ func Modules() []*httpcore.Module {
 
 		// Logs.
 		accesslog.Module(),
+
+		// What is left is refused.
+		unsupported.Module(),
 	}
 }

@@ -22,7 +22,7 @@ var refusals = [][2]string{
 	{"redis_* redis2_*", "use resty.redis"},
 	{"postgres_* drizzle_* rds_*", "use a Lua database client"},
 	{"srcache_* slice", "there is no response cache"},
-	{"sub_filter sub_filter_* subs_filter subs_filter_* add_before_body add_after_body addition_types", "use body_filter_by_lua"},
+	{"subs_filter subs_filter_* add_before_body add_after_body addition_types", "use body_filter_by_lua"},
 	{"xslt_* xml_entities image_filter image_filter_*", "there is no XSLT or image library"},
 	{"perl perl_* js_*", "scripts are Lua"},
 	{"dav_* create_full_put_path min_delete_depth", "files are only read; there is no WebDAV"},
@@ -41,6 +41,7 @@ var refusals = [][2]string{
 	{"otel_* opentracing opentracing_* vhost_traffic_status vhost_traffic_status_*", "metrics are on status_listen, and there is no tracing"},
 	{"nchan_* upload_* track_uploads report_uploads", "this third-party module is not built in"},
 	{"array_* encrypted_session_* set_form_input set_form_input_multi set_encrypt_session set_decrypt_session xss_*", "do this in Lua"},
+	{"set_hashed_upstream set_base32_* set_misc_base32_padding", "do this in Lua"},
 }
 
 // Module returns the module.

@@ -1,0 +1,4 @@
+.PHONY: docs
+
+docs:
+	$(GO) test -count=1 ./internal/compat -run TestPageIsCurrent -update
