@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/app"},
 	{"internal/status"},
 	{"internal/modules"},
-	{"internal/ngxapi", "internal/luahttp", "internal/lualib", "internal/transport"},
+	{"internal/ngxapi", "internal/luahttp", "internal/luatls", "internal/lualib", "internal/transport"},
 	{"internal/httpcore", "internal/luart"},
 }
 

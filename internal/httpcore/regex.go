@@ -2,6 +2,7 @@ package httpcore
 
 import (
 	"gateway/internal/errlog"
+	"gateway/internal/httphead"
 	"gateway/internal/regex"
 )
 
@@ -59,7 +60,7 @@ func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
 		}
 	}
 	if err != nil {
-		r.Logf(errlog.Alert, `pcre_exec() failed: %v on "%s" using "%s"`, err, subject, re)
+		r.Logf(errlog.Alert, `%v on "%s" using "%s"`, err, httphead.EscapeValue(subject), re)
 	}
 	return matched, err
 }

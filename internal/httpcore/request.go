@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/certcheck"
 	"gateway/internal/httphead"
 )
 
@@ -22,6 +23,8 @@ type Connection struct {
 	TLS *TLSState
 	// Proxy is the PROXY protocol's header, if it gave addresses.
 	Proxy *ProxyHeader
+	// Script is what the Lua module keeps of the handshake, for ngx.ctx.
+	Script any
 }
 
 // TLSState is a finished handshake.
@@ -29,8 +32,8 @@ type TLSState struct {
 	tls.ConnectionState
 	// Server is the server whose configuration was used.
 	Server *VirtualServer
-	// Config is that configuration, after the hooks' edits.
-	Config *tls.Config
+	// Trust, if a hook set it, judges the client's certificate in place of the server's.
+	Trust *certcheck.Trust
 
 	// VerifyOnce guards Verified, where the ssl module keeps its verdict on the client's certificate.
 	VerifyOnce sync.Once

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 
+	"gateway/internal/certcheck"
 	"gateway/internal/errlog"
 	"gateway/internal/httphead"
 	"gateway/internal/nginxconf"
@@ -40,6 +41,8 @@ type Handshake struct {
 	Scope *Scope
 	// Edits are applied, in order, to a clone of the chosen server's TLS configuration.
 	Edits []func(*tls.Config)
+	// Trust becomes that of the TLSState. A negative Depth stands for ssl_verify_depth.
+	Trust *certcheck.Trust
 	// Gone reports whether the client has hung up.
 	Gone func() bool
 }

@@ -165,6 +165,8 @@ func (t *Task) fail(err *Error, chunk *Chunk) {
 		t.report("lua entry thread aborted: runtime error: " + err.Error())
 	case t.Phase&(Init|InitWorker|ExitWorker) != 0:
 		t.report(chunk.Directive(t.Phase) + " error: " + err.Error())
+	case t.Phase == SSLSessionStore: // nginx's one message that shortens the name
+		t.report("failed to run session_store_by_lua*: " + err.Error())
 	default:
 		t.report("failed to run " + t.Phase.Context() + ": " + err.Error())
 	}

@@ -9,6 +9,7 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	"gateway/internal/luart"
+	"gateway/internal/luatls"
 	"gateway/internal/shdict"
 )
 
@@ -21,6 +22,8 @@ type Env struct {
 	Block *httpcore.Scope
 	// Ctx is ngx.ctx, or nil until it is used.
 	Ctx *lua.LTable
+	// TLS is set in the ssl_* phases.
+	TLS *luatls.Negotiation
 	RequestState
 
 	worker   *luart.Worker

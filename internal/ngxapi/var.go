@@ -98,7 +98,9 @@ func setArg(L *lua.LState) int {
 func getCtx(L *lua.LState) lua.LValue {
 	e := EnvOf(L)
 	if e.Ctx == nil {
-		e.Ctx = lval.NewTable(0, 4)
+		if e.Ctx = lval.NewTable(0, 4); e.Request != nil {
+			e.inheritCtx()
+		}
 	}
 	return e.Ctx
 }

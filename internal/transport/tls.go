@@ -67,7 +67,7 @@ func (x *exchange) handshake(b *binding, address *httpcore.Address) greeting {
 		return speaksNothing
 	}
 	c.secure = secure
-	c.info.TLS = &httpcore.TLSState{ConnectionState: secure.ConnectionState(), Server: h.state.Server, Config: h.state.Config}
+	c.info.TLS = &httpcore.TLSState{ConnectionState: secure.ConnectionState(), Server: h.state.Server, Trust: h.state.Trust}
 	if c.info.TLS.NegotiatedProtocol == "h2" {
 		return speaksHTTP2
 	}
@@ -104,7 +104,7 @@ func chooseTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			edit(config)
 		}
 	}
-	h.state.Server, h.state.Config = server, config
+	h.state.Server, h.state.Trust = server, hooked.Trust
 	return config, nil
 }
 
@@ -126,7 +126,8 @@ func (h *handshake) chooseCertificates(server *httpcore.VirtualServer, hooked *h
 	defer r.Release()
 	r.Scope, r.Action = server.Scope, "SSL handshaking"
 	certificates, err := server.ChooseCertificates(r)
-	hooked.Edits = append(hooked.Edits, func(c *tls.Config) { c.Certificates = certificates })
+	// This goes first, so that a hook's choice of certificate wins.
+	hooked.Edits = slices.Insert(hooked.Edits, 0, func(c *tls.Config) { c.Certificates = certificates })
 	return err
 }
 
@@ -173,7 +174,7 @@ func (c *conn) adopt(g *Generation, address *httpcore.Address) bool {
 		return false
 	}
 	info, server := *c.info, serverOf(address, old.ServerName)
-	info.TLS = &httpcore.TLSState{ConnectionState: old.ConnectionState, Server: server, Config: g.tlsConfig(address, server)}
+	info.TLS = &httpcore.TLSState{ConnectionState: old.ConnectionState, Server: server, Trust: old.Trust}
 	c.info = &info
 	return true
 }

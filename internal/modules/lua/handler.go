@@ -77,6 +77,9 @@ func takesVariables(directive string) bool {
 // It shortens the path so that Lua's messages show the whole name.
 func chunkName(directive string, pos nginxconf.Pos, confPrefix string) string {
 	const longest = 56
+	if directive == "ssl_client_hello_by_lua" {
+		return "=" + directive // nginx gives this one no place
+	}
 	file, line := strings.TrimPrefix(pos.File, confPrefix), strconv.Itoa(pos.Line)
 	if room := longest - len(directive) - len(line); strings.HasSuffix(pos.File, "/nginx.conf") {
 		file = "nginx.conf"

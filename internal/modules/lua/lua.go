@@ -22,7 +22,7 @@ func Module() *httpcore.Module {
 	return &httpcore.Module{
 		Name: "lua",
 		Directives: slices.Concat(
-			vmDirectives(), threadDirectives(), phaseDirectives(), ngxapi.RegexDirectives(), balancerDirectives(),
+			vmDirectives(), threadDirectives(), phaseDirectives(), ngxapi.RegexDirectives(), balancerDirectives(), sslDirectives(),
 		),
 		Variables: []httpcore.Variable{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
 			return strconv.Itoa(machineOf(r.Scope.Config).pid(r.Conn)), true

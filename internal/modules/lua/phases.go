@@ -92,6 +92,7 @@ func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
 	attach(httpcore.Rewrite, c.rewrite, luart.Rewrite, c.rewriteFirst)
 	attach(httpcore.Access, c.access, luart.Access, c.accessFirst)
 	attach(httpcore.PreContent, c.preContent, luart.PreContent, c.preContentFirst)
+	attachSSL(s)
 	if c.headerFilter != nil || c.bodyFilter != nil {
 		s.AddFilter(httpcore.FilterLua, c.filterHeader)
 	}

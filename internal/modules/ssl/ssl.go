@@ -30,6 +30,7 @@ type settings struct {
 	lowest, highest          uint16
 	ciphers                  []uint16
 	curves                   []tls.CurveID
+	protocolsStated          bool
 	tickets, reject          bool
 	verify, depth            int
 	clientCA, trustedCA, crl string
@@ -111,9 +112,13 @@ func fileList(name string, field func(*settings) *[]*httpcore.Template) httpcore
 
 func setProtocols(l *httpcore.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
+	s.protocolsStated = l.Scope.Parent != nil // the default is applied to the top level
 	s.lowest, s.highest, err = tlsopt.Protocols(n.Args)
 	return err
 }
+
+// ProtocolsStated reports whether an ssl_protocols directive is in force in a block.
+func ProtocolsStated(s *httpcore.Scope) bool { return key.Of(s).protocolsStated }
 
 func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
 	s := key.Of(l.Scope)

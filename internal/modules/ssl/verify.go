@@ -1,6 +1,7 @@
 package ssl
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -50,9 +51,10 @@ func (s *settings) loadTrust(c *httpcore.Config, config *tls.Config) (err error)
 // server that shook hands, or by that which a Lua hook set.
 func verdict(state *httpcore.TLSState) (failure *certcheck.Error) {
 	state.VerifyOnce.Do(func() {
-		trust := key.Of(state.Server.Scope).trust
-		if trust == nil || state.Server.TLS != nil && state.Config.ClientCAs != state.Server.TLS.ClientCAs {
-			trust = &certcheck.Trust{Roots: state.Config.ClientCAs, Depth: key.Of(state.Server.Scope).depth}
+		s := key.Of(state.Server.Scope)
+		trust := *cmp.Or(state.Trust, s.trust, new(certcheck.Trust))
+		if trust.Depth < 0 {
+			trust.Depth = s.depth
 		}
 		if err := trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth); err != nil {
 			state.Verified = err

@@ -1,0 +1,129 @@
+package lua
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+
+	"gateway/internal/httpcore"
+	"gateway/internal/luahttp"
+	"gateway/internal/luart"
+	"gateway/internal/luatls"
+	"gateway/internal/modules/ssl"
+	"gateway/internal/nginxconf"
+	"gateway/internal/ngxapi"
+)
+
+// sslSettings are the handlers of a server's TLS handshakes.
+type sslSettings struct{ clientHello, certificate, sessionFetch, sessionStore *handler }
+
+var sslKey = httpcore.NewSettings[sslSettings](nil)
+
+// What the error log says of a handshake that a handler ended, in OpenSSL's words.
+var (
+	errClientHello = errors.New("callback failed")
+	errCertificate = errors.New("cert cb error")
+)
+
+func sslDirectives() []httpcore.Directive {
+	const sessions = "Runs with `ssl_session_tickets off` up to TLS 1.2, which is then preferred unless `ssl_protocols` is given. " +
+		"The client must support tickets: its ticket is the session's ID."
+	rows := func(name string, in nginxconf.Context, note string, field func(*sslSettings) **handler) []httpcore.Directive {
+		list := handlerRows(name, in, func(s *httpcore.Scope) **handler { return field(sslKey.Of(s)) })
+		for i := 0; i < len(list) && note != ""; i++ {
+			list[i] = httpcore.Noted(list[i], nginxconf.Partial, note)
+		}
+		return list
+	}
+	const http, server = nginxconf.HTTP, nginxconf.HTTP | nginxconf.Server
+	return slices.Concat(
+		rows("ssl_client_hello_by_lua", server, "", func(s *sslSettings) **handler { return &s.clientHello }),
+		rows("ssl_certificate_by_lua", server, "Runs for resumed sessions too, and before the session is fetched.",
+			func(s *sslSettings) **handler { return &s.certificate }),
+		rows("ssl_session_fetch_by_lua", http, sessions, func(s *sslSettings) **handler { return &s.sessionFetch }),
+		rows("ssl_session_store_by_lua", http, sessions, func(s *sslSettings) **handler { return &s.sessionStore }),
+	)
+}
+
+func attachSSL(s *httpcore.Scope) {
+	c := sslKey.Of(s)
+	if s.Kind != nginxconf.Server {
+		return
+	}
+	if c.clientHello != nil {
+		s.Server.OnClientHello = func(h *httpcore.Handshake) error {
+			if !c.clientHello.shake(handshakeEnv(h), luart.SSLClientHello) {
+				return errClientHello
+			}
+			return nil
+		}
+	}
+	if c.certificate != nil || c.sessionFetch != nil || c.sessionStore != nil {
+		s.Server.OnCertificate = c.onCertificate
+	}
+}
+
+func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
+	env := handshakeEnv(h)
+	if !c.certificate.shake(env, luart.SSLCert) {
+		return errCertificate
+	}
+	if c.sessionFetch == nil && c.sessionStore == nil {
+		return nil
+	}
+	store := func() { c.sessionStore.shake(env, luart.SSLSessionStore) }
+	fetch := func() {
+		if !c.sessionFetch.shake(env, luart.SSLSessionFetch) {
+			env.TLS.Session.State = nil // the handshake goes on, as a full one
+		}
+	}
+	h.Edits = append(h.Edits, func(config *tls.Config) {
+		if config.SessionTicketsDisabled && !ssl.ProtocolsStated(h.Scope) {
+			env.TLS.PreferTLS12(config)
+		}
+		env.TLS.KeepSessions(config, store, fetch)
+	})
+	return nil
+}
+
+// handshakeEnv returns the surroundings that all the handlers of a handshake share.
+func handshakeEnv(h *httpcore.Handshake) *ngxapi.Env {
+	env, ok := h.Conn.Script.(*ngxapi.Env)
+	if !ok {
+		env = &ngxapi.Env{TLS: luatls.Begin(h)}
+		env.Exchange.Worker = machineOf(h.Scope.Config).workerOf(h.Conn)
+		h.Conn.Script = env
+		h.Edits = append(h.Edits, env.TLS.Apply)
+	}
+	env.Block = h.Scope
+	return env
+}
+
+// shake runs a handler of the handshake, if there is one, and reports whether it succeeded.
+func (h *handler) shake(env *ngxapi.Env, phase luart.Phase) bool {
+	if h == nil {
+		return true
+	}
+	source := handshakeSource{env.TLS.Conn, phase}
+	result := env.Exchange.Worker.Run(&luart.Call{Phase: phase, Chunk: h.chunk, Log: env.Block.Log, Source: source, Host: env})
+	return result.Outcome == luart.Returned ||
+		result.Outcome == luart.Exited && result.Code != luahttp.CodeError && result.Code < 300
+}
+
+// handshakeSource is the context of a handler's log lines.
+type handshakeSource struct {
+	conn  *httpcore.Connection
+	phase luart.Phase
+}
+
+// LogNumber implements errlog.Source.
+func (s handshakeSource) LogNumber() uint64 { return s.conn.Number }
+
+// AppendLogContext implements errlog.Source.
+func (s handshakeSource) AppendLogContext(line []byte) []byte {
+	server := s.conn.LocalText
+	if s.conn.Local.IsValid() {
+		server = s.conn.Local.String()
+	}
+	return append(line, ", context: "+s.phase.Context()+", client: "+s.conn.RemoteText+", server: "+server...)
+}
