@@ -40,7 +40,11 @@ func TestPoolFollowsTheName(t *testing.T) {
 	r.dns.Set(name, "127.0.0.3")
 	r.equal(r.visit(), "127.0.0.2 1") // nothing is refreshed early
 	r.expire()
-	r.follows("127.0.0.3")
+	r.eventually("the new answer", func() bool {
+		answer, err := r.Names.Lookup(t.Context(), name)
+		return err == nil && answer.Addrs[0].String() == "127.0.0.3"
+	})
+	r.equal(r.visit(), "127.0.0.3 0")
 	r.eventually("the old connections to close", func() bool { return old.Load() == 0 })
 	r.equal(r.totals(), PoolInfo{Idle: 1})
 }
