@@ -11,6 +11,8 @@ import (
 	"gateway/internal/cosocket"
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
+	"gateway/internal/lualib/dnscodec"
+	"gateway/internal/lualib/websocket"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/nginxconf"
@@ -23,7 +25,10 @@ func socketRows() []Row {
 		{Name: "ngx.socket.stream", Phases: luart.Yieldable, Fn: socketTCP},
 		{Name: "ngx.socket.connect", Phases: luart.Yieldable, Fn: socketConnect},
 		{Name: "ngx.socket.udp", Phases: luart.Yieldable, Fn: socketUDP},
-		{Name: "ngx.req.socket", Phases: luart.Rewrite | luart.ServerRewrite | luart.Access | luart.Content, Fn: reqSocket},
+		{Name: "ngx.req.socket", Phases: luart.Rewrite | luart.ServerRewrite | luart.Access | luart.Content, Fn: reqSocket,
+			Note: "Also reads the body of an HTTP/2 request, which nginx refuses."},
+		{Module: "resty.websocket.protocol", Value: websocket.Open},
+		{Module: "resty.dns.codec", Value: dnscodec.Open, Note: "The wire format under resty.dns.resolver."},
 	}
 }
 
