@@ -26,11 +26,12 @@ func TestLibraries(t *testing.T) {
 
 func TestModulesThatNeedTheFFIAreAlwaysOurs(t *testing.T) {
 	t.Parallel()
-	const fixed = `cjson cjson.safe ngx.balancer ngx.base64 ngx.re ngx.req ngx.resp
-		resty.aes resty.core resty.core.base resty.core.regex resty.core.shdict resty.core.time
+	const fixed = `cjson cjson.safe ngx.balancer ngx.base64 ngx.errlog ngx.pipe ngx.process ngx.re ngx.req ngx.resp
+		ngx.semaphore ngx.ssl resty.aes resty.core resty.core.base resty.core.regex resty.core.shdict resty.core.time
 		resty.limit.req resty.lock resty.lrucache resty.lrucache.pureffi resty.md5 resty.random resty.sha1 resty.sha224
-		resty.sha256 resty.sha384 resty.sha512 resty.string`
-	const replaceable = "resty.redis resty.limit.conn tablepool"
+		resty.sha256 resty.sha384 resty.sha512 resty.string
+		resty.websocket.client resty.websocket.protocol resty.websocket.server`
+	const replaceable = "resty.redis resty.dns.resolver resty.limit.conn tablepool"
 	g := harness.New(t)
 	for name := range strings.FieldsSeq(fixed + " " + replaceable) {
 		g.Write("lualib/"+strings.ReplaceAll(name, ".", "/")+".lua", `return { theirs = true }`)
