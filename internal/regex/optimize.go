@@ -65,6 +65,8 @@ type startPlan struct {
 	// run is the set of a leading [...]+. An attempt that failed has already
 	// tried every way to go on from within that run.
 	run *byteSet
+	// afterRun is the literal that follows run, which is quicker to look for.
+	afterRun string
 }
 
 func planStart(re *Regexp, t *tree) startPlan {
@@ -82,6 +84,11 @@ func planStart(re *Regexp, t *tree) startPlan {
 		return plan
 	case in.op == opBytes && in.max == unbounded && !asserted && len(t.refs) == 0:
 		plan.run = in.set
+		next := pc + 1
+		for re.prog[next].op == opClose || re.prog[next].op == opMark {
+			next++
+		}
+		plan.afterRun = re.prog[next].text
 	}
 	plan.bytes = firstBytes(re.prog, pc, 2*len(re.prog))
 	if !plan.anchored {
@@ -136,6 +143,13 @@ func (p *startPlan) seek(s string, pos int) int {
 	switch {
 	case p.prefix != "":
 		if i := strings.Index(s[pos:], p.prefix); i >= 0 {
+			return pos + i
+		}
+	case p.afterRun != "":
+		if i := strings.Index(s[pos:], p.afterRun); i >= 0 {
+			for i > 0 && p.run.has(s[pos+i-1]) {
+				i--
+			}
 			return pos + i
 		}
 	case p.bytes != nil:
