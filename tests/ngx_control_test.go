@@ -110,6 +110,20 @@ func TestNgxPhases(t *testing.T) {
 	}, `server_rewrite_by_lua_block { ngx.ctx.first = ngx.get_phase() }`)
 }
 
+// nginx 1.22 with lua-nginx-module 0.10.23 has none of these.
+func TestNgxLaterAdditions(t *testing.T) {
+	runNgxCases(t, []ngxCase{
+		{
+			name: "precontent follows try_files", conf: `precontent_by_lua_block { ngx.print(ngx.get_phase()) } try_files /absent /show;`,
+			want: "GET /show nil true nil",
+		},
+		{name: "precontent", conf: `precontent_by_lua_block { ngx.ctx.p = ngx.get_phase() }`, lua: `ngx.print(ngx.ctx.p)`, want: "precontent"},
+		{name: "part of a body", method: "POST", body: "abcdef", lua: `ngx.req.read_body() ngx.print(ngx.req.get_body_data(2))`, want: "ab"},
+		{name: "set_status", lua: `require("ngx.resp").set_status(299, "Fine") ngx.print(ngx.status)`, status: 299, want: "299"},
+		{name: "a subrequest's headers", lua: `ngx.print(ngx.location.capture("/header", {headers = {["X-A"] = 1}}).body)`, want: "1"},
+	}, showLocations+`location /header { return 200 $http_x_a; }`)
+}
+
 // nginx would run the content handler too, since it holds the head back for HTTP/1.0.
 func TestOutputOfAGuardEndsAnHTTP10Request(t *testing.T) {
 	t.Parallel()

@@ -17,6 +17,10 @@ func TestNgxVar(t *testing.T) {
 			lua:  `ngx.var.x = 1.5 ngx.print(ngx.var.x) ngx.var.x = nil ngx.var.args = "q=2" ngx.print(ngx.var.x, ngx.var.arg_q)`,
 			want: "1.5nil2",
 		},
+		{
+			name: "computed names", rest: "?a1=x&a2=y&a999=z",
+			lua: `for i = 1, 2000 do ngx.print(ngx.var["arg_a" .. i % 1000] or "") end`, want: "xyzxyz",
+		},
 		{name: "captures", conf: `location ~ /(\w)(\w)$ { content_by_lua_block { ngx.print(ngx.var[2], ngx.var[1], ngx.var[3]) } }`, rest: "ab", want: "banil"},
 		{name: "undefined", lua: `ngx.var.nope = 1`, status: 500, logs: `variable "nope" not found for writing`},
 		{name: "fixed", lua: `ngx.var.uri = "/"`, status: 500, logs: `variable "uri" not changeable`},

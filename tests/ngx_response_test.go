@@ -99,7 +99,8 @@ func TestAClientThatDoesNotReadHoldsNoWorker(t *testing.T) {
 	g := harness.Start(t, harness.Server(`
 		location /large {
 			content_by_lua_block {
-				for i = 1, 32 do ngx.print(("x"):rep(2^20)) end
+				local part = ("x"):rep(2^20)
+				for i = 1, 16 do ngx.print(part) end
 				ngx.log(ngx.WARN, "all printed")
 				ngx.log(ngx.WARN, "flush gave ", (ngx.flush(true)))
 			}

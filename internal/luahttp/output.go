@@ -187,6 +187,12 @@ func (x *Exchange) write(p []byte, flags httpcore.WriteFlags) error {
 	if err := x.sendHead(); err != nil {
 		return err
 	}
+	if flags&httpcore.Hold != 0 && r.Scope.Core.PostponeOutput <= 1 {
+		// The head is not to wait for the body either.
+		if err := x.sender.consider(r); err != nil {
+			return err
+		}
+	}
 	x.eof = last || r.HeaderOnly()
 	if last {
 		if err := r.DiscardBody(); err != nil {

@@ -22,7 +22,7 @@ const exiting = responding | luart.Timer | luart.HeaderFilter | luart.Balancer |
 func controlRows() []Row {
 	return append(outputRows(),
 		Row{Name: "ngx.exit", Phases: exiting, OwnCheck: true, Fn: exitHandler},
-		respondingRow("ngx.exec", execHandler),
+		noted(respondingRow("ngx.exec", execHandler), "Control characters in the query are escaped."),
 		respondingRow("ngx.redirect", redirectClient),
 		respondingRow("ngx.on_abort", onAbort),
 		Row{Name: "ngx.get_phase", Fn: func(L *lua.LState) int {

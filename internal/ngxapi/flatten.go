@@ -54,7 +54,8 @@ func (f flattener) table(dst []byte, t *lua.LTable, depth int) []byte {
 		lval.Error(f.L, "no memory")
 	}
 	for i := 1; i <= last; i++ {
-		item, ok := lval.GetInt(t, i), false
+		item := lval.GetInt(t, i)
+		var ok bool
 		if nested, isTable := item.(*lua.LTable); isTable {
 			dst = f.table(dst, nested, depth+1)
 		} else if dst, ok = f.scalar(dst, item); !ok {

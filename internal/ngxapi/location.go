@@ -18,7 +18,7 @@ import (
 const capturing = responding &^ luart.ServerRewrite
 
 func locationRows() []Row {
-	const note = "Also works over HTTP/2, where nginx refuses."
+	const note = "Also works over HTTP/2, where nginx refuses. Control characters in the query are escaped."
 	return []Row{
 		{Name: "ngx.location.capture", Phases: capturing, Fn: captureOne, Note: note},
 		{Name: "ngx.location.capture_multi", Phases: capturing, Fn: captureMany, Note: note},

@@ -11,9 +11,10 @@ import (
 const maxKeptOutput = 16 << 10
 
 func outputRows() []Row {
+	const limits = "One call takes at most 1 GiB, in tables nested at most 1,000 deep."
 	return []Row{
-		respondingRow("ngx.print", func(L *lua.LState) int { return printArguments(L, "") }),
-		respondingRow("ngx.say", func(L *lua.LState) int { return printArguments(L, "\n") }),
+		noted(respondingRow("ngx.print", func(L *lua.LState) int { return printArguments(L, "") }), limits),
+		noted(respondingRow("ngx.say", func(L *lua.LState) int { return printArguments(L, "\n") }), limits),
 		respondingRow("ngx.flush", flushOutput),
 		respondingRow("ngx.eof", endOutput),
 		respondingRow("ngx.send_headers", func(L *lua.LState) int {
@@ -53,7 +54,8 @@ func printArguments(L *lua.LState, ending string) int {
 func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 	text := e.printed[:0]
 	for i, v := range lval.Args(L) {
-		f, ok := flattener{L: L, arg: i + 1}, false
+		f := flattener{L: L, arg: i + 1}
+		var ok bool
 		if t, isTable := v.(*lua.LTable); isTable {
 			text = f.table(text, t, 0)
 		} else if text, ok = f.scalar(text, v); !ok {

@@ -88,6 +88,12 @@ func respondingRow(name string, fn lua.LGFunction) Row {
 	return Row{Name: name, Phases: responding, OwnCheck: true, Fn: fn}
 }
 
+// noted returns the row with a note for the docs.
+func noted(row Row, note string) Row {
+	row.Note = note
+	return row
+}
+
 // proxyRow is the row of an empty table whose members are computed, such as ngx.var.
 func proxyRow(name string, phases luart.Phase, index, newIndex lua.LGFunction) Row {
 	return Row{Name: name, Phases: phases, OwnCheck: true, Value: func(L *lua.LState) lua.LValue {

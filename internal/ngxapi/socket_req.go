@@ -117,7 +117,9 @@ func (bodyStream) InterruptWrite()               {}
 type rawStream struct {
 	clientLabel
 	*httpcore.Hijacked
-	exchange *luahttp.Exchange
+	// checkAbort is lua_check_client_abort, under which "closed" reads "client aborted".
+	checkAbort bool
+	exchange   *luahttp.Exchange
 }
 
 func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string) {
@@ -134,7 +136,7 @@ func openRawStream(L *lua.LState, r *httpcore.Request) (cosocket.Stream, string)
 	if err != nil {
 		return nil, err.Error()
 	}
-	stream := &rawStream{Hijacked: hijacked, exchange: exchangeOf(L)}
+	stream := &rawStream{Hijacked: hijacked, exchange: exchangeOf(L), checkAbort: exchangeOf(L).Options().CheckClientAbort}
 	rawSockets.Set(r, stream)
 	return stream, ""
 }
@@ -144,7 +146,11 @@ func (s *rawStream) Read(p []byte) (int, error) {
 		s.Buffered = s.Buffered[n:]
 		return n, nil
 	}
-	return s.exchange.ReadClient(s.Conn, p)
+	n, err := s.exchange.ReadClient(s.Conn, p)
+	if s.checkAbort && errors.Is(err, io.EOF) {
+		err = cosocket.ErrClientAborted
+	}
+	return n, err
 }
 
 func (s *rawStream) Write(p []byte) (int, error) {

@@ -19,8 +19,9 @@ const (
 // stringCache saves the allocation that turning a Go string into a Lua value
 // costs. Variables and dictionaries give the same few strings again and again.
 type stringCache struct {
-	seed  maphash.Seed
-	slots [cachedStrings]cachedString
+	seed      maphash.Seed
+	slots     [cachedStrings]cachedString
+	variables [1 << knownVariableBits]knownVariable
 	// scratch is storage for one binding's own use, until it returns or waits.
 	scratch [maxCachedString]byte
 }
@@ -34,8 +35,9 @@ type cachedString struct {
 
 var stringCaches luart.Key[*stringCache]
 
-func stringCacheOf(L *lua.LState) *stringCache {
-	e := EnvOf(L)
+func stringCacheOf(L *lua.LState) *stringCache { return EnvOf(L).stringCache(L) }
+
+func (e *Env) stringCache(L *lua.LState) *stringCache {
 	if e.strings == nil {
 		e.strings = stringCaches.Get(L, func(*lua.LState) *stringCache { return &stringCache{seed: maphash.MakeSeed()} })
 	}

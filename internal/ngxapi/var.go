@@ -1,8 +1,11 @@
 package ngxapi
 
 import (
+	"unsafe"
+
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/httpcore"
 	"gateway/internal/httphead"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
@@ -16,43 +19,95 @@ func varRows() []Row {
 	}
 }
 
+// knownVariable remembers what a name in a script refers to, and its last value.
+type knownVariable struct {
+	name string
+	httpcore.Var
+	last lua.LValue
+}
+
+const knownVariableBits = 8
+
+// variable looks a name up, or returns nil. Names are nearly always constants
+// of the script, so their address finds them without hashing their text.
+func (c *stringCache) variable(r *httpcore.Request, name string) *knownVariable {
+	const spread = 0x9e3779b97f4a7c15
+	address := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name))))
+	slot := &c.variables[address*spread>>(64-knownVariableBits)]
+	if slot.name != name || name == "" {
+		v, known := r.Scope.Config.Var(name)
+		if !known {
+			return nil
+		}
+		*slot = knownVariable{name: name, Var: v}
+	}
+	return slot
+}
+
 func getVariable(L *lua.LState) int {
-	r := requestOf(L)
-	value, found := "", false
+	e := requestEnv(L)
 	switch name := L.Get(2).(type) {
 	case lua.LString:
-		if v, known := r.Scope.Config.Var(string(name)); known {
-			value, found = v.Get(r)
-		}
+		L.Push(e.stringCache(L).variableValue(e.Request, string(name)))
 	case lua.LNumber:
+		value, found := "", false
 		if group := lval.ToInt(float64(name)); group > 0 {
-			value, found = r.Capture(group)
+			value, found = e.Request.Capture(group)
 		}
+		if !found {
+			return push(L, lua.LNil)
+		}
+		L.Push(lua.LString(value))
 	default:
-		return lval.Error(L, "bad variable name")
+		lval.Error(L, "bad variable name")
 	}
+	return 1
+}
+
+func (c *stringCache) variableValue(r *httpcore.Request, name string) lua.LValue {
+	v := c.variable(r, name)
+	if v == nil {
+		return lua.LNil
+	}
+	value, found := v.Get(r)
 	if !found {
-		return push(L, lua.LNil)
+		return lua.LNil
 	}
-	return push(L, stringCacheOf(L).box(value))
+	if last, ok := v.last.(lua.LString); ok && string(last) == value {
+		return v.last
+	}
+	boxed := c.box(value)
+	v.remember(boxed, value)
+	return boxed
+}
+
+func (v *knownVariable) remember(boxed lua.LValue, text string) {
+	if len(text) <= maxCachedString {
+		v.last = boxed
+	}
 }
 
 func setVariable(L *lua.LState) int {
-	r := requestOf(L)
+	e, value := requestEnv(L), L.Get(3)
 	name, ok := L.Get(2).(lua.LString)
 	if !ok {
 		return lval.Error(L, "bad variable name")
 	}
-	switch v, known := r.Scope.Config.Var(string(name)); {
-	case !known || v.InFamily():
+	var text string
+	if !lval.IsNil(value) {
+		text = textOf(L, value) // first, since __tostring may use variables too
+	}
+	switch v := e.stringCache(L).variable(e.Request, string(name)); {
+	case v == nil || v.InFamily():
 		return lval.Errorf(L, `variable "%s" not found for writing; maybe it is a built-in variable that is not changeable `+
 			`or you forgot to use "set $%[1]s '';" in the config file to define it first`, httphead.Lower(string(name)))
 	case !v.Changeable():
 		return lval.Errorf(L, `variable "%s" not changeable`, v.Name())
-	case lval.IsNil(L.Get(3)):
-		v.Unset(r)
+	case lval.IsNil(value):
+		v.Unset(e.Request)
 	default:
-		v.Set(r, textOf(L, L.Get(3)))
+		v.Set(e.Request, text)
+		v.remember(value, text)
 	}
 	return 0
 }
