@@ -22,6 +22,7 @@ type Chunk struct {
 	name     string
 	source   string
 	path     string
+	once     bool // no worker need remember it
 	compiled atomic.Pointer[lower.Chunk]
 }
 
@@ -61,7 +62,7 @@ func (c *Chunk) Fresh() *Chunk {
 	if c.path == "" {
 		return c
 	}
-	return FileChunk(c.path)
+	return &Chunk{name: c.name, path: c.path, once: true}
 }
 
 // Directive names the chunk's directive as errors do, such as "init_by_lua_file".
@@ -92,7 +93,9 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 		return nil, err
 	}
 	fn := code.Function(w.main)
-	w.functions[c] = fn
+	if !c.once {
+		w.functions[c] = fn
+	}
 	return fn, nil
 }
 

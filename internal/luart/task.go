@@ -272,12 +272,16 @@ func (r Ref) Abort() {
 		return
 	}
 	r.task.abortFor.Store(r.id)
-	go r.task.worker.Locked(r.task.heed)
+	go r.task.worker.Locked(func() {
+		if r.task.id == r.id {
+			r.task.stop(Aborted)
+		}
+	})
 }
 
-// heed acts on what Ref.Abort and Ref.ClientGone have asked of this task. Besides
-// their own goroutine, a fiber that ends a wait calls it: the event that they
-// report may have ended that wait too, and must not lose the race.
+// heed acts on what Ref.Abort and Ref.ClientGone have asked of this task. The
+// event that they report may also end a wait, which must not win the race with
+// their goroutine.
 func (t *Task) heed() {
 	if t.id == 0 || t.stopped {
 		return

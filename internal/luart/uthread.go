@@ -185,7 +185,10 @@ func (r Ref) ClientGone() {
 	t.goneFor.Store(r.id)
 	go func() {
 		t.worker.lock()
-		t.heed()
+		if t.id == r.id {
+			t.goneFor.Store(r.id) // A late call about an earlier task may have replaced it.
+			t.heed()
+		}
 		if t.id == r.id && !t.stopped && t.onAbort != nil && t.onAbort.root.status == suspended {
 			t.logClientGone()
 			t.onAbort.start()

@@ -100,7 +100,7 @@ func (h *handler) chunkFor(r *httpcore.Request) *luart.Chunk {
 	case cached:
 		return machineOf(config).runtime.File(config.Path(h.path.Eval(r)))
 	}
-	return luart.FileChunk(config.Path(h.path.Eval(r)))
+	return luart.FileChunk(config.Path(h.path.Eval(r))).Fresh()
 }
 
 // check compiles the handler for -t. A missing file is only a warning, since it
