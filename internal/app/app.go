@@ -51,6 +51,8 @@ type Options struct {
 	Sink func(target string) (errlog.Sink, error)
 	// Prepare sees each loaded configuration before it starts, and may refuse it.
 	Prepare func(*httpcore.Config) error
+	// Dev adds requests and actions to the status page.
+	Dev status.Dev
 }
 
 // State is where the process is in its life. It only moves forward.
@@ -109,6 +111,7 @@ func New(opts Options) *App {
 	a := &App{opts: opts, host: hostio.NewSwitch(opts.Host), done: make(chan struct{})}
 	a.owned = ownedProcess{host: a.host, privileged: os.Geteuid() == 0}
 	a.server, a.monitor = transport.New(a.host), status.New(a)
+	a.monitor.Dev = opts.Dev
 	a.cut, a.cutNow = context.WithCancel(context.Background())
 	return a
 }

@@ -37,7 +37,7 @@ func (a *App) load(host hostio.Host, report *report, test bool) (*nginxconf.Tree
 	config, err := httpcore.Load(tree.Nodes, Modules(), httpcore.Options{
 		Prefix: a.opts.Prefix, ConfPrefix: folder, Host: host, Test: test, Privileged: a.owned.privileged,
 		Log:      errlog.New(errlog.Target{Sink: report, Level: errlog.Notice}),
-		ErrorLog: a.opts.ErrorLog, Sink: a.opts.Sink, Stats: &a.stats, Names: a.opts.Names,
+		ErrorLog: a.opts.ErrorLog, Sink: a.opts.Sink, Errors: a.monitor.Errors(), Stats: &a.stats, Names: a.opts.Names,
 	}, a.Config())
 	return tree, config, err
 }

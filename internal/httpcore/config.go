@@ -32,6 +32,8 @@ type Options struct {
 	// Sink, if set, is offered each log target, such as "syslog:..." or a path,
 	// and returns nil to leave it to the usual rules.
 	Sink func(target string) (errlog.Sink, error)
+	// Errors, if set, is also given each error that any error log takes.
+	Errors errlog.Sink
 	// Stats are the process's counters, which outlive reloads. Nil makes new ones.
 	Stats *Stats
 	// Names is the process's DNS cache. Nil takes over the previous configuration's, or makes one.
@@ -68,6 +70,8 @@ type Config struct {
 	Sockets []*Socket
 	// MaxConnections bounds the open client connections; 0 is no bound.
 	MaxConnections int
+	// NewTrace, if set before Start, is called as each client request begins.
+	NewTrace func() Trace
 
 	variables variableTable
 	state     []atomic.Value

@@ -89,7 +89,8 @@ func (r *Request) specialResponse(status int) Result {
 	case 400, 413, 414, 500, 501, StatusHeaderTooLarge, StatusCertificate, StatusNoCertificate, StatusPlainToTLS:
 		r.KeepAlive = false
 	}
-	if page := r.errorPageFor(status); page != nil && !r.inErrorPage && r.uriChanges <= maxURIChanges {
+	traced := r.tracedPage(status)
+	if page := r.errorPageFor(status); page != nil && traced == "" && !r.inErrorPage && r.uriChanges <= maxURIChanges {
 		r.inErrorPage = !r.Scope.Core.RecursiveErrorPages
 		if result := r.useErrorPage(page); result != Next {
 			return result
@@ -98,7 +99,7 @@ func (r *Request) specialResponse(status int) Result {
 	if r.discardBody(false) != nil {
 		r.KeepAlive = false
 	}
-	return r.sendStatusPage()
+	return r.sendStatusPage(traced)
 }
 
 // endCaptured leaves a captured subrequest with a status and a head, but cut short.
@@ -143,9 +144,12 @@ func (r *Request) useErrorPage(page *errorPage) Result {
 	return Next
 }
 
-func (r *Request) sendStatusPage() Result {
+// sendStatusPage sends body, or without one nginx's page.
+func (r *Request) sendStatusPage(body string) Result {
 	out := &r.Out
-	body := r.statusPage(out.ErrorStatus)
+	if body == "" {
+		body = r.statusPage(out.ErrorStatus)
+	}
 	if sentAs400(out.ErrorStatus) {
 		out.ErrorStatus = 400
 	}

@@ -196,6 +196,9 @@ func (l *Loader) addErrorLog(target string, level errlog.Level) error {
 	if err != nil {
 		return err
 	}
+	if l.Scope.Log == nil && l.Config.Errors != nil {
+		l.Scope.Log = errlog.New(errlog.Target{Sink: l.Config.Errors, Level: min(level, errlog.Error)})
+	}
 	l.Scope.Log = l.Scope.Log.With(errlog.Target{Sink: sink, Level: level})
 	return nil
 }

@@ -65,6 +65,8 @@ type progress struct {
 	// inErrorPage stops error_page from recursing.
 	inErrorPage bool
 	aborted     bool
+	// trace is set on a main request only.
+	trace Trace
 }
 
 // Serve takes the request through its phases, logs it, and cleans up. It
@@ -75,6 +77,9 @@ func (r *Request) Serve() bool { return r.serve(Restart) }
 func (r *Request) Refuse(status int) bool { return r.serve(Status(status)) }
 
 func (r *Request) serve(result Result) bool {
+	if newTrace := r.Scope.Config.NewTrace; newTrace != nil && r.Parent == nil {
+		r.trace = newTrace()
+	}
 	r.guard(func() { r.conclude(r.settle(result)) })
 	r.guard(r.log)
 	for i := len(r.cleanups) - 1; i >= 0; i-- {
@@ -147,6 +152,9 @@ func (r *Request) runPhases() Result {
 		case Access:
 			result = r.runAccess()
 		case Content:
+			if r.Main.trace != nil {
+				return r.traceContent()
+			}
 			return r.runContent()
 		default:
 			result = r.runHandlers()

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
@@ -54,6 +55,21 @@ func (x *Exchange) Options() *Options { return Settings.Of(x.Request.Scope) }
 // Run calls a handler for the request. A filter reached from a script's own
 // output runs inside that script's turn.
 func (x *Exchange) Run(call *luart.Call) luart.Result {
+	trace := x.Request.Trace()
+	if trace == nil {
+		return x.run(call)
+	}
+	start := time.Now()
+	var failure error
+	end := x.run(call)
+	if end.Err != nil {
+		failure = end.Err
+	}
+	trace.Handler(x.Request, call.Phase.String(), start, failure)
+	return end
+}
+
+func (x *Exchange) run(call *luart.Call) luart.Result {
 	call.Log, call.Source = x.Request.Scope.Log, x.Request
 	holder := x.holder
 	if holder == nil {

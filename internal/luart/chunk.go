@@ -34,18 +34,18 @@ func FileChunk(path string) *Chunk { return &Chunk{name: "@" + path, path: path}
 
 // Compile compiles the chunk if it has not been, without running it.
 func (c *Chunk) Compile() *Error {
-	_, err := c.load()
+	_, err := c.load(nil)
 	return err
 }
 
-func (c *Chunk) load() (*lower.Chunk, *Error) {
+func (c *Chunk) load(pinned Pinned) (*lower.Chunk, *Error) {
 	if code := c.compiled.Load(); code != nil {
 		return code, nil
 	}
 	source := []byte(c.source)
 	if c.path != "" {
 		var err *Error
-		if source, err = readScript(c.path); err != nil {
+		if source, err = pinned.read(c.path); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +88,7 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 	if fn := w.functions[c]; fn != nil {
 		return fn, nil
 	}
-	code, err := c.load()
+	code, err := c.load(w.rt.pinned)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (rt *Runtime) File(path string) *Chunk {
 		return chunk.(*Chunk)
 	}
 	chunk := FileChunk(strings.Clone(path))
-	if chunk.Compile() != nil {
+	if _, err := chunk.load(rt.pinned); err != nil {
 		return chunk
 	}
 	known, _ := rt.code.files.LoadOrStore(chunk.path, chunk)

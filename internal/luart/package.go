@@ -138,7 +138,7 @@ func findLua(L *lua.LState) int {
 	if path == "" {
 		return push(L, lua.LString(tried))
 	}
-	source, err := readScript(path)
+	source, err := WorkerOf(L).rt.pinned.read(path)
 	if err != nil {
 		loadingError(L, name, path, err.Message)
 	}

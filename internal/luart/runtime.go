@@ -70,6 +70,7 @@ type Runtime struct {
 	modules map[string]Module
 	epoch   time.Time
 	code    codeCache
+	pinned  Pinned
 	timers  timer.Ledger
 	warned  sync.Map
 	// nextCollection is when collectgarbage may next do anything.

@@ -167,9 +167,12 @@ func redisConnect(s *tcpSocket, L *lua.LState) int {
 		lval.Errorf(L, "bad argument #%d opts: nil or table expected, got %s", arg-1, lval.TypeName(L.Get(arg)))
 	}
 	s.redis.subscribed = nil
+	span := traceRedisConnect(L, L.Get(2))
 	if problem := connectTCP(L, redisSocketObject(L), string(host), port, options, arg); problem != "" {
+		span.end(lua.LString(problem))
 		return failure(L, problem)
 	}
+	span.end(lua.LNil)
 	option := func(name string) lua.LValue { return lval.Index(L, options, lua.LString(name)) }
 	if options == nil || !lval.Truthy(option("ssl")) {
 		return push(L, lval.Int(1), lua.LNil)
@@ -229,15 +232,19 @@ func (s *tcpSocket) command(L *lua.LState, name string, args []lua.LValue) int {
 	return push(L, reply.value, reply.problem)
 }
 
-func (s *tcpSocket) exchange(L *lua.LState, name string, args []lua.LValue) redisReply {
+func (s *tcpSocket) exchange(L *lua.LState, name string, args []lua.LValue) (reply redisReply) {
 	buffer := newSendBuffer()
 	buffer.bytes = appendRedisCommand(L, buffer.bytes, name, args)
+	span := traceRedis(L, buffer.bytes)
 	err := s.sendRedis(L, buffer.bytes)
 	buffer.release()
 	if err != nil {
-		return redisFailure(err)
+		reply = redisFailure(err)
+	} else {
+		reply = s.readAnswer(L)
 	}
-	return s.readAnswer(L)
+	span.end(reply.problem)
+	return reply
 }
 
 func (s *tcpSocket) sendRedis(L *lua.LState, requests []byte) error {
@@ -264,10 +271,13 @@ func redisCommitPipeline(s *tcpSocket, L *lua.LState) int {
 		return failure(L, "no pipeline")
 	}
 	s.redis.pipeline = nil
+	span := traceRedis(L, p.requests)
 	if err := s.sendRedis(L, p.requests); err != nil {
+		span.end(lua.LString(err.Error()))
 		return failure(L, err.Error())
 	}
 	replies := s.readReplies(L, p.count, 1)
+	span.end(replies.problem)
 	if replies.failed() {
 		return push(L, replies.value, replies.problem)
 	}

@@ -188,6 +188,10 @@ func tcpSend(L *lua.LState) int {
 	buffer := newSendBuffer()
 	defer buffer.release()
 	if buffer.addArgument(L); len(buffer.bytes) > 0 {
+		// A Redis client written in Lua comes this way. Where its reply ends is not known.
+		if buffer.bytes[0] == '*' {
+			traceRedis(L, buffer.bytes).end(lua.LNil)
+		}
 		if err := s.Send(c, buffer.bytes); err != nil {
 			return failure(L, err.Error())
 		}

@@ -1,6 +1,6 @@
-// Package status owns the status listener: liveness, readiness and metrics. It
-// only reads, and only what can be read without a worker's lock, so that it
-// answers while every worker is stuck.
+// Package status owns the status listener: liveness, readiness, metrics and the
+// status page. It only reads, and only what can be read without a worker's lock,
+// so that it answers while every worker is stuck. Actions are left to a Dev.
 package status
 
 import (
@@ -33,14 +33,19 @@ type Process interface {
 
 // Monitor is the status of one process. Its counters outlive reloads.
 type Monitor struct {
+	// Dev is nil outside `gateway dev`. Set it before Listen.
+	Dev Dev
+
 	process Process
+	started time.Time
 	counts  counts
+	errors  recentErrors
 	metrics func() fasthttp.RequestHandler
 }
 
 // New returns a monitor with no listener.
 func New(process Process) *Monitor {
-	m := &Monitor{process: process}
+	m := &Monitor{process: process, started: time.Now()}
 	m.metrics = sync.OnceValue(m.metricsHandler)
 	return m
 }
@@ -68,12 +73,24 @@ func (m *Monitor) handle(ctx *fasthttp.RequestCtx) {
 	}
 	ctx.Response.Header.Set("Cache-Control", "no-store")
 	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
+	if m.Dev != nil && foreignHost(ctx) {
+		answer(fasthttp.StatusForbidden, "under gateway dev, ask for this page by its IP address or as localhost")
+		return
+	}
+	if action, ok := strings.CutPrefix(string(ctx.Path()), actionPrefix); ok && m.Dev != nil {
+		answer(m.rehearse(ctx, action))
+		return
+	}
 	if !ctx.IsGet() && !ctx.IsHead() {
 		ctx.Response.Header.Set("Allow", "GET, HEAD")
 		answer(fasthttp.StatusMethodNotAllowed, "the status listener is read-only")
 		return
 	}
 	switch string(ctx.Path()) {
+	case "/":
+		servePage(ctx)
+	case "/status.json":
+		m.serveReport(ctx)
 	case "/healthz":
 		answer(fasthttp.StatusOK, "ok")
 	case "/readyz":

@@ -105,6 +105,13 @@ func Snapshot(c *httpcore.Config) luart.Snapshot {
 	return luart.Snapshot{}
 }
 
+// Pin is luart.Runtime.Pin for a configuration that has not started.
+func Pin(c *httpcore.Config, files luart.Pinned) {
+	if rt := machineOf(c).runtime; rt != nil {
+		rt.Pin(files)
+	}
+}
+
 // phaseSource ends the log lines of a phase that has no request.
 type phaseSource struct {
 	phase  luart.Phase

@@ -1,0 +1,34 @@
+package httpcore
+
+import "time"
+
+// Trace follows one client request and its subrequests, for `gateway dev`. Its
+// methods may be called from several goroutines. Each step is reported as it ends.
+type Trace interface {
+	// Handler reports a script's run in a phase. failure is its uncaught error, or nil.
+	Handler(r *Request, phase string, start time.Time, failure error)
+	// Content reports the content phase, whichever module answered.
+	Content(r *Request, start time.Time)
+	// Redis reports bytes that a script sent, which are ignored unless they are Redis
+	// commands. failure is "" or the error that the script got. It must not keep sent.
+	Redis(sent []byte, start time.Time, failure string)
+	// ErrorPage returns HTML to send in place of a 500's page, or "".
+	ErrorPage(r *Request) string
+}
+
+// Trace returns what follows the request, which is nil unless Config.NewTrace is set.
+func (r *Request) Trace() Trace { return r.Main.trace }
+
+func (r *Request) traceContent() Result {
+	defer r.Main.trace.Content(r, time.Now())
+	return r.runContent()
+}
+
+// tracedPage is the trace's page for a status, or "". A subrequest's would land
+// in the middle of another response.
+func (r *Request) tracedPage(status int) string {
+	if r.trace == nil || status != 500 {
+		return ""
+	}
+	return r.trace.ErrorPage(r)
+}
