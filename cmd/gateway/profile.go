@@ -1,0 +1,17 @@
+//go:build profile
+
+package main
+
+import (
+	"fmt"
+	"net/http"
+	_ "net/http/pprof" // serves on the default mux, which nothing else uses
+	"os"
+)
+
+// A build with `-tags profile` serves Go's profiles on the address in GATEWAY_PPROF.
+func init() {
+	if addr := os.Getenv("GATEWAY_PPROF"); addr != "" {
+		go func() { fmt.Fprintln(os.Stderr, "gateway: profiles:", http.ListenAndServe(addr, nil)) }()
+	}
+}
