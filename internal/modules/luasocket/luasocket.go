@@ -20,6 +20,10 @@ func Module() *httpcore.Module {
 	return &httpcore.Module{
 		Name:   "lua_socket",
 		Attach: attachIdentity,
+		Finish: func(l *httpcore.Loader) error {
+			l.Config.AddHooks(httpcore.Hooks{Close: ngxapi.RedisClients.Of(l.Config).Close})
+			return nil
+		},
 		Directives: append([]httpcore.Directive{
 			rows.Duration("lua_socket_connect_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Connect }),
 			rows.Duration("lua_socket_send_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Send }),
