@@ -11,6 +11,7 @@ import (
 
 	"gateway/internal/hostio"
 	"gateway/internal/luart/stdlib/ctime"
+	"gateway/internal/registry"
 	"gateway/internal/script"
 )
 
@@ -25,6 +26,7 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"run", "run a Lua script with the ngx API and no configuration", script.Main},
 		{"dev", "run a configuration locally, with embedded Redis and DNS", runDev},
+		{"registry", "list the proxies in a Redis registry, and whether they are alive", registry.Main},
 		{"help", "show this text", func([]string) int { fmt.Print(usage()); return 0 }},
 	}
 }
