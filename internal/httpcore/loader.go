@@ -104,7 +104,8 @@ func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 	}
 	l.node = nil
 	nested := l.nested
-	if s.Parent == nil && s.Log == nil {
+	// As in nginx, a main context that logs only to syslog keeps the default file too.
+	if s.Parent == nil && !slices.ContainsFunc(nodes, namesErrorFile) {
 		l.fail(l.addErrorLog(cmp.Or(l.Config.ErrorLog, "logs/error.log"), errlog.Error))
 	}
 	for _, block := range nested {
@@ -189,6 +190,10 @@ func (l *Loader) Seen(name string) bool { return l.seen[name] > 0 }
 // Logf writes a warning or notice about a place in the configuration.
 func (l *Loader) Logf(level errlog.Level, pos nginxconf.Pos, format string, args ...any) {
 	l.Config.Log.Logf(level, "%s in %s", fmt.Sprintf(format, args...), pos)
+}
+
+func namesErrorFile(n *nginxconf.Node) bool {
+	return n.Name == "error_log" && len(n.Args) > 0 && !strings.HasPrefix(n.Args[0], "syslog:")
 }
 
 func (l *Loader) addErrorLog(target string, level errlog.Level) error {
