@@ -126,6 +126,7 @@ func TestTLSCosockets(t *testing.T) {
 	startEchoSocket(t, g)
 	g.WriteCert("ca", ca)
 	g.WriteCert("client", ca.Issue(t, "client.test"))
+	g.WriteCert("stranger", harness.NewCert(t, "stranger.test"))
 	var resumed atomic.Bool
 	for port, config := range map[string]*tls.Config{
 		"port_good":   {Certificates: []tls.Certificate{ca.Issue(t, "good.test").TLS}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Pool},
@@ -151,6 +152,14 @@ func TestTLSCosockets(t *testing.T) {
 		"resumed": {`
 			local session = start({{port_good}}, nil, "good.test", true) echo()
 			show(type(start({{port_good}}, session, "good.test", true)), echo())`, "userdata hi;"},
+		"identity": {`
+			local ssl = require "ngx.ssl"
+			local function present(name)
+				local function read(suffix) return io.open("{{prefix}}/conf/" .. name .. suffix):read("*a") end
+				assert(sock:setclientcert(ssl.parse_pem_cert(read(".crt")), (ssl.parse_pem_priv_key(read(".key")))))
+				return start({{port_good}}, false) and echo()
+			end
+			show(present("stranger")) show(present("client"))`, "nil;hi;"},
 		"name":       {`show(start({{port_good}}, false, "other.test", true)) show(sock:send("x"))`, "nil certificate host mismatch;nil closed;"},
 		"forged":     {`show(start({{port_forged}}, false, "good.test", true))`, "nil 18: self-signed certificate;"},
 		"unverified": {`show(start({{port_forged}}, false), echo())`, "true hi;"},
