@@ -33,7 +33,9 @@ type TLSSettings struct {
 
 // A Session lets a later handshake resume an earlier one. TLS 1.3 fills it in
 // only once the connection has been read from.
-type Session struct{ state atomic.Pointer[tls.ClientSessionState] }
+type Session struct {
+	state atomic.Pointer[tls.ClientSessionState]
+}
 
 // sessionLink resumes one session and records the next.
 type sessionLink struct{ from, into *Session }

@@ -162,7 +162,7 @@ func (s *tcpSocket) ready(L *lua.LState, c socketCaller, read, write bool) error
 	if err := s.Busy(read, write); err != nil {
 		return err
 	}
-	if !(read && s.CanRead() || write && s.CanWrite()) { //nolint:staticcheck // clearer than its inverse
+	if !(read && s.CanRead() || write && s.CanWrite()) {
 		return cosocket.ErrClosed
 	}
 	if read != write && c.task.Phase&luart.Yieldable == 0 {
@@ -246,7 +246,7 @@ func tcpReceiveAny(L *lua.LState) int {
 }
 
 func tcpReceiveUntil(L *lua.LState) int {
-	inclusive := lua.LValue(lua.LNil)
+	inclusive := lua.LNil
 	if checkArgs(L, 2, 3, "expecting 2 or 3 arguments (including the object), but got %d") == 3 {
 		inclusive = lval.Index(L, lval.CheckTable(L, 3), lua.LString("inclusive"))
 	}
