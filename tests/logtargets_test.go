@@ -60,3 +60,11 @@ func TestAFullDiskIsLoggedAndSurvived(t *testing.T) {
 	g.Get("/ok").Expect(200, "ok")
 	g.Stop()
 }
+
+func TestAnAbsentSyslogServerIsReportedInTheOtherLogs(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, "error_log logs/error.log; error_log syslog:server=unix:{{prefix}}/none; "+harness.Server(""))
+	g.Get("/missing")
+	g.WaitLog(`\[error\].* send\(\) failed \(2: No such file or directory\) while logging to syslog`)
+	g.Stop()
+}

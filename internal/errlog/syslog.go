@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -26,6 +27,10 @@ const maxTag = 32
 // Syslog sends an error or access log to a syslog server, one datagram a line.
 // It never blocks: a line that cannot be sent at once is lost, as in nginx.
 type Syslog struct {
+	// OnError, if set, hears of lines that WriteLog lost. It may write to this log.
+	OnError   func(error)
+	reporting atomic.Bool
+
 	server             net.Addr
 	facility, severity int
 	header             string // "HOST TAG: "
@@ -105,7 +110,13 @@ func syslogServer(address string) (net.Addr, error) {
 }
 
 // WriteLog implements Sink, with the line's own severity.
-func (s *Syslog) WriteLog(level Level, line []byte) { _ = s.send(int(max(level, Emerg)-Emerg), line) }
+func (s *Syslog) WriteLog(level Level, line []byte) {
+	err := s.send(int(max(level, Emerg)-Emerg), line)
+	if err != nil && s.OnError != nil && s.reporting.CompareAndSwap(false, true) {
+		defer s.reporting.Store(false)
+		s.OnError(err)
+	}
+}
 
 // Write sends each line of an access log, with the configured severity.
 func (s *Syslog) Write(lines []byte) (n int, err error) {

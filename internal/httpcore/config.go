@@ -130,6 +130,9 @@ func (c *Config) LogSink(target string) (errlog.Sink, error) {
 		if err != nil {
 			return nil, err
 		}
+		syslog.OnError = func(err error) {
+			c.Main.Log.Logf(errlog.Error, "send() failed %s while logging to syslog", errlog.Errno(err))
+		}
 		c.syslogs = append(c.syslogs, syslog)
 		return syslog, nil
 	case strings.HasPrefix(target, "memory:"):
