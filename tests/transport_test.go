@@ -11,8 +11,14 @@ import (
 	"gateway/tests/harness"
 )
 
+// rawReply is a reply's status line, and whether it closes the connection.
+type rawReply struct {
+	Status string
+	Close  bool
+}
+
 // roundTrip sends raw bytes on an open connection, and reads one reply.
-func roundTrip(t *testing.T, conn net.Conn, request string) (*http.Response, string) {
+func roundTrip(t *testing.T, conn net.Conn, request string) (rawReply, string) {
 	t.Helper()
 	if _, err := io.WriteString(conn, request); err != nil {
 		t.Fatal(err)
@@ -26,7 +32,7 @@ func roundTrip(t *testing.T, conn net.Conn, request string) (*http.Response, str
 	if err != nil {
 		t.Fatal(err)
 	}
-	return reply, string(body)
+	return rawReply{reply.Status, reply.Close}, string(body)
 }
 
 const plainGet = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
