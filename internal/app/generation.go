@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"sync"
+	"time"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
@@ -63,6 +64,9 @@ func (g *generation) reopen() error {
 	return g.config.Reopen()
 }
 
+// cutOffGrace is how long requests that were cut off have to write their log lines.
+const cutOffGrace = 500 * time.Millisecond
+
 func (g *generation) close() {
 	g.mu.Lock()
 	first := !g.closing
@@ -70,6 +74,10 @@ func (g *generation) close() {
 	g.mu.Unlock()
 	if first {
 		g.front.Close()
+		g.config.Halt()
+		grace, cancel := context.WithTimeout(context.Background(), cutOffGrace)
+		defer cancel()
+		g.front.Wait(grace)
 		g.config.Close()
 		close(g.closed)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"gateway/internal/errlog"
@@ -76,6 +77,7 @@ type Config struct {
 	variables variableTable
 	state     []atomic.Value
 	hooks     []Hooks
+	halted    sync.Once
 	files     map[string]*errlog.File
 	syslogs   []*errlog.Syslog
 	observers []func(*Request)
@@ -195,9 +197,14 @@ func (c *Config) Reopen() error {
 	return errors.Join(failures...)
 }
 
-// Close runs the Close hooks, then flushes and closes the log files.
+// Halt runs the Close hooks, once. The logs stay open, for the requests that this ends.
+func (c *Config) Halt() {
+	c.halted.Do(func() { c.each(func(h Hooks) func() { return h.Close }) })
+}
+
+// Close halts, then flushes and closes the log files.
 func (c *Config) Close() {
-	c.each(func(h Hooks) func() { return h.Close })
+	c.Halt()
 	c.Flush()
 	for _, file := range c.files {
 		_ = file.Close() // there is no log left to report it in

@@ -169,6 +169,12 @@ func (c *Conn) Quiet() bool {
 	return false
 }
 
+// QuietNow is Quiet at the price of a system call, for bytes that the poller has yet to report.
+func (c *Conn) QuietNow() bool {
+	c.in.state.Or(ready)
+	return c.Quiet()
+}
+
 // Write writes all of p, waiting as often as needed.
 func (c *Conn) Write(p []byte) (int, error) {
 	written := 0

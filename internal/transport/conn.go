@@ -25,6 +25,10 @@ type conn struct {
 	requests atomic.Int32
 	used     atomic.Bool
 	watched  atomic.Bool
+	// lingering is set once nothing is left but to read what the client still sends.
+	lingering atomic.Bool
+	// idleUntil is when the wait for the next request ends, counted from the connection's start.
+	idleUntil time.Duration
 
 	// mu guards the rest against hang-ups and cut-offs from other goroutines.
 	mu      sync.Mutex
@@ -67,7 +71,7 @@ func (c *conn) address(b *binding) *httpcore.Address { return b.socket.For(c.inf
 
 // start waits for the client's first bytes.
 func (c *conn) start() {
-	if !c.socket.Park(c.address(c.binding).Default.Scope.Core.HeaderTimeout, c) {
+	if c.idleUntil = c.address(c.binding).Default.Scope.Core.HeaderTimeout; !c.socket.Park(c.idleUntil, c) {
 		c.listener.server.workers.submit(c)
 	}
 }
@@ -87,12 +91,15 @@ func (c *conn) unpark() bool {
 	if !c.socket.Unpark() {
 		return false
 	}
-	if c.socket.Readable() {
+	if !c.socket.QuietNow() {
 		c.listener.server.workers.submit(c)
 		return false
 	}
 	return true
 }
+
+// giveUp takes a connection that can be spared, which the caller must then close.
+func (c *conn) giveUp() bool { return c.lingering.Load() || c.unpark() }
 
 // rebind moves the connection to the current generation, or out of any.
 func (c *conn) rebind(b *binding) {
@@ -142,6 +149,25 @@ func (c *conn) stream() net.Conn {
 
 // closeNotifyLimit bounds the wait to tell a TLS client that the connection is closing.
 const closeNotifyLimit = 100 * time.Millisecond
+
+// linger ends the output and reads on, so that closing does not reset a client that is still sending.
+func (c *conn) linger(core *httpcore.Core, space []byte) {
+	c.socket.ClearInterrupt()
+	if c.secure != nil {
+		c.socket.SetWriteTimeout(closeNotifyLimit)
+		_ = c.secure.CloseWrite() // the socket's own failure, next, is the one that matters
+	}
+	if c.socket.CloseWrite() != nil {
+		return
+	}
+	c.lingering.Store(true)
+	c.socket.SetReadTimeout(core.LingeringTimeout)
+	for end := time.Now().Add(core.LingeringTime); time.Now().Before(end); {
+		if _, err := c.socket.Read(space); err != nil {
+			return
+		}
+	}
+}
 
 func (c *conn) close() {
 	c.mu.Lock()

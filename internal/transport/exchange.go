@@ -122,19 +122,15 @@ func (x *exchange) serveConn() bool {
 			case speaksHTTP1:
 			}
 		}
-		core := &c.address(b).Default.Scope.Core
-		idleLimit := core.KeepAliveTimeout
-		if c.requests.Load() == 0 {
-			idleLimit = core.HeaderTimeout
-		}
 		if !x.awaitsRequest() && x.poll() != nil {
 			return false
 		}
 		if x.awaitsRequest() {
-			var keep bool
-			if idleLimit, keep = x.serveRequest(b, pipelined); !keep {
+			idleLimit, keep := x.serveRequest(b, pipelined)
+			if !keep {
 				return false
 			}
+			c.idleUntil = time.Since(c.info.Start) + max(idleLimit, time.Millisecond)
 			// TLS may hold bytes that the socket no longer shows.
 			if c.secure != nil && !x.awaitsRequest() && x.poll() != nil {
 				return false
@@ -146,10 +142,15 @@ func (x *exchange) serveConn() bool {
 		if c.requests.Load() > 0 {
 			c.rebind(nil)
 		}
+		// Bytes that begin no request, such as empty lines, win no more time.
+		idleLimit := c.idleUntil - time.Since(c.info.Start)
 		if c.listener.closed.Load() {
 			idleLimit = min(idleLimit, firstRequestGrace)
 		}
-		if c.socket.Park(max(idleLimit, time.Millisecond), c) {
+		if idleLimit <= 0 {
+			return false
+		}
+		if c.socket.Park(idleLimit, c) {
 			return true
 		}
 		if !c.socket.Readable() {
@@ -207,28 +208,14 @@ func (x *exchange) serveRequest(b *binding, pipelined bool) (idleLimit time.Dura
 	return core.KeepAliveTimeout, keep
 }
 
-// linger reads on after the response, so that closing does not reset a client that is still sending.
+// linger applies lingering_close after a response.
 func (x *exchange) linger(core *httpcore.Core) {
-	c := x.conn
-	sending := x.hijacked || !x.body.done() || len(x.unread()) > 0 || c.socket.Readable()
+	sending := x.hijacked || !x.body.done() || len(x.unread()) > 0 || x.conn.socket.Readable()
 	if core.Lingering == httpcore.LingerOff || core.Lingering == httpcore.LingerOn && !sending {
 		return
 	}
-	c.socket.ClearInterrupt()
-	if c.secure != nil {
-		c.socket.SetWriteTimeout(closeNotifyLimit)
-		_ = c.secure.CloseWrite() // the socket's own failure, next, is the one that matters
-	}
-	if c.socket.CloseWrite() != nil {
-		return
-	}
-	c.socket.SetReadTimeout(core.LingeringTimeout)
-	for end := time.Now().Add(core.LingeringTime); time.Now().Before(end); {
-		x.taken = len(x.in)
-		if _, err := c.socket.Read(x.room(keptBuffer / 2)); err != nil {
-			return
-		}
-	}
+	x.taken = len(x.in)
+	x.conn.linger(core, x.room(keptBuffer/2))
 }
 
 // WatchClient implements httpcore.Stream.

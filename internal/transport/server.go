@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gateway/internal/errlog"
 	"gateway/internal/hostio"
@@ -30,6 +31,8 @@ type Server struct {
 	tls     *tls.Config
 	workers workerPool
 	numbers atomic.Uint64
+	// lastEviction is the second in which one was last logged.
+	lastEviction atomic.Int64
 
 	mu    sync.Mutex
 	conns list.List // of *conn, oldest first
@@ -127,7 +130,7 @@ func (ln *listener) accept() {
 		}
 		config := b.gen.config
 		config.Stats.Accepted.Add(1)
-		if !ln.server.hasRoom(config.MaxConnections) {
+		if !ln.server.hasRoom(config) {
 			config.Main.Log.Logf(errlog.Alert, "%d worker_connections are not enough", config.MaxConnections)
 			_ = socket.Close()
 			b.gen.leave()
@@ -138,11 +141,20 @@ func (ln *listener) accept() {
 }
 
 // hasRoom makes room for one more connection, as nginx does, by closing idle ones.
-func (s *Server) hasRoom(limit int) bool {
+func (s *Server) hasRoom(config *httpcore.Config) bool {
 	s.mu.Lock()
 	open := s.conns.Len()
 	s.mu.Unlock()
-	return limit == 0 || open < limit || s.evictIdle()
+	if config.MaxConnections == 0 || open < config.MaxConnections {
+		return true
+	}
+	if !s.evictIdle() {
+		return false
+	}
+	if now := time.Now().Unix(); s.lastEviction.Swap(now) != now {
+		config.Main.Log.Logf(errlog.Warn, "%d worker_connections are not enough, reusing connections", config.MaxConnections)
+	}
+	return true
 }
 
 // evictIdle closes a few of the oldest idle connections, and reports whether it found any.
@@ -154,7 +166,7 @@ func (s *Server) evictIdle() bool {
 	for range min(lookAt, s.conns.Len()) {
 		oldest := s.conns.Front()
 		s.conns.MoveToBack(oldest)
-		if c, _ := oldest.Value.(*conn); c.unpark() {
+		if c, _ := oldest.Value.(*conn); c.giveUp() {
 			if idle = append(idle, c); len(idle) == most {
 				break
 			}

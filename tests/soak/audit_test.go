@@ -92,8 +92,11 @@ func (s *soak) checkAccessLogs() {
 }
 
 func (s *soak) checkErrorLogs() {
-	grave := regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: )(.*\n){0,70}|^.*(\[(crit|alert|emerg)\]|runtime error|failed to run).*\n(\D.*\n)*`)
-	for _, text := range grave.FindAllString(s.logs(harness.ErrorLog), -1) {
-		s.fail("in the error log:\n%s", text)
+	if s.gateway.Exited() && s.gateway.Wait().Code != 0 {
+		s.t.Errorf("the gateway exited with %d", s.gateway.Wait().Code)
+	}
+	grave := regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: |SIG[A-Z]+: )(.*\n){0,70}|^.*(\[(crit|alert|emerg)\]|runtime error|failed to run).*\n(\D.*\n)*`)
+	for _, text := range grave.FindAllString(s.logs(harness.ErrorLog), 5) {
+		s.t.Errorf("in the error log:\n%s", text)
 	}
 }

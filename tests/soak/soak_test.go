@@ -60,7 +60,6 @@ func TestSoak(t *testing.T) {
 	after := s.returnTo(before)
 	s.gateway.Stop()
 	s.checkAccessLogs()
-	s.checkErrorLogs()
 
 	var report strings.Builder
 	for _, what := range slices.Sorted(maps.Keys(s.counts)) {
@@ -82,6 +81,7 @@ func start(t *testing.T) *soak {
 	g.WriteCert("site", harness.NewCert(t, "site.test"))
 	g.Write("lua/soak.lua", script)
 	g.Start(config)
+	t.Cleanup(s.checkErrorLogs)
 	for _, b := range s.backends {
 		s.awaitLookup(b.name)
 		s.awaitLookup(b.name + grpcSuffix)
