@@ -26,9 +26,18 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"run", "run a Lua script with the ngx API and no configuration", script.Main},
 		{"dev", "run a configuration locally, with embedded Redis and DNS", runDev},
+		{"init", "write the example into a folder, as a starter project", runInit},
 		{"registry", "list the proxies in a Redis registry, and whether they are alive", registry.Main},
-		{"help", "show this text", func([]string) int { fmt.Print(usage()); return 0 }},
+		{"help", "show this text, or with a command's name its options and examples", runHelp},
 	}
+}
+
+func runHelp(args []string) int {
+	if len(args) > 0 && args[0] != "help" && !strings.HasPrefix(args[0], "-") {
+		return dispatch([]string{args[0], "--help"})
+	}
+	fmt.Print(usage())
+	return 0
 }
 
 func main() {
@@ -87,6 +96,7 @@ Options, as in nginx:
 Commands:
 ` + commands.String() + `
 Examples:
+  gateway dev                                   try the example, or the project in this folder
   gateway -t -p /usr/local/openresty/nginx      can this installation switch?
   gateway -p /srv/site -g 'daemon off;'         serve in the foreground
   gateway -p /srv/site -s reload                apply a changed configuration

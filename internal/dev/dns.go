@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
@@ -18,17 +20,20 @@ const (
 
 // embeddedDNS answers for its own hosts, and asks the system about other names.
 type embeddedDNS struct {
-	hosts map[string]netip.Addr
-	addr  netip.AddrPort
-	conn  *net.UDPConn
+	hosts map[string][]netip.Addr
+	redis *movableRedis
+	// failing answers every query with SERVFAIL.
+	failing atomic.Bool
+	addr    netip.AddrPort
+	conn    *net.UDPConn
 }
 
-func startDNS(hosts map[string]netip.Addr) (*embeddedDNS, error) {
+func startDNS(hosts map[string][]netip.Addr, redis *movableRedis) (*embeddedDNS, error) {
 	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
-	d := &embeddedDNS{hosts: hosts, addr: conn.LocalAddr().(*net.UDPAddr).AddrPort(), conn: conn}
+	d := &embeddedDNS{hosts: hosts, redis: redis, addr: conn.LocalAddr().(*net.UDPAddr).AddrPort(), conn: conn}
 	server := &dns.Server{PacketConn: conn, Handler: d}
 	go func() { _ = server.ActivateAndServe() }() // It ends with an error when conn is closed.
 	return d, nil
@@ -58,8 +63,17 @@ func (d *embeddedDNS) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 }
 
 func (d *embeddedDNS) lookup(name string) (addrs []netip.Addr, rcode int) {
-	if addr, ok := d.hosts[name]; ok {
-		return []netip.Addr{addr}, dns.RcodeSuccess
+	switch {
+	case d.failing.Load():
+		return nil, dns.RcodeServerFailure
+	case slices.Contains(d.redis.names, name):
+		return []netip.Addr{d.redis.current.Load().ip}, dns.RcodeSuccess
+	case d.hosts[name] != nil:
+		return d.hosts[name], dns.RcodeSuccess
+	case strings.HasSuffix(name, ".localhost"):
+		return []netip.Addr{loopback}, dns.RcodeSuccess
+	case strings.HasSuffix(name, ".dev.test"):
+		return nil, dns.RcodeNameError // The domain is ours.
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), systemTimeout)
 	defer cancel()

@@ -1,8 +1,11 @@
 package dev
 
 import (
+	"bytes"
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -19,12 +22,46 @@ const (
 	exampleService = "demo"
 )
 
-// writeExample lays the example out in folder, and overwrites nothing.
-func writeExample(folder string) error {
-	return errors.Join(
-		os.CopyFS(filepath.Join(folder, "conf"), conf.Files),
-		os.CopyFS(filepath.Join(folder, "lua", "example"), example.Files),
-	)
+// WriteExample lays the example out in folder. It lists the files that it wrote,
+// and those that it kept because they were there already.
+func WriteExample(folder string) (written, kept []string, err error) {
+	for _, part := range []struct {
+		folder string
+		files  embed.FS
+	}{{"conf", conf.Files}, {"lua/example", example.Files}} {
+		entries, _ := part.files.ReadDir(".") // Embedded files cannot fail to be read.
+		for _, entry := range entries {
+			text, _ := part.files.ReadFile(entry.Name())
+			path := filepath.Join(folder, part.folder, entry.Name())
+			switch err := writeNew(path, text); {
+			case err == nil:
+				written = append(written, path)
+			case errors.Is(err, fs.ErrExist):
+				kept = append(kept, path)
+			default:
+				return written, kept, err
+			}
+		}
+	}
+	return written, kept, nil
+}
+
+func writeNew(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return errors.Join(err, file.Close())
+}
+
+// isExample reports whether the project in folder began as the example, and so needs the demo backend.
+func isExample(folder string) bool {
+	router, _ := os.ReadFile(filepath.Join(folder, "lua", "example", "router.lua")) // Most projects have none.
+	return bytes.Contains(router, []byte(exampleRoutes))
 }
 
 // backend is the service that the example routes to.
@@ -43,6 +80,11 @@ func startBackend() (*backend, error) {
 	}}
 	go func() { _ = server.Serve(listener) }() // It ends when the listener is closed.
 	return &backend{addr: listener.Addr().String(), listener: listener}, nil
+}
+
+// register routes the example's default service to the backend.
+func (b *backend) register(server redisServer) error {
+	return runCommands(server, []command{{"the demo backend's route", []string{"HSET", exampleRoutes, exampleService, b.addr}}})
 }
 
 func (b *backend) close() { _ = b.listener.Close() }
