@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"syscall"
 
 	"gateway/internal/hostio"
@@ -16,6 +17,8 @@ import (
 const (
 	firstOpenPort = 1024
 	portShift     = 8000
+	// maxTries bounds the search for a free port.
+	maxTries = 100
 )
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -116,17 +119,17 @@ func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
 	port, why := cmp.Or(p.opts.Ports[asked.Port()], asked.Port()), ""
 	if port < firstOpenPort && errors.Is(p.try(netip.AddrPortFrom(ip, port)), syscall.EACCES) {
 		why = fmt.Sprintf(", since port %d needs privileges", port)
-		for port += portShift; p.named[port]; {
-			port++
+		if port += portShift; p.named[port] {
+			port = p.spare(ip, port)
 		}
 	}
 	// Two addresses of the production machine may have become one.
-	for moved := false; p.taken[netip.AddrPortFrom(ip, port)] || moved && p.named[port]; moved = true {
-		port++
+	if p.taken[netip.AddrPortFrom(ip, port)] {
+		port = p.spare(ip, port)
 	}
 	addr := netip.AddrPortFrom(ip, port)
 	if err := p.try(addr); errors.Is(err, syscall.EADDRINUSE) {
-		return inUse(addr, fmt.Sprintf("--port %d=%d", asked.Port(), freePortAfter(addr)))
+		return inUse(addr, fmt.Sprintf("--port %d=%d", asked.Port(), p.spare(ip, port)))
 	} else if err != nil {
 		return err
 	}
@@ -138,17 +141,28 @@ func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
 	return nil
 }
 
+// spare returns the next port that neither the configuration nor another program has.
+func (p placement) spare(ip netip.Addr, port uint16) uint16 {
+	for range maxTries {
+		port = max(port+1, firstOpenPort)
+		if addr := netip.AddrPortFrom(ip, port); !p.named[port] && !p.taken[addr] && p.try(addr) == nil {
+			break
+		}
+	}
+	return port
+}
+
 // placeStatus ignores --bind, since the page has buttons and no password.
 func (p placement) placeStatus(spec *hostio.ListenSpec) error {
 	if spec == nil || spec.Path != "" {
 		return nil
 	}
-	if ip := spec.Addr.Addr(); !ip.IsLoopback() && (p.opts.Status == "" || ip.IsUnspecified()) {
+	if hasHost := strings.LastIndexByte(p.opts.Status, ':') > 0; !hasHost && !spec.Addr.Addr().IsLoopback() {
 		spec.Addr = netip.AddrPortFrom(loopback, spec.Addr.Port())
 	}
 	err := p.try(spec.Addr)
 	if p.taken[spec.Addr] || errors.Is(err, syscall.EADDRINUSE) {
-		return inUse(spec.Addr, fmt.Sprintf("--status %d", freePortAfter(spec.Addr)))
+		return inUse(spec.Addr, fmt.Sprintf("--status %d", p.spare(spec.Addr.Addr(), spec.Addr.Port())))
 	}
 	return err
 }
@@ -169,12 +183,7 @@ func probe(addr netip.AddrPort) error {
 }
 
 func freePortAfter(addr netip.AddrPort) uint16 {
-	const tries = 100
-	port := max(addr.Port()+1, firstOpenPort)
-	for i := 0; i < tries && probe(netip.AddrPortFrom(addr.Addr(), port)) != nil; i++ {
-		port++
-	}
-	return port
+	return placement{}.spare(addr.Addr(), addr.Port())
 }
 
 func inUse(addr netip.AddrPort, option string) error {

@@ -156,7 +156,8 @@ func (t *terminal) log(level errlog.Level, message string, source *excerpt) {
 			context = "  " + message[at[2]:at[3]]
 		}
 		message = message[:at[0]]
-	} else if before, phase, ok := strings.Cut(message, ", context: "); ok && !strings.Contains(phase, "\n") {
+	}
+	if before, phase, ok := strings.Cut(message, ", context: "); ok && !strings.Contains(phase, "\n") {
 		message, context = before, "  "+phase
 	}
 	s, label := dim, level.String()

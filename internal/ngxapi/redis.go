@@ -98,7 +98,7 @@ func pooledRedisCommand(L *lua.LState, name string, first int) int {
 		}
 	}
 	client := checkPooledRedis(L)
-	return awaitRedis(L, name, func(ctx context.Context) redisclient.Reply {
+	return awaitRedis(L, name, tracePooledRedis(L, command), func(ctx context.Context) redisclient.Reply {
 		if name == "eval" && len(command) > 1 {
 			return client.Eval(ctx, command)
 		}
@@ -110,7 +110,9 @@ func commitRedisBatch(L *lua.LState) int {
 	batch := lval.CheckUserData[*redisBatch](L, 1, "gateway.redis pipeline")
 	commands := batch.commands
 	batch.commands = nil
-	return awaitRedis(L, "pipeline", func(ctx context.Context) redisclient.Reply { return batch.client.Batch(ctx, commands, batch.atomic) })
+	return awaitRedis(L, "pipeline", tracePooledRedis(L, commands...), func(ctx context.Context) redisclient.Reply {
+		return batch.client.Batch(ctx, commands, batch.atomic)
+	})
 }
 
 // cancelWait ends a wait for a pool, a name or a connect. One for a reply lasts until its timeout.
@@ -118,7 +120,7 @@ type cancelWait struct{ cancel context.CancelFunc }
 
 func (c *cancelWait) Interrupt() { c.cancel() }
 
-func awaitRedis(L *lua.LState, name string, call func(context.Context) redisclient.Reply) int {
+func awaitRedis(L *lua.LState, name string, span *redisSpan, call func(context.Context) redisclient.Reply) int {
 	task := CheckPhase(L, luart.Yieldable)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -126,11 +128,14 @@ func awaitRedis(L *lua.LState, name string, call func(context.Context) redisclie
 	task.Wait(luart.Wait{On: &cancelWait{cancel}, Op: "gateway.redis " + name}, func() { reply = call(ctx) })
 	if reply.Failure != nil {
 		task.SocketFailed()
+		span.end(lua.LString(reply.Failure.Error()))
 		return failure(L, reply.Failure.Error())
 	}
 	if err, ok := reply.Value.(error); ok {
+		span.end(lua.LString(err.Error()))
 		return push(L, lua.LFalse, lua.LString(err.Error()))
 	}
+	span.end(lua.LNil)
 	return push(L, redisValue(reply.Value))
 }
 

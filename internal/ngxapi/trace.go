@@ -7,6 +7,8 @@ import (
 
 	"gateway/internal/httpcore"
 	"gateway/internal/luart/lval"
+	"gateway/internal/redisclient"
+	"gateway/internal/resp"
 )
 
 // redisSpan is a Redis call that `gateway dev` is timing.
@@ -31,6 +33,22 @@ func (s *redisSpan) end(problem lua.LValue) {
 		failure, _ := lval.AsString(problem)
 		s.trace.Redis(s.sent, s.start, failure)
 	}
+}
+
+// tracePooledRedis begins a span for commands of gateway.redis.
+func tracePooledRedis(L *lua.LState, commands ...redisclient.Command) *redisSpan {
+	span := traceRedis(L, nil)
+	if span == nil {
+		return nil
+	}
+	for _, command := range commands {
+		span.sent = resp.AppendCommand(span.sent, len(command))
+		for _, word := range command {
+			text, _ := word.(string)
+			span.sent = resp.AppendWord(span.sent, text)
+		}
+	}
+	return span
 }
 
 // traceRedisConnect begins a span for a connect, shown as a command of that name.

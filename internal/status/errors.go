@@ -49,7 +49,8 @@ func (e *recentErrors) WriteLog(level errlog.Level, line []byte) {
 	defer e.mu.Unlock()
 	var entry LoggedError
 	if i := slices.IndexFunc(e.list, func(old LoggedError) bool { return old.Message == string(text) }); i >= 0 {
-		entry, e.list = e.list[i], slices.Delete(e.list, i, i+1)
+		entry = e.list[i]
+		e.list = slices.Delete(e.list, i, i+1)
 	} else if entry.Message = string(text); len(e.list) == maxErrors {
 		e.list = slices.Delete(e.list, 0, 1)
 	}

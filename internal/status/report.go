@@ -148,6 +148,9 @@ func (m *Monitor) report() *report {
 func (r *report) addLua(config *httpcore.Config) {
 	snapshot := lua.Snapshot(config)
 	short := func(path string) string { return strings.TrimPrefix(path, config.Prefix) }
+	for i := range r.Errors {
+		r.Errors[i].Message = strings.ReplaceAll(" "+r.Errors[i].Message, " "+config.Prefix, " ")[1:]
+	}
 	for _, w := range snapshot.Workers {
 		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})
 	}

@@ -32,7 +32,7 @@ const epoch = time => Date.parse(time) / 1000;
 const clock = time => new Date(time).toLocaleTimeString("en-GB");
 
 function span(seconds) {
-  if (seconds < 60) return `${Math.max(0, Math.floor(seconds))} s`;
+  if (seconds < 120) return `${Math.max(0, Math.floor(seconds))} s`;
   if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
   return seconds < 172800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86400)} days`;
 }
@@ -113,7 +113,7 @@ function timerStrip(timer, now, events) {
   }
   const sinceClean = now - epoch(timer.last_clean);
   const clean = !timer.last_clean ? el(timer.runs > 0 ? "span.bad" : "span", "no clean run yet")
-    : el(usual > 0 && sinceClean > 2 * usual + 0.5 ? "span.bad" : "span", `last clean ${span(sinceClean)} ago`);
+    : el(usual > 0 && sinceClean > 2 * usual + 0.5 ? "span.bad" : "span", sinceClean < 2 ? "last clean just now" : `last clean ${span(sinceClean)} ago`);
   return el("div.timer",
     el("div.caption", code(`${timer.file}:${timer.line}`), el("small",
       `${plural(timer.runs, "run")} · ${plural(timer.errors, "error")} · ${plural(timer.socket_failures, "failed socket call")} · `, clean)),
@@ -211,7 +211,7 @@ function setSwitch(id, engaged, [label, action], [undoLabel, undoAction]) {
 }
 
 function drawDev(dev) {
-  for (const id of ["mode", "rehearsal", "traffic"]) byId(id).hidden = !dev;
+  for (const id of ["mode", "drills", "rehearsal", "traffic"]) byId(id).hidden = !dev;
   show("urls", (dev?.urls ?? []).map(url => /^https?:/.test(url) ? Object.assign(el("a", url), { href: url }) : el("span", url)));
   if (!dev) return;
   show("surroundings", code(dev.redis.names.join(", ")), " is at ", code(dev.redis.address));
