@@ -16,7 +16,7 @@ type Generation struct {
 	config   *httpcore.Config
 	bindings map[*listener]*binding
 
-	// users counts requests in progress, HTTP/2 connections, and connections
+	// users counts HTTP/1 requests in progress, HTTP/2 connections, and connections
 	// that have yet to make their first request.
 	users            atomic.Int64
 	draining, closed atomic.Bool
@@ -96,14 +96,8 @@ func (g *Generation) Drain() {
 	if g.server.current == g {
 		g.server.closeListeners(func(*listener) bool { return true })
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, server := range g.http2 {
-		// An ended context makes Shutdown send GOAWAY and return, with that context's error.
-		ended, end := context.WithCancel(context.Background())
-		end()
-		_ = server.Shutdown(ended)
-	}
+	g.sendAway()
+	time.AfterFunc(firstRequestGrace, g.sendAway) // for a connection that was being handed over
 }
 
 // Wait returns, after Drain, when the generation's requests have ended or ctx has.
@@ -117,10 +111,16 @@ func (g *Generation) Wait(ctx context.Context) {
 	}
 }
 
+// cutOffGrace is how long requests that were cut off have to write their log lines.
+const cutOffGrace = 250 * time.Millisecond
+
 // Close cuts off whatever the generation is still serving. It may be called from any goroutine after Drain.
 func (g *Generation) Close() {
 	g.closed.Store(true)
 	if g.users.Load() > 0 {
 		g.server.each(func(c *conn) { c.cutOff(g) })
+		grace, cancel := context.WithTimeout(context.Background(), cutOffGrace)
+		defer cancel()
+		g.Wait(grace)
 	}
 }

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"log"
 	"maps"
 	"net"
@@ -14,17 +15,6 @@ import (
 	"gateway/internal/httpcore"
 	"gateway/internal/httphead"
 )
-
-// http2Conn is a connection as net/http sees it: always plain, since TLS is already done.
-type http2Conn struct {
-	net.Conn
-	owner *conn
-}
-
-func (c *http2Conn) Close() error {
-	c.owner.close()
-	return nil
-}
 
 // handOver is a listener that accepts one connection.
 type handOver struct{ conn *http2Conn }
@@ -44,19 +34,20 @@ type connKey struct{}
 
 // serveHTTP2 gives a connection, with the bytes already read from it, to net/http.
 func (g *Generation) serveHTTP2(c *conn, address *httpcore.Address, ahead []byte) {
-	wrapped := &http2Conn{Conn: c.stream(), owner: c}
-	if c.secure == nil {
-		wrapped.Conn = &replayConn{Conn: c.socket, ahead: ahead}
-	}
-	c.socket.SetReadTimeout(0)
-	c.socket.SetWriteTimeout(address.Default.Scope.Core.SendTimeout)
-	listener := &handOver{wrapped}
-	// Serve always fails, once the listener is empty; the connection carries on.
-	_ = g.http2Server(address).Serve(listener)
-	if listener.conn != nil {
-		c.close()
+	h := newHTTP2Conn(c, &address.Default.Scope.Core, ahead)
+	// Serve always fails, once the listener is empty; the connection carries on. A
+	// server that a reload has just shut down takes nothing, and the next is a new one.
+	for listener := (&handOver{h}); listener.conn != nil; {
+		if err := g.http2Server(address).Serve(listener); listener.conn != nil && !errors.Is(err, http.ErrServerClosed) {
+			_ = h.Close() // never fails
+			return
+		}
 	}
 }
+
+// The windows for request bodies. With net/http's, one stream whose body is not being
+// read would use up the connection's, and hold back all the others.
+const streamWindow, connectionWindow = 256 << 10, 8 << 20
 
 func (g *Generation) http2Server(address *httpcore.Address) *http.Server {
 	g.mu.Lock()
@@ -68,16 +59,18 @@ func (g *Generation) http2Server(address *httpcore.Address) *http.Server {
 	}
 	core := &address.Default.Scope.Core
 	server := &http.Server{
-		Handler:           http2Handler{g, address},
-		Protocols:         new(http.Protocols),
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: core.HTTP2Streams},
+		Handler:   http2Handler{g, address},
+		Protocols: new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: core.HTTP2Streams, MaxReadFrameSize: 16 << 10,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+		},
 		ReadHeaderTimeout: core.HeaderTimeout,
 		IdleTimeout:       max(core.KeepAliveTimeout, time.Second),
 		MaxHeaderBytes:    core.LargeHeaderCount * int(core.LargeHeaderSize),
 		ErrorLog:          log.New(infoLog{address.Default.Scope.Log}, "", 0),
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			wrapped, _ := c.(*http2Conn)
-			return context.WithValue(ctx, connKey{}, wrapped.owner)
+			return context.WithValue(ctx, connKey{}, c)
 		},
 		DisableGeneralOptionsHandler: true,
 	}
@@ -88,6 +81,18 @@ func (g *Generation) http2Server(address *httpcore.Address) *http.Server {
 		g.http2[address] = server
 	}
 	return server
+}
+
+// sendAway has GOAWAY sent on every HTTP/2 connection that net/http has begun to serve.
+func (g *Generation) sendAway() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, server := range g.http2 {
+		// An ended context makes Shutdown send GOAWAY and return, with that context's error.
+		ended, end := context.WithCancel(context.Background())
+		end()
+		_ = server.Shutdown(ended)
+	}
 }
 
 // infoLog takes net/http's complaints, which are about clients.
@@ -106,9 +111,11 @@ type http2Handler struct {
 // ServeHTTP runs the request on another goroutine, since net/http ends a stream
 // only when its handler returns, and a request goes on after its last byte.
 func (h http2Handler) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	c, _ := request.Context().Value(connKey{}).(*conn)
+	c, _ := request.Context().Value(connKey{}).(*http2Conn)
 	s := &http2Stream{http2Handler: h, conn: c, writer: w, source: request, ended: make(chan struct{})}
-	h.gen.users.Add(1)
+	if !c.admit(s) {
+		panic(http.ErrAbortHandler)
+	}
 	h.gen.server.workers.submit(s)
 	if <-s.ended; s.aborted {
 		panic(http.ErrAbortHandler) // net/http's way to reset a stream

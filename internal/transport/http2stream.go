@@ -13,7 +13,7 @@ import (
 // http2Stream is the Stream of one HTTP/2 request.
 type http2Stream struct {
 	http2Handler
-	conn   *conn
+	conn   *http2Conn
 	source *http.Request
 	out    *outbox
 	status int // until the head has been given to net/http
@@ -31,12 +31,12 @@ type http2Stream struct {
 
 // run implements job.
 func (s *http2Stream) run(x *exchange) {
-	defer s.gen.leave()
-	c := s.conn
+	c := s.conn.owner
 	r := httpcore.NewRequest(c.info, s.address, s, time.Now())
 	r.Sequence = int(c.requests.Add(1))
 	s.request, s.out = r, &x.out
 	s.out.begin(s)
+	s.conn.setRequest(s, r)
 	c.stats.Requests.Add(1)
 	c.stats.Writing.Add(1)
 	var whole bool
@@ -48,6 +48,7 @@ func (s *http2Stream) run(x *exchange) {
 	c.stats.Writing.Add(-1)
 	s.end(!whole)
 	s.out.end()
+	s.conn.leave(s)
 	r.Release()
 }
 
@@ -160,21 +161,30 @@ func (s *http2Stream) WriteBody(p []byte, flags httpcore.WriteFlags) error {
 	return s.out.write(nil, p, nil, flags)
 }
 
+// timedPiece is how much a client has to take within send_timeout.
+const timedPiece = 32 << 10
+
 // send is serialised by the outbox, and is the only place that ends a whole response.
 func (s *http2Stream) send(queued, direct, _ []byte, last bool) (err error) {
 	w := s.writer
 	if w == nil {
 		return nil
 	}
-	timer := time.AfterFunc(s.out.timeout, func() { s.stopWriting(httpcore.ErrClientTimeout) })
+	timer := time.AfterFunc(s.out.timeout, func() {
+		s.conn.owner.logTimeout()
+		s.stopWriting(httpcore.ErrClientTimeout)
+	})
 	defer timer.Stop()
 	if s.status != 0 {
 		w.WriteHeader(s.status)
 		s.status = 0
 	}
 	for _, part := range [...][]byte{queued, direct} {
-		if len(part) > 0 && err == nil {
-			_, err = w.Write(part)
+		// send_timeout is for a client that takes nothing, and not for one that takes long.
+		for ; len(part) > 0 && err == nil; timer.Reset(s.out.timeout) {
+			var n int
+			n, err = w.Write(part[:min(len(part), timedPiece)])
+			part = part[n:]
 		}
 	}
 	// A response with no body must not be flushed: gRPC needs its one HEADERS frame to end the stream.

@@ -31,8 +31,9 @@ func (c *Call) tunnel() httpcore.Result {
 	var active atomic.Int64 // when the client last sent, since the start of the try
 	upward := make(chan error, 1)
 	go func() {
-		upward <- c.copyUp(client, &active)
+		err := c.copyUp(client, &active)
 		c.Conn.Socket.InterruptRead()
+		upward <- err // last, because the call may end at once
 	}()
 	err = c.copyDown(client, &active)
 	client.Socket.InterruptRead()
