@@ -27,6 +27,7 @@ type conn struct {
 	watched  atomic.Bool
 	// lingering is set once nothing is left but to read what the client still sends.
 	lingering atomic.Bool
+	http2     atomic.Pointer[http2Conn]
 	// idleUntil is when the wait for the next request ends, counted from the connection's start.
 	idleUntil time.Duration
 
@@ -99,7 +100,12 @@ func (c *conn) unpark() bool {
 }
 
 // giveUp takes a connection that can be spared, which the caller must then close.
-func (c *conn) giveUp() bool { return c.lingering.Load() || c.unpark() }
+func (c *conn) giveUp() bool {
+	if h := c.http2.Load(); h != nil {
+		return h.giveUp()
+	}
+	return c.lingering.Load() || c.unpark()
+}
 
 // rebind moves the connection to the current generation, or out of any.
 func (c *conn) rebind(b *binding) {
@@ -135,6 +141,9 @@ func (c *conn) cutOff(g *Generation) {
 	}
 	if c.request != nil {
 		c.request.Interrupt()
+	}
+	if h := c.http2.Load(); h != nil {
+		h.interrupt()
 	}
 	_ = c.socket.Close() // its reader sees the failure, and cleans up
 }

@@ -111,16 +111,10 @@ func (g *Generation) Wait(ctx context.Context) {
 	}
 }
 
-// cutOffGrace is how long requests that were cut off have to write their log lines.
-const cutOffGrace = 250 * time.Millisecond
-
 // Close cuts off whatever the generation is still serving. It may be called from any goroutine after Drain.
 func (g *Generation) Close() {
 	g.closed.Store(true)
 	if g.users.Load() > 0 {
 		g.server.each(func(c *conn) { c.cutOff(g) })
-		grace, cancel := context.WithTimeout(context.Background(), cutOffGrace)
-		defer cancel()
-		g.Wait(grace)
 	}
 }

@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"errors"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,7 +57,9 @@ func (h *http2Conn) transfer(turn *sync.Mutex, call func([]byte) (int, error), p
 	}
 	n, err := call(p)
 	if err != nil && !h.closed.Load() {
-		h.failed.Store(true)
+		if h.failed.Store(true); errors.Is(err, os.ErrDeadlineExceeded) {
+			h.owner.logTimeout() // only writes have one
+		}
 	}
 	return n, err
 }
