@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/gcpace"
 	"gateway/internal/httpcore"
 	"gateway/internal/ngxapi"
 )
@@ -16,6 +17,7 @@ import (
 // fitMemory makes the collector work harder as the container's limit nears, where
 // it would otherwise let garbage double the heap. Go follows the CPU limit itself.
 func fitMemory(c *httpcore.Config) {
+	gcpace.Start()
 	limit := memoryLimit(os.DirFS("/"))
 	if limit == math.MaxInt64 || os.Getenv("GOMEMLIMIT") != "" {
 		return

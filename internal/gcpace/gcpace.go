@@ -1,0 +1,42 @@
+// Package gcpace keeps Go's collector from running all the time on a small heap.
+// It touches nothing but the collector's percentage.
+//
+// By default a collection starts when the heap has doubled. A gateway holds only
+// a few megabytes and makes garbage with every request, so it would collect every
+// thousand requests or so, and empty its pools each time.
+package gcpace
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// headroom is the least garbage between collections. Past it, the heap doubles as usual.
+const headroom = 24 << 20
+
+// runtimeMinimum is the heap below which Go does not collect at 100%. It grows with the percentage.
+const runtimeMinimum = 4 << 20
+
+// Start paces the collector from now on, unless GOGC is set. A memory limit still comes first.
+var Start = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		afterNextCollection()
+	}
+})
+
+func percent(scanned uint64) int {
+	return int(max(100, 100*headroom/max(scanned, runtimeMinimum)))
+}
+
+func afterNextCollection() {
+	// Something with a pointer is never batched with other small objects, so it dies alone.
+	runtime.AddCleanup(new(*byte), func(struct{}) {
+		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+		metrics.Read(samples)
+		debug.SetGCPercent(percent(samples[0].Value.Uint64() + samples[1].Value.Uint64()))
+		afterNextCollection()
+	}, struct{}{})
+}
