@@ -53,7 +53,7 @@ func (s *tcpSocket) readReply(L *lua.LState, depth int) redisReply {
 	case string(item.Text) == "OK":
 		return redisReply{redisOK, lua.LNil}
 	}
-	return redisReply{lua.LString(item.Text), lua.LNil}
+	return redisReply{lval.Text(item.Text), lua.LNil}
 }
 
 // readReplies reads a list, in which an error of Redis's is {false, message}.

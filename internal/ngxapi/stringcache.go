@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
 )
 
 // Only short strings are cached, in a fixed number of slots.
@@ -79,7 +80,7 @@ func (c *stringCache) boxAppended(b []byte) lua.LValue {
 	if v := c.cached(s); v != nil {
 		return v
 	}
-	return lua.LString(b)
+	return lval.Text(b)
 }
 
 // readOnly returns the bytes of s without a copy. They must not be written.

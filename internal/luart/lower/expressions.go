@@ -100,9 +100,15 @@ func (g *generator) index(e *syntax.Index, to int) {
 	object := g.register(e.Object)
 	key := g.operand(e.Key)
 	g.line = e.Line
-	if isName(e.Key) {
+	_, chained := syntax.Unwrap(e.Object).(*syntax.Index)
+	switch {
+	case isName(e.Key) && chained && key&vmview.ConstantBit != 0:
+		// GETTABLEKS allocates a copy of the key for an __index function, which the
+		// end of a chain such as ngx.var.name is likely to reach.
+		g.emit(lua.OP_GETTABLE, to, object, key)
+	case isName(e.Key):
 		g.emit(lua.OP_GETTABLEKS, to, object, key)
-	} else {
+	default:
 		g.assisted(getHelper, lua.OP_GETTABLE, to, object, key)
 	}
 }

@@ -2,7 +2,7 @@ package lval
 
 import (
 	"fmt"
-	"strings"
+	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -228,13 +228,20 @@ func join(L *lua.LState, values []lua.LValue, last lua.LValue) lua.LValue {
 	if size > MaxStringLength {
 		runError(L, "string length overflow")
 	}
-	var out strings.Builder
-	out.Grow(size)
-	for _, v := range values {
-		writeText(&out, v)
+	if size <= shortTextMax {
+		var storage [shortTextMax]byte
+		out := storage[:0]
+		for _, v := range values {
+			out = appendText(out, v)
+		}
+		return Text(appendText(out, last))
 	}
-	writeText(&out, last)
-	return lua.LString(out.String())
+	out := make([]byte, 0, size)
+	for _, v := range values {
+		out = appendText(out, v)
+	}
+	out = appendText(out, last)
+	return lua.LString(unsafe.String(unsafe.SliceData(out), len(out)))
 }
 
 // textSize is exact for a string, and enough for most numbers.
@@ -245,12 +252,12 @@ func textSize(v lua.LValue) int {
 	return 14
 }
 
-func writeText(out *strings.Builder, v lua.LValue) {
+func appendText(out []byte, v lua.LValue) []byte {
 	switch v := v.(type) {
 	case lua.LString:
-		out.WriteString(string(v))
+		return append(out, v...)
 	case lua.LNumber:
-		var buf [32]byte
-		out.Write(AppendNumber(buf[:0], float64(v)))
+		return AppendNumber(out, float64(v))
 	}
+	return out
 }

@@ -60,6 +60,10 @@ func originOf(p *lua.FunctionProto, pc int) (kind, name string) {
 		return "global", p.Constants[in.Bx()].String()
 	case lua.OP_GETUPVAL:
 		return "upvalue", p.DbgUpvalues[in.B()]
+	case lua.OP_GETTABLE:
+		if key := in.C() &^ vmview.ConstantBit; key != in.C() && p.Constants[key].Type() == lua.LTString {
+			return "field", p.Constants[key].String()
+		}
 	case lua.OP_GETTABLEKS, lua.OP_SELF:
 		key := in.C() &^ vmview.ConstantBit
 		if key == in.C() {

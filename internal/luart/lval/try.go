@@ -105,7 +105,7 @@ func reword(L *lua.LState) {
 	switch op := in.Op(); op {
 	case lua.OP_GETGLOBAL:
 		Index(L, f.Fn.Env, f.Fn.Proto.Constants[in.Bx()])
-	case lua.OP_GETTABLEKS, lua.OP_SELF:
+	case lua.OP_GETTABLE, lua.OP_GETTABLEKS, lua.OP_SELF:
 		Index(L, operand(in.B()), operand(in.C()))
 	case lua.OP_SETGLOBAL:
 		SetIndex(L, f.Fn.Env, f.Fn.Proto.Constants[in.Bx()], operand(in.A()))

@@ -104,7 +104,7 @@ func returnValue(L *lua.LState, v lua.LValue) int {
 
 func returnNumber(L *lua.LState, x float64) int { return returnValue(L, lval.Number(x)) }
 
-func returnBytes(L *lua.LState, b []byte) int { return returnValue(L, lua.LString(b)) }
+func returnBytes(L *lua.LState, b []byte) int { return returnValue(L, lval.Text(b)) }
 
 // checkLength refuses to build a string that is too long.
 func checkLength(L *lua.LState, n int) {
