@@ -36,6 +36,8 @@ type reader struct {
 	room []byte
 	n    int
 	err  error
+	// unreported is the failure of a read that Ask made ahead.
+	unreported error
 }
 
 func (r *reader) Run()       { r.n, r.err = r.from.Read(r.room) }
@@ -45,7 +47,7 @@ func (r *reader) free() {
 	if cap(r.buf) == chunkSize {
 		chunks.Put((*[chunkSize]byte)(r.buf[:chunkSize]))
 	}
-	r.buf, r.start, r.room = nil, 0, nil
+	r.buf, r.start, r.room, r.unreported = nil, 0, nil, nil
 }
 
 // makeRoom returns space for up to want bytes after the buffered ones.
@@ -96,6 +98,10 @@ func (s *Socket) readFailure(c Caller, err error) error {
 
 func (s *Socket) fill(c Caller, want int) error {
 	r := &s.in
+	if err := r.unreported; err != nil {
+		r.unreported = nil
+		return err
+	}
 	if r.eof || s.stream == nil {
 		return io.EOF
 	}

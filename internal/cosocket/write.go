@@ -1,6 +1,12 @@
 package cosocket
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+	"io"
+
+	"gateway/internal/netio"
+)
 
 // A writer is the writing half of a socket, and its blocking call.
 type writer struct {
@@ -34,6 +40,45 @@ func (s *Socket) Send(c Caller, data []byte) error {
 	if err != nil {
 		w.closed = true
 		return s.failure(c, err, "write", "send()")
+	}
+	return nil
+}
+
+// asker sends a request and waits for the start of its answer, as one blocking call.
+type asker Socket
+
+func (a *asker) Run() {
+	if a.out.Run(); a.out.err == nil {
+		a.in.Run()
+	}
+}
+
+func (a *asker) Interrupt() {
+	a.out.Interrupt()
+	a.in.Interrupt()
+}
+
+// Ask is Send for a caller that will read the answer next, and so is about to
+// yield anyway. Under load it yields first, so that the write joins others' and
+// is made without the caller's lock. A failure to read is left for the next Fill.
+func (s *Socket) Ask(c Caller, data []byte) error {
+	w, r := &s.out, &s.in
+	if !netio.Crowded() || s.conn == nil || r.busy || r.closed || r.eof || len(s.Buffered()) > 0 {
+		return s.Send(c, data)
+	}
+	w.to, w.data, w.busy = s.stream, data, true
+	defer func() { w.data, w.busy = nil, false }()
+	r.from, r.room, r.n, r.err = s.stream, r.makeRoom(int(min(max(s.settings.BufferSize, 1), maxRead))), 0, nil
+	w.to.SetWriteTimeout(cmp.Or(s.Timeouts.Send, s.settings.Send))
+	r.from.SetReadTimeout(cmp.Or(s.Timeouts.Read, s.settings.Read))
+	s.wait(c, &r.busy, Wait{Call: (*asker)(s), Op: "receive from", Peer: r.from, Long: s.Patient})
+	if w.err != nil {
+		w.closed = true
+		return s.failure(c, w.err, "write", "send()")
+	}
+	r.buf, r.eof = r.buf[:len(r.buf)+r.n], errors.Is(r.err, io.EOF)
+	if r.n == 0 {
+		r.unreported = r.err
 	}
 	return nil
 }

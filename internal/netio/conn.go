@@ -177,6 +177,7 @@ func (c *Conn) QuietNow() bool {
 
 // Write writes all of p, waiting as often as needed.
 func (c *Conn) Write(p []byte) (int, error) {
+	Gather()
 	written := 0
 	for {
 		if err := c.beginWrite(); err != nil {

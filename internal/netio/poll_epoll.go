@@ -80,6 +80,7 @@ func (p *poller) run(raw syscall.RawConn) {
 			if errno != 0 {
 				panic(os.NewSyscallError("epoll_pwait", errno))
 			}
+			notePoll(int(n))
 			p.deliver(events[:n])
 			if int(n) < len(events) {
 				return false

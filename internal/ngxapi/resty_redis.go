@@ -252,7 +252,7 @@ func (s *tcpSocket) sendRedis(L *lua.LState, requests []byte) error {
 	if err := s.readyToSend(L, c); err != nil || len(requests) == 0 {
 		return err
 	}
-	return s.Send(c, requests)
+	return s.Ask(c, requests)
 }
 
 func redisInitPipeline(s *tcpSocket, _ *lua.LState) int {

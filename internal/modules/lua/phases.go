@@ -11,6 +11,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/modules/rewrite"
+	"gateway/internal/netio"
 	"gateway/internal/nginxconf"
 	"gateway/internal/ngxapi"
 )
@@ -98,6 +99,7 @@ func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
 	}
 	if h := c.log; h != nil {
 		s.OnLog(func(r *httpcore.Request) {
+			netio.Gather() // the response's write has just emptied the caches
 			x, call := h.prepare(r, luart.Log)
 			x.Run(&call)
 		})
