@@ -124,7 +124,7 @@ func TestOnlyDevShowsALuaError(t *testing.T) {
 	if r.Status != 500 || r.Header.Get("Content-Type") != "text/html" {
 		t.Errorf("got %d as %s", r.Status, r.Header.Get("Content-Type"))
 	}
-	g.WaitOutput(`<i>bad</i> <script>\\x1B\[2J.*\n.*faulty.lua:2\n.*\n +> +2 \| +error(?s:.*)stack traceback:(?s:.*) 500 GET /file`)
+	g.WaitOutput(`<i>bad</i> <script>\\x1B\[2J.*\n.*faulty.lua:2\n.*\n +> +2 \| +error(?s:.*)stack traceback:(?s:.*) 500 GET /file.*error in access_by_lua`)
 	expectText(t, "the page", g.Get("/inline").Body, "conf/nginx.conf:7</h2>", "ngx.say(t.field)</b>")
 	g.Get("/timer")
 	g.WaitOutput(`<i>bad</i> false +ngx.timer\n.*faulty.lua:2\n`)

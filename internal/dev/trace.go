@@ -158,6 +158,9 @@ func (s *Session) finished(r *httpcore.Request) {
 	if t.redisCalls > 0 {
 		notes = append(notes, plural(t.redisCalls, "Redis call"))
 	}
+	if t.failure != "" {
+		notes = append(notes, "error in "+t.phase) // The status may have been sent before it.
+	}
 	t.mu.Unlock()
 	slices.SortStableFunc(request.Steps, func(a, b status.Step) int { return cmp.Compare(a.Offset, b.Offset) })
 	if r.Host != "" && r.Host != "localhost" && r.Host != r.Conn.Local.Addr().String() {
