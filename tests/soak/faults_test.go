@@ -118,20 +118,32 @@ func (s *soak) awaitRecovery() {
 	})
 }
 
+// reloadEvenly puts a reload that fails before every fifth.
 func (s *soak) reloadEvenly(ctx context.Context, count int, over time.Duration) {
-	const done = `gateway_reloads_total{result="ok"}`
 	start := time.Now()
 	for i := 1; i <= count && rest(ctx, time.Until(start.Add(over*time.Duration(i)/time.Duration(count)))); i++ {
-		before, deadline := s.gateway.Metrics()[done], time.Now().Add(harness.Patience)
-		_ = syscall.Kill(s.gateway.Pid(), syscall.SIGHUP) // a dead gateway shows next
-		for s.gateway.Metrics()[done] == before {
-			if !rest(ctx, 20*time.Millisecond) || time.Now().After(deadline) {
-				s.fail("reload %d did not finish", i)
-				return
-			}
+		if i%5 == 0 {
+			_ = os.WriteFile(s.gateway.Path("refuse"), nil, 0o644) // without it the wait fails
+			s.reload("failed")
 		}
-		s.count("reloads")
+		if !s.reload("ok") {
+			return
+		}
 	}
+}
+
+func (s *soak) reload(result string) bool {
+	series := `gateway_reloads_total{result="` + result + `"}`
+	before, deadline := s.gateway.Metrics()[series], time.Now().Add(harness.Patience)
+	_ = syscall.Kill(s.gateway.Pid(), syscall.SIGHUP) // a dead gateway shows next
+	for s.gateway.Metrics()[series] <= before {
+		if time.Sleep(20 * time.Millisecond); s.gateway.Exited() || time.Now().After(deadline) {
+			s.fail("no reload ended as %q", result)
+			return false
+		}
+	}
+	s.count("reloads: " + result)
+	return true
 }
 
 func (s *soak) rotateLogs(n int) {

@@ -78,6 +78,7 @@ func start(t *testing.T) *soak {
 	s.dns.Set("backend.test", "127.0.0.1")
 	s.startRedis("127.0.0.1")
 	g.Vars["dns"] = s.dns.Addr.String()
+	g.Vars["checked_port"] = fmt.Sprint(s.backends[0].http.port())
 	g.WriteCert("site", harness.NewCert(t, "site.test"))
 	g.Write("lua/soak.lua", script)
 	g.Start(config)

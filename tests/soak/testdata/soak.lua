@@ -14,10 +14,21 @@ local function connect()
     return ok and client, err
 end
 
+-- One VM that is not freed shows in the heap.
+local function add_ballast(letter)
+    M.ballast = string.rep(letter, 2 * 1024 * 1024)
+end
+
+function M.init(refusal)
+    if os.remove(refusal) then
+        add_ballast("x")
+        error("this reload is meant to fail")
+    end
+end
+
 function M.start(redis_port)
     M.redis_port = redis_port
-    -- One VM that is not freed shows in the heap.
-    M.ballast = string.rep(tostring(ngx.worker.id()), 2 * 1024 * 1024)
+    add_ballast(tostring(ngx.worker.id()))
     assert(ngx.timer.every(0.2, function(premature)
         local client = not premature and connect()
         if client and client:incr("beats") then
@@ -69,13 +80,19 @@ function M.label()
     ngx.header["X-Lookup"] = ngx.ctx.lookup
 end
 
--- Relays a subrequest in pieces, beside a thread that is killed while it waits.
+function M.count_later()
+    ngx.timer.at(0, function() routes:incr("requests", 1, 0) end)
+end
+
+-- Relays one of two subrequests in pieces, beside a thread that is killed while it waits.
 function M.capture()
     ngx.req.read_body()
     local idler = ngx.thread.spawn(function() ngx.sleep(60) end)
-    local reply = ngx.location.capture("/buffered", {
-        method = ngx.HTTP_POST, always_forward_body = true, ctx = ngx.ctx,
+    local reply, other = ngx.location.capture_multi({
+        { "/buffered", { method = ngx.HTTP_POST, ctx = ngx.ctx } },
+        { "/probe" },
     })
+    assert(other.body == "ok\n", "a subrequest got another's reply")
     ngx.thread.kill(idler)
     if reply.status ~= 200 or reply.truncated then
         return ngx.exit(502)
