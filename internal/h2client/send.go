@@ -37,6 +37,13 @@ func (c *Client) Begin(fields httphead.Fields, end bool, headLimit int) {
 	}
 }
 
+// Fits reports whether size bytes go in one frame, for which the peer's windows are open.
+func (c *Client) Fits(size int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return int64(size) <= min(frameSize, c.connWindow, c.streamWindow)
+}
+
 // Flush sends what is queued, unless another goroutine is already doing so.
 func (c *Client) Flush() error {
 	c.mu.Lock()

@@ -39,6 +39,20 @@ type Stream interface {
 	Interrupt()
 }
 
+// Prereader is a Stream that takes in a body before it is asked for.
+type Prereader interface {
+	// BodyArrived returns how much ReadBody has left to give, if it need never wait again.
+	BodyArrived() (size int, whole bool)
+}
+
+// BodyArrived returns how much is left of the client's body, if all of it is known to be at hand.
+func (r *Request) BodyArrived() (size int, whole bool) {
+	if stream, ok := r.stream.(Prereader); ok {
+		return stream.BodyArrived()
+	}
+	return 0, false
+}
+
 // TryDrain is Drain for a caller that may not wait. Unless it is done, Drain must follow.
 func (r *Request) TryDrain() (done bool, err error) { return r.stream.TryDrain() }
 

@@ -70,6 +70,11 @@ func (s *stream) Send() (bodyFollows bool, err error) {
 	}
 	s.client, s.ended, bodyFollows = c.Conn.H2, false, c.Streaming || c.Body != nil
 	s.client.Begin(s.head, !bodyFollows, int(min(s.settings.HeadLimit, 1<<30))+fieldOverhead)
+	// A unary call has usually arrived whole, and then goes out with its head in one write.
+	size, whole := c.Request.BodyArrived()
+	if c.BodyFits = c.Streaming && whole && s.client.Fits(size); c.BodyFits {
+		return true, nil
+	}
 	return bodyFollows, s.client.Flush()
 }
 

@@ -77,6 +77,8 @@ type Call struct {
 	// Body is what to send, or nil. With Streaming, it is the client's as it arrives.
 	Body      *httpcore.Body
 	Streaming bool
+	// BodyFits is set by Send if the body can be read and sent without a wait, and so needs no goroutine.
+	BodyFits bool
 
 	Conn  *backend.Conn
 	Reply Reply
@@ -142,7 +144,7 @@ func Begin(r *httpcore.Request, o *Options, http2 bool) *Call {
 		c.end() // a header filter is replacing the response of the pass in hand
 	}
 	c.Request, c.Options, c.config, c.http2 = r, o, r.Scope.Config, http2
-	c.URI, c.Body, c.Streaming, c.progress, c.interrupted = "", nil, false, progress{}, false
+	c.URI, c.Body, c.Streaming, c.BodyFits, c.progress, c.interrupted = "", nil, false, false, progress{}, false
 	c.Reply.reset()
 	var err error
 	if c.Target, err = o.Pass.evaluate(r, &c.evaluated); err != nil {

@@ -37,25 +37,30 @@ func (c *Call) startSender() {
 	}
 	c.sender = s
 	socket := c.Conn.Socket
-	go func() {
-		s.err, s.ended = s.send(c.protocol, source, size), time.Now()
+	run := func(space []byte) {
+		s.err, s.ended = s.send(c.protocol, source, size, space), time.Now()
 		// A peer that stopped reading may have replied, and the reader finds out either way.
 		if _, peerClosed := errors.AsType[sendError](s.err); s.err != nil && (!peerClosed || errors.Is(s.err, os.ErrDeadlineExceeded)) {
 			socket.InterruptRead()
 		}
 		close(s.done)
-	}()
+	}
+	switch {
+	case c.BodyFits:
+		run(c.Buffer())
+		c.dropBuffer()
+	case c.Streaming:
+		go run(make([]byte, quietRead))
+	default:
+		go run(nil)
+	}
 }
 
 // quietRead is how much a read of a stream takes until one has filled it. A stream of small
 // messages, which may wait for hours, then holds little.
 const quietRead = 2 << 10
 
-func (s *sender) send(p Protocol, source io.Reader, left int64) error {
-	var space []byte
-	if s.client != nil {
-		space = make([]byte, quietRead)
-	}
+func (s *sender) send(p Protocol, source io.Reader, left int64, space []byte) error {
 	var large *buffer
 	for n := 0; ; {
 		if large == nil && n == len(space) {
