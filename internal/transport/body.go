@@ -41,7 +41,7 @@ func (x *exchange) sendContinue() error {
 		return nil
 	}
 	x.body.expectsContinue = false
-	return x.out.interim("HTTP/1.1 100 Continue\r\n\r\n")
+	return x.out.interim(func() error { return x.send([]byte("HTTP/1.1 100 Continue\r\n\r\n"), nil, nil, false) })
 }
 
 // checkChunk refuses a chunk that is too large before it arrives.

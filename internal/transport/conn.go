@@ -102,7 +102,7 @@ func (c *conn) unpark() bool {
 // giveUp takes a connection that can be spared, which the caller must then close.
 func (c *conn) giveUp() bool {
 	if h := c.http2.Load(); h != nil {
-		return h.giveUp()
+		return h.GiveUp()
 	}
 	return c.lingering.Load() || c.unpark()
 }

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,15 +22,10 @@ type Generation struct {
 	idle             httpcore.Signal
 
 	tlsConfigs sync.Map // of tlsVariant to *tls.Config
-	mu         sync.Mutex
-	http2      map[*httpcore.Address]*http.Server
 }
 
 func newGeneration(s *Server, c *httpcore.Config) *Generation {
-	return &Generation{
-		server: s, config: c, bindings: map[*listener]*binding{},
-		idle: httpcore.NewSignal(), http2: map[*httpcore.Address]*http.Server{},
-	}
+	return &Generation{server: s, config: c, bindings: map[*listener]*binding{}, idle: httpcore.NewSignal()}
 }
 
 func (g *Generation) leave() {
@@ -97,7 +91,6 @@ func (g *Generation) Drain() {
 		g.server.closeListeners(func(*listener) bool { return true })
 	}
 	g.sendAway()
-	time.AfterFunc(firstRequestGrace, g.sendAway) // for a connection that was being handed over
 }
 
 // Wait returns, after Drain, when the generation's requests have ended or ctx has.

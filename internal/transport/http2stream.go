@@ -1,159 +1,129 @@
 package transport
 
 import (
-	"context"
+	"errors"
 	"io"
-	"net/http"
-	"sync"
+	"os"
+	"strconv"
 	"time"
 
+	"gateway/internal/errlog"
+	"gateway/internal/h2server"
 	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
 )
 
 // http2Stream is the Stream of one HTTP/2 request.
 type http2Stream struct {
-	http2Handler
-	conn   *http2Conn
-	source *http.Request
-	out    *outbox
-	status int // until the head has been given to net/http
+	conn     *http2Conn
+	stream   *h2server.Stream
+	sequence int
+	request  *httpcore.Request
+	out      *outbox
+	// head waits for the first send. It starts in room.
+	head httphead.Fields
+	room [8]httphead.Field
 
-	// mu guards the use of writer, which must not be touched once ended is closed.
-	mu                sync.Mutex
-	writer            http.ResponseWriter
-	request           *httpcore.Request
-	ended             chan struct{}
-	aborted           bool
-	unwatch           func() bool
-	readTimer         *time.Timer
-	readErr, writeErr error
+	expectsContinue, ended bool
 }
 
 // run implements job.
 func (s *http2Stream) run(x *exchange) {
-	c := s.conn.owner
-	r := httpcore.NewRequest(c.info, s.address, s, time.Now())
-	r.Sequence = int(c.requests.Add(1))
-	s.request, s.out = r, &x.out
+	h, c := s.conn, s.conn.owner
+	defer h.running.Done()
+	r := httpcore.NewRequest(c.info, h.address, s, time.Now())
+	r.Sequence, s.request, s.out = s.sequence, r, &x.out
 	s.out.begin(s)
-	s.conn.setRequest(s, r)
+	h.enter(s, r)
 	c.stats.Requests.Add(1)
 	c.stats.Writing.Add(1)
 	var whole bool
-	if status := takeHTTP2Head(r, s.source); status != 0 {
+	if status := takeHTTP2Head(r, s.stream); status != 0 {
 		whole = r.Refuse(status)
 	} else {
+		s.expectsContinue = s.stream.HasBody && httphead.EqualFold(r.Headers.Get("Expect"), "100-continue")
 		whole = r.Serve()
 	}
+	if total, _ := s.out.sent(); whole && total > 0 && s.out.err == nil && !s.ended {
+		_ = s.out.write(nil, nil, nil, httpcore.Last) // if it fails, the stream is reset
+	}
 	c.stats.Writing.Add(-1)
-	s.end(!whole)
+	s.stream.Release()
 	s.out.end()
-	s.conn.leave(s)
+	h.leave(s)
 	r.Release()
 }
 
-// end lets the handler return.
-func (s *http2Stream) end(aborted bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.writer == nil {
-		return
-	}
-	if s.unwatch != nil {
-		s.unwatch()
-	}
-	s.writer, s.request, s.aborted = nil, nil, aborted
-	close(s.ended)
-}
-
-// ReadBody implements httpcore.Stream. After a timeout or an interrupt the rest of the body is lost.
+// ReadBody implements httpcore.Stream.
 func (s *http2Stream) ReadBody(p []byte, timeout time.Duration) (int, error) {
-	if s.readTimer == nil {
-		s.readTimer = time.AfterFunc(timeout, func() { s.stopReading(httpcore.ErrClientTimeout) })
-	} else {
-		s.readTimer.Reset(timeout)
+	if s.expectsContinue {
+		s.expectsContinue = false
+		err := s.out.interim(func() error {
+			return s.stream.Send(&h2server.Output{Head: httphead.Fields{{Name: ":status", Value: "100"}}}, timeout)
+		})
+		if err != nil {
+			return 0, streamFailure(err)
+		}
 	}
-	n, err := s.source.Body.Read(p)
-	s.readTimer.Stop()
-	if err == nil || err == io.EOF { //nolint:errorlint // io.Reader gives EOF unwrapped
-		return n, err
+	n, err := s.stream.Read(p, timeout)
+	if errors.Is(err, h2server.ErrBodyLength) {
+		s.request.Logf(errlog.Info, "client sent body data of another length than declared")
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	return n, streamFailure(err)
+}
+
+func streamFailure(err error) error {
 	switch {
-	case s.readErr != nil:
-		return n, s.readErr
-	case s.source.Context().Err() != nil:
-		return n, httpcore.ErrClientGone
+	case err == nil || errors.Is(err, io.EOF):
+		return err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return httpcore.ErrClientTimeout
+	case errors.Is(err, h2server.ErrInterrupted):
+		return httpcore.ErrInterrupted
+	case errors.Is(err, h2server.ErrBodyLength):
+		return httpcore.ErrBodyTruncated
 	}
-	return n, httpcore.ErrBodyTruncated
+	return httpcore.ErrClientGone
 }
 
-func (s *http2Stream) stopReading(why error) {
-	s.mu.Lock()
-	s.readErr = why
-	s.mu.Unlock()
-	_ = s.source.Body.Close() // never fails
-}
-
-func (s *http2Stream) stopWriting(why error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.writeErr = why; s.writer != nil {
-		_ = http.NewResponseController(s.writer).SetWriteDeadline(time.Unix(1, 0)) // HTTP/2 supports it
-	}
-}
+// BodyArrived implements httpcore.Prereader.
+func (s *http2Stream) BodyArrived() (size int, whole bool) { return s.stream.Arrived() }
 
 // InterruptRead implements httpcore.Stream.
-func (s *http2Stream) InterruptRead() { s.stopReading(httpcore.ErrInterrupted) }
+func (s *http2Stream) InterruptRead() { s.stream.InterruptRead() }
 
 // Interrupt implements httpcore.Stream.
-func (s *http2Stream) Interrupt() {
-	s.stopReading(httpcore.ErrInterrupted)
-	s.stopWriting(httpcore.ErrInterrupted)
-}
+func (s *http2Stream) Interrupt() { s.stream.Interrupt() }
 
-// DiscardBody implements httpcore.Stream. net/http does it when the stream ends.
+// DiscardBody implements httpcore.Stream. The client is told to stop when the response ends.
 func (*http2Stream) DiscardBody(bool) error { return nil }
 
 // Hijack implements httpcore.Stream.
 func (*http2Stream) Hijack() (*httpcore.Hijacked, error) { return nil, httpcore.ErrNoHijack }
 
 // WatchClient implements httpcore.Stream.
-func (s *http2Stream) WatchClient() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.writer == nil {
-		return
-	}
-	r := s.request
-	r.Retain() // the callback below may be running still when the request ends
-	s.unwatch = context.AfterFunc(s.source.Context(), r.ClientLeft)
-}
+func (s *http2Stream) WatchClient() { s.stream.Watch(s) }
+
+// ClientLeft implements h2server.Watcher.
+func (s *http2Stream) ClientLeft() { s.conn.clientLeft(s) }
 
 // WriteHead implements httpcore.Stream.
 func (s *http2Stream) WriteHead(r *httpcore.Request) {
-	header := s.writer.Header()
-	// A nil value keeps net/http from adding its own.
-	header["Date"], header["Content-Type"], header["Content-Length"] = nil, nil, nil
+	head, core := append(s.room[:0], httphead.Field{Name: ":status", Value: "200"}), &r.Scope.Core
+	if r.Out.Status > 200 {
+		head[0].Value = strconv.Itoa(min(r.Out.Status, 999))
+	}
 	length := 0
 	eachField(r, false, func(name, value string) {
-		switch name = http.CanonicalHeaderKey(name); name {
-		case "Connection", "Keep-Alive", "Proxy-Connection", "Transfer-Encoding", "Upgrade":
-		default:
-			header[name] = append(header[name], value)
-			length += len(name) + len(value)
-		}
-	}, func() {
-		if core := &r.Scope.Core; s.gen.draining.Load() || r.Sequence >= core.KeepAliveRequests ||
-			core.KeepAliveTimeout == 0 || r.Start.Sub(r.Conn.Start) > core.KeepAliveTime {
-			header["Connection"] = []string{"close"} // which net/http turns into GOAWAY
-		}
-	})
+		head, length = appendHTTP2Field(head, name, value), length+len(name)+len(value)
+	}, func() {})
+	if r.Sequence >= core.KeepAliveRequests || core.KeepAliveTimeout == 0 || r.Start.Sub(r.Conn.Start) > core.KeepAliveTime {
+		s.conn.GoAway()
+	}
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	s.status = min(max(r.Out.Status, 200), 999)
-	s.out.headWritten(&r.Scope.Core, length)
+	s.head = head
+	s.out.headWritten(core, length)
 }
 
 // WriteBody implements httpcore.Stream.
@@ -161,51 +131,24 @@ func (s *http2Stream) WriteBody(p []byte, flags httpcore.WriteFlags) error {
 	return s.out.write(nil, p, nil, flags)
 }
 
-// timedPiece is how much a client has to take within send_timeout.
-const timedPiece = 32 << 10
-
-// send is serialised by the outbox, and is the only place that ends a whole response.
-func (s *http2Stream) send(queued, direct, _ []byte, last bool) (err error) {
-	w := s.writer
-	if w == nil {
+// send is serialised by the outbox.
+func (s *http2Stream) send(queued, direct, _ []byte, last bool) error {
+	if s.ended {
 		return nil
 	}
-	timer := time.AfterFunc(s.out.timeout, func() {
-		s.conn.owner.logTimeout()
-		s.stopWriting(httpcore.ErrClientTimeout)
-	})
-	defer timer.Stop()
-	if s.status != 0 {
-		w.WriteHeader(s.status)
-		s.status = 0
-	}
-	for _, part := range [...][]byte{queued, direct} {
-		// send_timeout is for a client that takes nothing, and not for one that takes long.
-		for ; len(part) > 0 && err == nil; timer.Reset(s.out.timeout) {
-			var n int
-			n, err = w.Write(part[:min(len(part), timedPiece)])
-			part = part[n:]
-		}
-	}
-	// A response with no body must not be flushed: gRPC needs its one HEADERS frame to end the stream.
-	if err == nil && (!last || len(queued)+len(direct) > 0) {
-		err = http.NewResponseController(w).Flush()
-	}
-	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.writeErr != nil {
-			return s.writeErr
-		}
-		return httpcore.ErrClientGone
-	}
-	if last {
+	out := h2server.Output{Head: s.head, Body: [2][]byte{queued, direct}, End: last}
+	if s.head, s.ended = nil, last; last {
+		var room [4]httphead.Field
+		out.Trailers = room[:0]
 		for _, trailer := range s.request.Out.Trailers {
-			w.Header().Add(http.TrailerPrefix+trailer.Name, oneLine(trailer.Value))
+			out.Trailers = appendHTTP2Field(out.Trailers, trailer.Name, oneLine(trailer.Value))
 		}
-		s.end(false)
 	}
-	return nil
+	err := s.stream.Send(&out, s.out.timeout)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		s.conn.owner.logTimeout()
+	}
+	return streamFailure(err)
 }
 
 // TryDrain implements httpcore.Stream. Any write may wait for flow control.

@@ -131,13 +131,13 @@ func (o *outbox) sendQueued(direct, tail []byte) error {
 }
 
 // interim sends a 1xx response, unless the real one has begun.
-func (o *outbox) interim(text string) error {
+func (o *outbox) interim(send func() error) error {
 	o.sendMu.Lock()
 	defer o.sendMu.Unlock()
 	if total, _ := o.sent(); total > 0 {
 		return nil
 	}
-	return o.sender.send([]byte(text), nil, nil, false)
+	return send()
 }
 
 func (o *outbox) pending() int {
