@@ -43,6 +43,8 @@ type scanner struct {
 	pos   int
 	start int        // of the last token, or of its fault
 	value lua.LValue // of the last token, if it has one
+	// recent holds short strings by a hash, since the records of an array repeat their keys.
+	recent [32]lua.LValue
 }
 
 // at returns the byte at i, or 0 past the end.
@@ -111,13 +113,13 @@ func (s *scanner) word(word string, value lua.LValue) bool {
 }
 
 func (s *scanner) text() token {
-	var decoded []byte
-	copied := s.pos + 1
+	var room [64]byte
+	decoded, copied := room[:0], s.pos+1
 	for i := copied; i < len(s.src); {
 		switch s.src[i] {
 		case '"':
-			if decoded == nil {
-				s.value = stdlib.Substring(s.src[copied:i], s.src)
+			if len(decoded) == 0 {
+				s.value = s.box(s.src[copied:i])
 			} else {
 				s.value = lua.LString(append(decoded, s.src[copied:i]...))
 			}
@@ -138,6 +140,18 @@ func (s *scanner) text() token {
 	}
 	s.start = len(s.src)
 	return "unexpected end of string"
+}
+
+// box returns a part of the source as a Lua string.
+func (s *scanner) box(text string) lua.LValue {
+	if len(text) < 2 || len(text) > 32 {
+		return stdlib.Substring(text, s.src)
+	}
+	slot := &s.recent[(len(text)+7*int(text[0])+3*int(text[len(text)-1]))%len(s.recent)]
+	if known, _ := (*slot).(lua.LString); string(known) != text {
+		*slot = stdlib.Substring(text, s.src)
+	}
+	return *slot
 }
 
 // escape decodes the escape at i.
