@@ -75,6 +75,20 @@ func TestHTTP2SendTimeoutSparesAClientThatKeepsReading(t *testing.T) {
 	}
 }
 
+func TestHTTP2PingsDoNotPutOffTheSendTimeout(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, watchedConfig(16, `send_timeout 1s; location / { content_by_lua_block { ngx.print(("x"):rep(2^20)) } }`))
+	conn := g.Dial()
+	c := &frameClient{Framer: http2.NewFramer(conn, conn), conn: conn}
+	_, _ = io.WriteString(conn, http2.ClientPreface)
+	_ = c.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30}) // but the connection's stays small
+	c.get("/")
+	harness.Eventually(t, "the timeout", func() bool {
+		c.sync()
+		return g.CountLog("client timed out") > 0
+	})
+}
+
 func TestHTTP2ReplyInFlightSurvivesAReload(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, watchedConfig(16, `lingering_timeout 1m; location / { content_by_lua_block { ngx.print(("x"):rep(200000)) } }`))

@@ -201,6 +201,7 @@ func (c *Conn) takeWindow(frame *http2.WindowUpdateFrame) error {
 		if c.sendWindow += int64(frame.Increment); c.sendWindow > maxWindow {
 			return errWindow
 		}
+		c.granted += int64(frame.Increment)
 		c.unblock()
 	case frame.StreamID > c.lastSeen:
 		return streamError(http2.ErrCodeProtocol)

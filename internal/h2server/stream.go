@@ -121,6 +121,8 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 }
 
 func (s *Stream) awaitRoom(needWindow bool, timeout time.Duration) error {
+	var since time.Time
+	var granted int64
 	for c := s.conn; s.sendErr == nil; {
 		ownShut, allShut := needWindow && s.sendWindow <= 0, needWindow && c.sendWindow <= 0
 		if !ownShut && !allShut && !c.full() {
@@ -129,11 +131,16 @@ func (s *Stream) awaitRoom(needWindow bool, timeout time.Duration) error {
 		if !ownShut && !s.blocked {
 			s.blocked, c.blocked = true, append(c.blocked, s)
 		}
-		limit := timeout
+		// Any write wakes a blocked stream, but only a wider window wins the client more time.
+		var limit time.Duration // with open windows the socket has its own, which knows whether the client is reading
 		if !ownShut && !allShut {
-			limit = 0 // the socket has its own, which knows whether the client is reading
+			since = time.Time{}
+		} else if timeout > 0 {
+			if since.IsZero() || !ownShut && granted != c.granted {
+				since, granted = time.Now(), c.granted
+			}
+			limit = max(timeout-time.Since(since), 1)
 		}
-		// Only news of the window that it waits for wakes a stream, so each wait is timed afresh.
 		if !s.wait(&s.writable, limit) {
 			return os.ErrDeadlineExceeded
 		}
