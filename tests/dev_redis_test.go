@@ -47,7 +47,7 @@ func drill(t *testing.T, g *harness.Gateway, action string) {
 func TestDevEmbeddedRedis(t *testing.T) {
 	t.Parallel()
 	g := harness.New(t)
-	g.Write("seed", "\ufeff# routes\r\nSET quoted \"a\\tb \\x41\"\r\n\r\nSELECT 3\nSET json {\"a\":1}\nGET nothing\n")
+	g.Write("seed", "\ufeff# routes\r\nSET quoted \"a\\tb \\x41\"\r\n  \r\nSELECT 3\rSET json {\"a\":1}\nGET nothing\n")
 	startDev(t, g, devRedisConfig, "--redis-name", "Cache.Prod.Test.", "--redis-name", "redis", "--seed", "seed")
 	for _, host := range []string{"redis.dev.test", "cache.prod.test", "redis"} {
 		g.Get(redisTarget(host, "get quoted")).Expect(200, "a\tb A")

@@ -32,7 +32,7 @@ func startExample(t *testing.T, g *harness.Gateway) {
 	t.Helper()
 	cmd := harness.Command(t, "dev")
 	cmd.Dir = g.Prefix
-	cmd.Env = append(cmd.Env, "REDIS_HOST=redis.dev.test", "GATEWAY_STATUS_LISTEN=off")
+	cmd.Env = append(cmd.Env, "REDIS_HOST=redis.dev.test", "GATEWAY_STATUS_LISTEN=off", "TMPDIR="+harness.TempDir(t))
 	g.Process = harness.Spawn(t, cmd)
 	g.WaitOutput("serving http://" + g.Addr() + "/")
 }

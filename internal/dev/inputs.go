@@ -23,9 +23,10 @@ func readLines(path string) (iter.Seq2[string, string], error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s %s", path, errlog.Errno(err))
 	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
 	return func(yield func(place, line string) bool) {
 		number := 0
-		for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
+		for line := range strings.Lines(text) {
 			number++
 			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(path+":"+strconv.Itoa(number), line) {
 				return
