@@ -128,7 +128,7 @@ func (p phaseSource) AppendLogContext(line []byte) []byte {
 
 func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
 	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.HTTP.Log, Host: &ngxapi.Env{Block: m.config.HTTP}}
-	if phase != luart.Init {
+	if phase == luart.InitWorker { // nginx gives the lines of init and exit_worker no context
 		call.Source = phaseSource{phase, ngxapi.ConfigOf(m.config).NextLogNumber()}
 	}
 	return call
