@@ -2,25 +2,28 @@ GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -X gateway/internal/version.stamp=$(VERSION)
 export CGO_ENABLED = 0
+# Building for cmd/gateway/default.pgo takes minutes, so only what ships is built that way.
+PGO ?= auto
 
 .PHONY: build run test race lint clean
 
 build:
-	$(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
+	$(GO) build -trimpath -pgo=$(PGO) -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
 
+run: PGO = off
 run: build
 	bin/gateway dev
 
 test:
-	$(GO) test ./...
+	$(GO) test -pgo=off ./...
 
 # The race detector is the one thing that needs a C compiler.
 race:
-	CGO_ENABLED=1 $(GO) test -race ./...
+	CGO_ENABLED=1 $(GO) test -pgo=off -race ./...
 
 lint:
-	$(GO) vet ./...
-	GOOS=darwin $(GO) build ./...
+	$(GO) vet -pgo=off ./...
+	GOOS=darwin $(GO) build -pgo=off ./...
 	golangci-lint run ./...
 	luacheck --quiet .
 

@@ -118,7 +118,7 @@ var build = sync.OnceValues(func() (string, error) {
 		_ = filepath.WalkDir(filepath.Join(root, dir), func(string, fs.DirEntry, error) error { return nil })
 	}
 	// A fixed path lets the linker skip its work when nothing has changed.
-	path, args := filepath.Join(root, "bin", "test", "gateway"), []string{"build", "-buildvcs=false"}
+	path, args := filepath.Join(root, "bin", "test", "gateway"), []string{"build", "-buildvcs=false", "-pgo=off"}
 	if Race {
 		path, args = filepath.Join(root, "bin", "race", "gateway"), append(args, "-race")
 	}
