@@ -15,7 +15,8 @@ func EqualFold(a, b string) bool {
 	if len(a) != len(b) {
 		return false
 	}
-	for i := range len(a) {
+	// Names of one length tend to share a prefix, so they differ soonest from the end.
+	for i := len(a) - 1; i >= 0; i-- {
 		if a[i] != b[i] && lower(a[i]) != lower(b[i]) {
 			return false
 		}
@@ -59,7 +60,7 @@ func MatchesVariable(name, suffix string) bool {
 	if len(name) != len(suffix) {
 		return false
 	}
-	for i := range len(name) {
+	for i := len(name) - 1; i >= 0; i-- {
 		c := lower(name[i])
 		if c == '-' {
 			c = '_'
