@@ -96,7 +96,32 @@ func isName(key syntax.Expr) bool {
 	return ok
 }
 
+// variable emits ngx.var.name, which scripts read more than anything else, and reports whether e is that.
+func (g *generator) variable(e *syntax.Index, to int) bool {
+	inner, ok := syntax.Unwrap(e.Object).(*syntax.Index)
+	if !ok || !isName(e.Key) || len(g.proto.Constants)+4 >= vmview.ConstantBit {
+		return false
+	}
+	root, isGlobal := syntax.Unwrap(inner.Object).(*syntax.Global)
+	if field, _ := constantOf(inner.Key); !isGlobal || root.Name != "ngx" || field != lua.LString("var") {
+		return false
+	}
+	g.line = root.Line
+	g.callHelper(chainHelper, max(g.free, to+1))
+	object := g.free
+	g.value(root, object)
+	g.reserve(1)
+	g.line = inner.Line
+	g.emit(lua.OP_GETTABLEKS, object, object, g.operand(inner.Key))
+	g.line = e.Line
+	g.emit(lua.OP_GETTABLEKS, to, object, g.operand(e.Key))
+	return true
+}
+
 func (g *generator) index(e *syntax.Index, to int) {
+	if g.variable(e, to) {
+		return
+	}
 	object := g.register(e.Object)
 	key := g.operand(e.Key)
 	g.line = e.Line

@@ -24,6 +24,20 @@ var (
 		lval.SetIndex(L, s.operand(s.in.A()), s.operand(s.in.B()), s.operand(s.in.C()))
 		return 0
 	})
+	// The VM is right about ngx.var.name, but slow to reach its __index function.
+	// This one helper carries out all three instructions.
+	chainHelper = lval.NewHelper(func(L *lua.LState) int {
+		s := takeStep(L)
+		fn := s.frame.Fn
+		value := lval.Index(L, fn.Env, fn.Proto.Constants[s.in.Bx()])
+		for range 2 {
+			s.in = vmview.Instruction(fn.Proto.Code[s.frame.Pc])
+			s.frame.Pc++
+			value = lval.Index(L, value, s.operand(s.in.C()))
+		}
+		s.store(value)
+		return 0
+	})
 	// The VM's # gives the last index in use, which need not be a border.
 	lengthHelper = lval.NewHelper(func(L *lua.LState) int {
 		s := takeStep(L)

@@ -45,6 +45,11 @@ func Metamethod(L *lua.LState, v lua.LValue, event string) lua.LValue {
 
 // Call1 calls fn and returns its first result.
 func Call1(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
+	if native, ok := fn.(*lua.LFunction); ok && native.IsG {
+		if s := vmview.OfState(L); s.CurrentFrame != nil && isHelper(s.CurrentFrame.Fn) && s.Reg.Top == s.CurrentFrame.LocalBase {
+			return callInPlace(L, native, args)
+		}
+	}
 	L.Push(fn)
 	for _, arg := range args {
 		L.Push(arg)
@@ -52,6 +57,25 @@ func Call1(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
 	L.Call(len(args), 1)
 	result := L.Get(-1)
 	L.Pop(1)
+	return result
+}
+
+// callInPlace lends a helper's empty frame to a Go metamethod, such as ngx.var's,
+// which saves entering the VM again.
+func callInPlace(L *lua.LState, native *lua.LFunction, args []lua.LValue) lua.LValue {
+	s := vmview.OfState(L)
+	frame := s.CurrentFrame
+	helper := frame.Fn
+	frame.Fn = native
+	for _, arg := range args {
+		L.Push(arg)
+	}
+	result := lua.LNil
+	if n := native.GFunction(L); n > 0 {
+		result = s.Reg.Array[s.Reg.Top-n]
+	}
+	clear(s.Reg.Array[frame.LocalBase:s.Reg.Top])
+	frame.Fn, s.Reg.Top = helper, frame.LocalBase
 	return result
 }
 

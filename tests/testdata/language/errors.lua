@@ -36,3 +36,14 @@ expect("t:1: calling 'rep' on bad self (string expected, got table)", "local t =
 expect("t:2: e", "local t = setmetatable({}, {__index = function() error('e', 2) end})\nlocal _ = t[1]")
 expect("__concat metamethod", "local i; local _ = setmetatable({}, {__concat = function()\n"
     .. "i = debug.getinfo(1, 'n') end}) .. ''; return i.name, i.namewhat")
+
+-- ngx.var.name is compiled apart, and must mean no more than any other chain of fields.
+expect("t:1: attempt to index global 'ngx' (a nil value)", "setfenv(1, {}); return ngx.var.a")
+expect("t:1: attempt to index field 'var' (a number value)", "setfenv(1, {ngx = {var = 1}}); return ngx.var.a")
+expect("t:1: attempt to call field 'a' (a nil value)", "setfenv(1, {ngx = {var = {}}}); ngx.var.a()")
+expect("t:1: attempt to index field 'b' (a nil value)", "local a = {a = {}}; return a.a.b.c")
+expect("t:1: a",
+    "local e = error; local var = setmetatable({}, {__index = function(_, k) e(k, 2) end}); " ..
+    "setfenv(1, {ngx = {var = var}}); return ngx.var.a")
+expect("1 table",
+    "local x, y = 1; setfenv(1, {ngx = {var = setmetatable({}, {__index = type})}}); y = ngx.var.a; return x, y")
