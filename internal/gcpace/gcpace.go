@@ -14,8 +14,9 @@ import (
 	"sync"
 )
 
-// headroom is the least garbage between collections. Past it, the heap doubles as usual.
-const headroom = 24 << 20
+// headroom is the least garbage between collections. Past it, the heap doubles as
+// usual. More saves little, and costs page faults and resident memory.
+const headroom = 10 << 20
 
 // runtimeMinimum is the heap below which Go does not collect at 100%. It grows with the percentage.
 const runtimeMinimum = 4 << 20

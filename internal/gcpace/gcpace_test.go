@@ -21,7 +21,7 @@ func awaitPercent(t *testing.T, wanted func(uint64) bool) {
 func TestOnlyASmallHeapGetsHeadroom(t *testing.T) {
 	t.Setenv("GOGC", "")
 	Start()
-	awaitPercent(t, func(p uint64) bool { return p > 300 })
+	awaitPercent(t, func(p uint64) bool { return p > 150 })
 	large := make([]byte, 2*headroom)
 	awaitPercent(t, func(p uint64) bool { return p == 100 })
 	runtime.KeepAlive(large)
