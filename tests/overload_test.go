@@ -45,6 +45,9 @@ func expectOthersServed(g *harness.Gateway) {
 // expectHeapUnder checks the most that the heap has ever taken from the system.
 func expectHeapUnder(t *testing.T, g *harness.Gateway, mebibytes float64) {
 	t.Helper()
+	if harness.Race {
+		mebibytes *= 3 // the detector makes pools drop what they are given
+	}
 	peak := g.Metrics()["go_memstats_heap_sys_bytes"] / (1 << 20)
 	if t.Logf("the heap reached %.0f MiB", peak); peak == 0 || peak > mebibytes {
 		t.Errorf("want a heap under %.0f MiB", mebibytes)
@@ -214,7 +217,7 @@ func TestHugeBodiesPassInConstantMemory(t *testing.T) {
 	t.Parallel()
 	size := int64(100 << 20)
 	if harness.Race {
-		size = 40 << 20 // which is still more than the heap may take
+		size = 10 << 20 // it is slow, and the other run measures the heap
 	}
 	block := make([]byte, 1<<20-1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(block)

@@ -11,6 +11,9 @@ import (
 	"gateway/tests/harness"
 )
 
+// ballast is what the script adds to each VM.
+const ballast = 2 << 20
+
 // level is what the gateway holds.
 type level struct{ goroutines, descriptors, heap float64 }
 
@@ -20,7 +23,7 @@ func (l level) String() string {
 
 // within allows for half of one VM's ballast, and for the two workers' heartbeats.
 func (l level) within(base level) bool {
-	return l.goroutines <= base.goroutines+2 && l.descriptors <= base.descriptors+2 && l.heap <= base.heap+1<<20
+	return l.goroutines <= base.goroutines+2 && l.descriptors <= base.descriptors+2 && l.heap <= base.heap+ballast/2
 }
 
 func (s *soak) level() level {
@@ -39,11 +42,16 @@ func (s *soak) level() level {
 // emptyPools reloads, since how many idle connections the load left is chance.
 func (s *soak) emptyPools() { s.reloadEvenly(s.t.Context(), 1, 0) }
 
-func (s *soak) restingLevel() level {
+// restingLevel waits until the warm-up's own configurations have gone, or they would hide a leak.
+func (s *soak) restingLevel(cold level) (rested level) {
 	s.emptyPools()
 	const settle = 4500 * time.Millisecond // idle goroutines are kept for up to 4 s
 	time.Sleep(settle)
-	return s.level()
+	harness.Eventually(s.t, "the warm-up's VMs to be freed", func() bool {
+		rested = s.level()
+		return rested.heap < cold.heap+ballast
+	})
+	return rested
 }
 
 func (s *soak) returnTo(base level) level {

@@ -54,8 +54,9 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	s := start(t)
+	cold := s.level()
 	s.underLoad(func() { s.reloadEvenly(t.Context(), 2, time.Second) })
-	before := s.restingLevel()
+	before := s.restingLevel(cold)
 	s.underLoad(s.disturb)
 	after := s.returnTo(before)
 	s.gateway.Stop()
