@@ -2,13 +2,15 @@ GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -X gateway/internal/version.stamp=$(VERSION)
 export CGO_ENABLED = 0
+# One set of flags, so that builds and tests share what they compile.
+export GOFLAGS := $(GOFLAGS) -trimpath
 # Building for cmd/gateway/default.pgo takes minutes, so only what ships is built that way.
 PGO ?= auto
 
 .PHONY: build run test race lint clean
 
 build:
-	$(GO) build -trimpath -pgo=$(PGO) -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
+	$(GO) build -pgo=$(PGO) -ldflags '$(LDFLAGS)' -o bin/gateway ./cmd/gateway
 
 run: PGO = off
 run: build

@@ -16,7 +16,7 @@ import (
 
 // headroom is the least garbage between collections. Past it, the heap doubles as
 // usual. More saves little, and costs page faults and resident memory.
-const headroom = 10 << 20
+const headroom = 16 << 20
 
 // runtimeMinimum is the heap below which Go does not collect at 100%. It grows with the percentage.
 const runtimeMinimum = 4 << 20
