@@ -8,7 +8,7 @@ dist:
 	mkdir -p '$(DIST)'
 	set -e; for platform in $(PLATFORMS); do \
 		name=gateway-$(or $(VERSION),devel)-$${platform%/*}-$${platform#*/}; \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -pgo=$(PGO) -ldflags '-s -w $(LDFLAGS)' \
 			-o '$(DIST)'/$$name/gateway ./cmd/gateway; \
 		cp -R README.md docs deploy '$(DIST)'/$$name/; \
 		tar -czf '$(DIST)'/$$name.tar.gz -C '$(DIST)' $$name; \
