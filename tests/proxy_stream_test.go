@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -85,15 +87,29 @@ func TestProxyBufferingFreesTheUpstreamFromASlowClient(t *testing.T) {
 	g.WaitLog(`\[warn\].* an upstream response is buffered to a temporary file .*/spool/`)
 
 	reply = beginOn(t, g.Dial(), "GET /capped HTTP/1.1\r\nHost: a\r\n\r\n")
-	select {
-	case <-sent:
-		t.Error("the whole reply fitted in a file of 1m")
-	case <-time.After(300 * time.Millisecond):
+	// The file is measured, not the backend's progress: socket buffers can hold the whole reply.
+	first, descriptors := g.WaitLog(`temporary file (\S+) `)[1], "/proc/"+strconv.Itoa(g.Pid())+"/fd/"
+	if _, err := os.ReadDir(descriptors); err != nil {
+		harness.Missing(t, "an unlinked file can be measured only through /proc")
 	}
+	var spool *os.File
+	harness.Eventually(t, "a second temporary file", func() bool {
+		files, _ := os.ReadDir(descriptors)
+		for _, file := range files {
+			if path, _ := os.Readlink(descriptors + file.Name()); strings.Contains(path, "/spool/") && !strings.HasPrefix(path, first) {
+				spool, _ = os.Open(descriptors + file.Name())
+			}
+		}
+		return spool != nil
+	})
+	defer func() { _ = spool.Close() }()
 	if got := checksum(reply.Body); got != want {
 		t.Errorf("capped: %s, want %s", got, want)
 	}
-	<-sent
+	if size, err := spool.Seek(0, io.SeekEnd); err != nil || size > 1<<20+128<<10 {
+		t.Errorf("a file capped at 1m reached %d bytes, %v", size, err)
+	}
+	awaitClosed(t, "the backend to finish", sent)
 
 	conn := g.Dial()
 	beginOn(t, conn, "GET /capped HTTP/1.1\r\nHost: a\r\n\r\n")
