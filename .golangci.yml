@@ -6,6 +6,7 @@ linters:
     - bodyclose
     - copyloopvar
     - durationcheck
+    - forbidigo
     - gocheckcompilerdirectives
     - makezero
     - misspell
@@ -15,6 +16,11 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^lua\.(LTable\.(RawSet.*|Next|Append|Insert|Remove)|LState\.(RawSet.*|Next|Set(Field|Table|Global|Funcs)|Register.*|PreloadModule|NewTypeMetatable|FindTable))$
+          msg: these misread the tables that lval makes; use lval
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -35,7 +35,7 @@ func library(L *lua.LState, name string, functions []function) *lua.LTable {
 
 func push(L *lua.LState, values ...lua.LValue) int {
 	for _, v := range values {
-		L.Push(v)
+		lval.Push(L, v)
 	}
 	return len(values)
 }
@@ -54,6 +54,8 @@ func (w *Worker) openLibraries() {
 		if w.rt.opts.Open != nil {
 			w.rt.opts.Open(L)
 		}
+		lval.Remember(L.G.Registry)
+		lval.Remember(loadedTable(L))
 		return 0
 	})
 	if result := w.Run(&Call{Phase: Init, Fn: open, Quiet: true}); result.Err != nil {

@@ -30,7 +30,7 @@ const (
 )
 
 func registryTable(L *lua.LState, name string) *lua.LTable {
-	t, ok := lval.GetString(L.G.Registry, name).(*lua.LTable)
+	t, ok := lval.GetName(L.G.Registry, name).(*lua.LTable)
 	if !ok {
 		t = lval.NewTable(0, 0)
 		lval.SetString(L.G.Registry, name, t)

@@ -28,7 +28,7 @@ func baseRequire(L *lua.LState) int {
 	name := lval.CheckString(L, 1)
 	w, loaded := WorkerOf(L), loadedTable(L)
 	for {
-		if module := lval.GetString(loaded, name); lval.Truthy(module) {
+		if module := lval.GetName(loaded, name); lval.Truthy(module) {
 			return push(L, module)
 		}
 		load := w.loading[name]

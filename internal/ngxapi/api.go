@@ -220,7 +220,7 @@ func constant(v lua.LValue) func(*lua.LState) lua.LValue {
 // push returns values from a binding.
 func push(L *lua.LState, values ...lua.LValue) int {
 	for _, v := range values {
-		L.Push(v)
+		lval.Push(L, v)
 	}
 	return len(values)
 }

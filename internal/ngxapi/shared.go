@@ -55,7 +55,7 @@ func toDict(v lua.LValue) *shdict.Dict {
 }
 
 func checkDict(L *lua.LState) *shdict.Dict {
-	dict := toDict(L.Get(1))
+	dict := toDict(lval.Arg(L, 1))
 	if dict == nil {
 		lval.Error(L, `bad "zone" argument`)
 	}
@@ -66,10 +66,10 @@ var errNilKey = errors.New("nil key")
 
 // dictKey returns the second argument, which may be of any type but nil.
 func dictKey(L *lua.LState) (string, error) {
-	if lval.IsNil(L.Get(2)) {
+	if lval.IsNil(lval.Arg(L, 2)) {
 		return "", errNilKey
 	}
-	key := textOf(L, L.Get(2))
+	key := textOf(L, lval.Arg(L, 2))
 	return key, shdict.CheckKey(key)
 }
 
@@ -137,19 +137,19 @@ func dictStore(mode shdict.Mode) lua.LGFunction {
 		dict := checkDict(L)
 		var seconds float64
 		var flags int
-		if lval.Truthy(L.Get(4)) {
+		if lval.Truthy(lval.Arg(L, 4)) {
 			if seconds = lval.CheckNumber(L, 4); seconds < 0 {
 				return lval.Error(L, `bad "exptime" argument`)
 			}
 		}
-		if lval.Truthy(L.Get(5)) {
+		if lval.Truthy(lval.Arg(L, 5)) {
 			flags = lval.CheckInt(L, 5)
 		}
 		key, err := dictKey(L)
 		if err != nil {
 			return failure(L, err.Error())
 		}
-		value, ok := toDictValue(L.Get(3))
+		value, ok := toDictValue(lval.Arg(L, 3))
 		if !ok {
 			return failure(L, shdict.ErrValueType.Error())
 		}
@@ -179,15 +179,15 @@ func dictIncr(L *lua.LState) int {
 	if err != nil {
 		return failure(L, err.Error())
 	}
-	delta, ok := lval.ToNumber(L.Get(3))
+	delta, ok := lval.ToNumber(lval.Arg(L, 3))
 	if !ok {
 		return lval.Error(L, "cannot convert 'nil' to 'double'")
 	}
 	var initial *shdict.Initial
-	if lval.Truthy(L.Get(4)) {
+	if lval.Truthy(lval.Arg(L, 4)) {
 		initial = &shdict.Initial{Value: namedNumber(L, 4, "init")}
 	}
-	if !lval.IsNil(L.Get(5)) {
+	if !lval.IsNil(lval.Arg(L, 5)) {
 		seconds := namedNumber(L, 5, "init_ttl")
 		switch {
 		case seconds < 0:
@@ -227,7 +227,7 @@ func dictTTL(L *lua.LState) int {
 
 func dictExpire(L *lua.LState) int {
 	dict := checkDict(L)
-	if !lval.Truthy(L.Get(3)) {
+	if !lval.Truthy(lval.Arg(L, 3)) {
 		return lval.Error(L, `bad "exptime" argument`)
 	}
 	key, err := dictKey(L)
@@ -260,7 +260,7 @@ func dictPush(end shdict.End) lua.LGFunction {
 		dict, key, err := listArguments(L, 3)
 		var length int
 		if err == nil {
-			value, _ := toDictValue(L.Get(3)) // Push refuses the nil that stands for a bad type.
+			value, _ := toDictValue(lval.Arg(L, 3)) // Push refuses the nil that stands for a bad type.
 			length, err = dict.Push(key, end, value)
 		}
 		return dictResult(L, lval.Int(length), err)

@@ -46,9 +46,9 @@ func (c *stringCache) variable(r *httpcore.Request, name string) *knownVariable 
 
 func getVariable(L *lua.LState) int {
 	e := requestEnv(L)
-	switch name := L.Get(2).(type) {
+	switch name := lval.Arg(L, 2).(type) {
 	case lua.LString:
-		L.Push(e.stringCache(L).variableValue(e.Request, string(name)))
+		lval.Push(L, e.stringCache(L).variableValue(e.Request, string(name)))
 	case lua.LNumber:
 		value, found := "", false
 		if group := lval.ToInt(float64(name)); group > 0 {
@@ -57,7 +57,7 @@ func getVariable(L *lua.LState) int {
 		if !found {
 			return push(L, lua.LNil)
 		}
-		L.Push(lua.LString(value))
+		lval.Push(L, lua.LString(value))
 	default:
 		lval.Error(L, "bad variable name")
 	}
@@ -88,8 +88,8 @@ func (v *knownVariable) remember(boxed lua.LValue, text string) {
 }
 
 func setVariable(L *lua.LState) int {
-	e, value := requestEnv(L), L.Get(3)
-	name, ok := L.Get(2).(lua.LString)
+	e, value := requestEnv(L), lval.Arg(L, 3)
+	name, ok := lval.Arg(L, 2).(lua.LString)
 	if !ok {
 		return lval.Error(L, "bad variable name")
 	}
@@ -114,7 +114,7 @@ func setVariable(L *lua.LState) int {
 
 func getArg(L *lua.LState) int {
 	x := exchangeOf(L)
-	index, _ := L.Get(2).(lua.LNumber)
+	index, _ := lval.Arg(L, 2).(lua.LNumber)
 	switch i, phase := lval.ToInt(float64(index)), luart.TaskOf(L).Phase; {
 	case phase == luart.Set && i >= 1 && i <= len(x.Args) && x.Args[i-1] != "":
 		return push(L, lua.LString(x.Args[i-1]))
@@ -130,7 +130,7 @@ func getArg(L *lua.LState) int {
 
 func setArg(L *lua.LState) int {
 	CheckPhase(L, luart.BodyFilter)
-	chunk, value := &exchangeOf(L).Chunk, L.Get(3)
+	chunk, value := &exchangeOf(L).Chunk, lval.Arg(L, 3)
 	switch index := lval.CheckInt(L, 2); {
 	case index == 2:
 		chunk.Last = lval.Truthy(value)

@@ -10,21 +10,16 @@ import (
 	"gateway/internal/luart/vmview"
 )
 
-// The VM turns a result of -0 into 0, computes % and ^ with other roundings
-// than LuaJIT, and passes __unm one argument instead of two. So /, %, ^ and
-// negation always go to this helper, and +, - and * when an operand is zero.
-var arithHelper = lval.NewHelper(func(L *lua.LState) int {
-	s := takeStep(L)
-	s.store(lval.Arith(L, s.in.Op(), s.operand(s.in.B()), s.operand(s.in.C())))
-	return 0
-})
-
+// arithmetic does not trust the VM, which turns a result of -0 into 0, computes
+// % and ^ with other roundings than LuaJIT, and passes __unm one argument instead
+// of two. So /, %, ^ and negation always go to a run, and +, - and * when an
+// operand is zero.
 func (g *generator) arithmetic(e *syntax.Binary, to int) {
 	left := g.operand(e.Left)
 	right := g.operand(e.Right)
 	g.line = e.Line
-	if e.Op > syntax.Mul {
-		g.assisted(arithHelper, e.Op.Opcode(), to, left, right)
+	if e.Op > syntax.Mul || g.stretch.running {
+		g.assisted(e.Op.Opcode(), to, left, right)
 		return
 	}
 	suspects := slices.Compact(slices.DeleteFunc([]int{left, right}, g.isNonZero))
@@ -40,7 +35,7 @@ func (g *generator) arithmetic(e *syntax.Binary, to int) {
 		jumps = append(jumps, g.jump())
 	}
 	if len(jumps) > 0 {
-		g.addDetour(arithHelper, max(g.free, to+1), jumps...)
+		g.addDetour(runHelper, g.free, jumps...)
 	}
 	g.emit(e.Op.Opcode(), to, left, right)
 }

@@ -62,6 +62,7 @@ func (g *generator) operand(e syntax.Expr) int {
 // local's. It writes a local only once nothing more can read it or fail.
 func (g *generator) value(e syntax.Expr, to int) {
 	free := g.free
+	g.openStretch()
 	switch e := syntax.Unwrap(e).(type) {
 	case *syntax.Local:
 		g.move(to, e.Slot)
@@ -96,46 +97,33 @@ func isName(key syntax.Expr) bool {
 	return ok
 }
 
-// variable emits ngx.var.name, which scripts read more than anything else, and reports whether e is that.
-func (g *generator) variable(e *syntax.Index, to int) bool {
-	inner, ok := syntax.Unwrap(e.Object).(*syntax.Index)
-	if !ok || !isName(e.Key) || len(g.proto.Constants)+4 >= vmview.ConstantBit {
-		return false
+// isGlobalPath reports whether e is a global or a field below one. Those are
+// mostly the libraries and ngx, whose fields and functions a run reaches faster.
+func isGlobalPath(e syntax.Expr) bool {
+	for {
+		switch inner := syntax.Unwrap(e).(type) {
+		case *syntax.Index:
+			e = inner.Object
+		case *syntax.Global:
+			return true
+		default:
+			return false
+		}
 	}
-	root, isGlobal := syntax.Unwrap(inner.Object).(*syntax.Global)
-	if field, _ := constantOf(inner.Key); !isGlobal || root.Name != "ngx" || field != lua.LString("var") {
-		return false
-	}
-	g.line = root.Line
-	g.callHelper(chainHelper, max(g.free, to+1))
-	object := g.free
-	g.value(root, object)
-	g.reserve(1)
-	g.line = inner.Line
-	g.emit(lua.OP_GETTABLEKS, object, object, g.operand(inner.Key))
-	g.line = e.Line
-	g.emit(lua.OP_GETTABLEKS, to, object, g.operand(e.Key))
-	return true
 }
 
 func (g *generator) index(e *syntax.Index, to int) {
-	if g.variable(e, to) {
-		return
-	}
 	object := g.register(e.Object)
 	key := g.operand(e.Key)
 	g.line = e.Line
-	_, chained := syntax.Unwrap(e.Object).(*syntax.Index)
-	switch {
-	case isName(e.Key) && chained && key&vmview.ConstantBit != 0:
-		// GETTABLEKS allocates a copy of the key for an __index function, which the
-		// end of a chain such as ngx.var.name is likely to reach.
-		g.emit(lua.OP_GETTABLE, to, object, key)
-	case isName(e.Key):
-		g.emit(lua.OP_GETTABLEKS, to, object, key)
-	default:
-		g.assisted(getHelper, lua.OP_GETTABLE, to, object, key)
+	if !isName(e.Key) {
+		g.assisted(lua.OP_GETTABLE, to, object, key)
+		return
 	}
+	if _, chained := syntax.Unwrap(e.Object).(*syntax.Index); chained && isGlobalPath(e) {
+		g.needRun()
+	}
+	g.emit(lua.OP_GETTABLEKS, to, object, key)
 }
 
 func (g *generator) unary(e *syntax.Unary, to int) {
@@ -145,9 +133,9 @@ func (g *generator) unary(e *syntax.Unary, to int) {
 	case syntax.Not:
 		g.emit(lua.OP_NOT, to, operand, 0)
 	case syntax.Length:
-		g.assisted(lengthHelper, lua.OP_LEN, to, operand, 0)
+		g.assisted(lua.OP_LEN, to, operand, 0)
 	default:
-		g.assisted(arithHelper, lua.OP_UNM, to, operand, operand)
+		g.assisted(lua.OP_UNM, to, operand, operand)
 	}
 }
 
@@ -181,7 +169,7 @@ func (g *generator) concat(e *syntax.Binary, to int) {
 	}
 	last := g.push(e.Right)
 	g.line = e.Line
-	g.assisted(concatHelper, lua.OP_CONCAT, to, first, last)
+	g.assisted(lua.OP_CONCAT, to, first, last)
 }
 
 // pushMultiple evaluates a call or "..." into the next want registers, and
@@ -236,6 +224,9 @@ func (g *generator) span(first int, open bool) int {
 // call leaves the results from the next register on, unreserved.
 func (g *generator) call(e *syntax.Call, op, want int) {
 	base := g.free
+	if op == lua.OP_CALL && isGlobalPath(e.Callee) {
+		g.needRun()
+	}
 	if e.Method == "" {
 		g.push(e.Callee)
 	} else {

@@ -41,6 +41,7 @@ type generator struct {
 	labels  map[*syntax.Label]*labelState
 	loop    *loopState
 	detours []detour
+	stretch stretch
 }
 
 type activeLocal struct {
@@ -110,6 +111,9 @@ func (g *generator) fail(message string) {
 func (g *generator) pc() int { return len(g.proto.Code) }
 
 func (g *generator) add(in vmview.Instruction) {
+	if !isPlain(in) {
+		g.stretch = stretch{}
+	}
 	g.proto.Code = append(g.proto.Code, uint32(in))
 	g.proto.DbgSourcePositions = append(g.proto.DbgSourcePositions, g.line)
 }
@@ -179,7 +183,12 @@ func (g *generator) aim(target int, jumps ...int) {
 }
 
 // land aims jumps at the next instruction.
-func (g *generator) land(jumps ...int) { g.aim(g.pc(), jumps...) }
+func (g *generator) land(jumps ...int) {
+	if len(jumps) > 0 {
+		g.aim(g.pc(), jumps...)
+		g.stretch = stretch{}
+	}
+}
 
 // activate brings locals, whose registers are reserved, into scope.
 func (g *generator) activate(locals ...*syntax.Local) {

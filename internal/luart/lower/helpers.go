@@ -1,88 +1,12 @@
 package lower
 
 import (
+	"slices"
+
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/lval"
 	"gateway/internal/luart/vmview"
 )
-
-// An instruction that the VM would get wrong is emitted all the same, behind a
-// call of a helper. The helper takes no arguments: it decodes the instruction,
-// carries it out on the caller's registers and steps over it. Nothing is
-// copied, and error messages and tracebacks see ordinary bytecode.
-var (
-	// The VM stores every positive integer key in the array, so t[1e7] = 1 takes
-	// 160 MB, and never forgets a removed key.
-	getHelper = lval.NewHelper(func(L *lua.LState) int {
-		s := takeStep(L)
-		s.store(lval.Index(L, s.operand(s.in.B()), s.operand(s.in.C())))
-		return 0
-	})
-	setHelper = lval.NewHelper(func(L *lua.LState) int {
-		s := takeStep(L)
-		lval.SetIndex(L, s.operand(s.in.A()), s.operand(s.in.B()), s.operand(s.in.C()))
-		return 0
-	})
-	// The VM is right about ngx.var.name, but slow to reach its __index function.
-	// This one helper carries out all three instructions.
-	chainHelper = lval.NewHelper(func(L *lua.LState) int {
-		s := takeStep(L)
-		fn := s.frame.Fn
-		value := lval.Index(L, fn.Env, fn.Proto.Constants[s.in.Bx()])
-		for range 2 {
-			s.in = vmview.Instruction(fn.Proto.Code[s.frame.Pc])
-			s.frame.Pc++
-			value = lval.Index(L, value, s.operand(s.in.C()))
-		}
-		s.store(value)
-		return 0
-	})
-	// The VM's # gives the last index in use, which need not be a border.
-	lengthHelper = lval.NewHelper(func(L *lua.LState) int {
-		s := takeStep(L)
-		s.store(lval.Length(L, s.operand(s.in.B())))
-		return 0
-	})
-	// The VM's .. formats numbers as Go does.
-	concatHelper = lval.NewHelper(func(L *lua.LState) int {
-		s := takeStep(L)
-		s.store(lval.Concat(L, s.registers()[s.in.B():s.in.C()+1]...))
-		return 0
-	})
-)
-
-// step is an instruction that a helper carries out.
-type step struct {
-	file  *vmview.Registry
-	frame *vmview.Frame
-	in    vmview.Instruction
-}
-
-// takeStep moves the helper's caller past its next instruction.
-func takeStep(L *lua.LState) step {
-	s := vmview.OfState(L)
-	f := s.CurrentFrame.Parent
-	code := f.Fn.Proto.Code
-	in := vmview.Instruction(code[f.Pc])
-	f.Pc++
-	if in.Op() == lua.OP_JMP { // the end of a detour
-		f.Pc += in.Jump() + 1
-		in = vmview.Instruction(code[f.Pc-1])
-	}
-	return step{s.Reg, f, in}
-}
-
-func (s step) registers() []lua.LValue { return s.file.Array[s.frame.LocalBase:] }
-
-func (s step) operand(rk int) lua.LValue {
-	if rk&vmview.ConstantBit != 0 {
-		return s.frame.Fn.Proto.Constants[rk&^vmview.ConstantBit]
-	}
-	return s.file.Array[s.frame.LocalBase+rk]
-}
-
-func (s step) store(v lua.LValue) { s.file.Array[s.frame.LocalBase+s.in.A()] = v }
 
 // callHelper calls a helper from the register scratch. The call clears that
 // register and all above it.
@@ -92,9 +16,50 @@ func (g *generator) callHelper(helper *lua.LFunction, scratch int) {
 	g.emit(lua.OP_CALL, scratch, 1, 1)
 }
 
-// assisted emits an instruction for a helper to carry out.
-func (g *generator) assisted(helper *lua.LFunction, op, a, b, c int) {
-	g.callHelper(helper, max(g.free, a+1))
+// stretch is the code just emitted that a run is sure to get through: it holds
+// only plain instructions, and no jump lands inside it.
+type stretch struct {
+	// start is its address, or 0 if there is none. free is the first register
+	// that holds nothing there.
+	start, free int
+	// running tells whether it begins with a run already.
+	running bool
+}
+
+// openStretch marks the next instruction as a place where a run could begin.
+func (g *generator) openStretch() {
+	if g.stretch.start == 0 {
+		g.stretch = stretch{start: g.pc(), free: g.free}
+	}
+}
+
+// closeStretch keeps a run from being put before this point, which would move
+// the addresses at which locals come and go.
+func (g *generator) closeStretch() {
+	if !g.stretch.running {
+		g.stretch = stretch{}
+	}
+}
+
+// needRun makes sure that the next instruction is reached in a run. One that has
+// to be begun begins as early as it can, since it also saves time.
+func (g *generator) needRun() {
+	g.openStretch()
+	s, end := g.stretch, g.pc()
+	if s.running {
+		return
+	}
+	g.callHelper(runHelper, s.free)
+	p := g.proto
+	p.Code = slices.Insert(p.Code[:end], s.start, p.Code[end], p.Code[end+1])
+	line := p.DbgSourcePositions[s.start]
+	p.DbgSourcePositions = slices.Insert(p.DbgSourcePositions[:end], s.start, line, line)
+	g.stretch = stretch{start: s.start, running: true}
+}
+
+// assisted emits an instruction that the VM must not be left with.
+func (g *generator) assisted(op, a, b, c int) {
+	g.needRun()
 	g.emit(op, a, b, c)
 }
 

@@ -135,8 +135,10 @@ func countsExactly(values []syntax.Expr) bool {
 // step of 0 to count down, and does not convert strings. This helper enters
 // the first turn itself.
 var forHelper = lval.NewHelper(func(L *lua.LState) int {
-	s := takeStep(L)
-	control := s.registers()[s.in.A():]
+	s := vmview.OfState(L)
+	f := s.CurrentFrame.Parent
+	f.Pc++
+	control := s.Reg.Array[f.LocalBase+f.Current().A():]
 	var numbers [3]float64
 	for i, what := range [...]string{"initial value", "limit", "step"} {
 		n, ok := lval.ToNumber(control[i])
@@ -153,7 +155,7 @@ var forHelper = lval.NewHelper(func(L *lua.LState) int {
 			control[1] = control[0]
 		}
 	} else {
-		s.frame.Pc += s.in.Jump() + 1
+		f.Pc += f.Current().Jump() + 1
 	}
 	return 0
 })

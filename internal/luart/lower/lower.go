@@ -7,7 +7,7 @@
 // registers (a, b = b, a; x = y and z; a = (...); constructors), and each
 // rewrite around one costs instructions and hides the variable that an error
 // should name. The faults of the VM proper are avoided one by one, each with
-// its reason: see helpers.go, arith.go, table.go and loops.go.
+// its reason: see run.go, arith.go, table.go and loops.go.
 package lower
 
 import (

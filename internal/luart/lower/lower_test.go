@@ -11,6 +11,7 @@ import (
 
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/syntax"
+	"gateway/internal/luart/vmview"
 )
 
 // What compiled code computes is tested through the binary, in
@@ -112,10 +113,41 @@ const sample = `local t , n = { 1 , 2 ; k = "v" , [ 3.5 ] = ... } , 0 local func
 for i = 1 , # t do n = n + t [ i ] * 2 ^ i if n > 3 then break else goto on end :: on :: end
 for k , v in f , t do t . k , n = v .. [[x]] , - n end repeat local z = t : k ( ) until not z == nil while n < 0 do end`
 
+// checkRuns looks for a way in which the VM could meet an instruction that only a run may carry out.
+func checkRuns(t *testing.T, proto *lua.FunctionProto, source []byte) {
+	targets := map[int]bool{}
+	for pc, word := range proto.Code {
+		if in := vmview.Instruction(word); in.Op() == lua.OP_JMP || in.Op() == lua.OP_FORLOOP || in.Op() == lua.OP_FORPREP {
+			targets[pc+1+in.Jump()] = true
+		}
+	}
+	running := false
+	for pc, word := range proto.Code {
+		in := vmview.Instruction(word)
+		running = running && !targets[pc]
+		switch in.Op() {
+		case lua.OP_SETTABLE, lua.OP_SETTABLEKS, lua.OP_SETGLOBAL, lua.OP_LEN, lua.OP_CONCAT,
+			lua.OP_DIV, lua.OP_MOD, lua.OP_POW, lua.OP_UNM:
+			if !running {
+				t.Fatalf("%q: instruction %d is outside a run", source, pc)
+			}
+		case lua.OP_CALL:
+			before := vmview.Instruction(proto.Code[pc-1])
+			running = before.Op() == lua.OP_LOADK && proto.Constants[before.Bx()] == runHelper
+		default:
+			running = running && (isPlain(in) || in.Op() == lua.OP_MOVEN)
+		}
+	}
+	for _, inner := range proto.FunctionPrototypes {
+		checkRuns(t, inner, source)
+	}
+}
+
 // checkSource compiles any text and runs it: neither may panic.
 func checkSource(t *testing.T, source []byte) {
 	chunk, err := Compile(source, "=t")
 	if err == nil {
+		checkRuns(t, chunk.proto, source)
 		// Few turns, since each could double a string.
 		_, _ = runFor(chunk, 4)
 	} else if _, ok := errors.AsType[*syntax.Error](err); !ok && !IsDump(source) {

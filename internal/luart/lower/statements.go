@@ -12,7 +12,9 @@ import (
 func (g *generator) statements(body []syntax.Stmt) {
 	for _, s := range body {
 		g.emitDistantDetours()
+		g.openStretch()
 		g.statement(s)
+		g.closeStretch()
 		g.free = len(g.locals)
 	}
 }
@@ -59,7 +61,7 @@ func (g *generator) statement(s syntax.Stmt) {
 		g.gotoStatement(s)
 	case *syntax.Label:
 		label := g.label(s)
-		label.pc = g.pc()
+		label.pc, g.stretch = g.pc(), stretch{}
 		g.land(label.waiting...)
 	}
 }
@@ -170,10 +172,9 @@ func (g *generator) store(p place, from int) {
 	case *syntax.Upvalue:
 		g.emit(lua.OP_SETUPVAL, from, target.Index, 0)
 	case *syntax.Global:
+		g.needRun()
 		g.add(vmview.ABx(lua.OP_SETGLOBAL, from, g.constant(lua.LString(target.Name))))
 	default:
-		// The helper is also the cheaper way to set a named field: the VM would
-		// index every key for a traversal that seldom comes.
-		g.assisted(setHelper, lua.OP_SETTABLE, p.object, p.key, from)
+		g.assisted(lua.OP_SETTABLE, p.object, p.key, from)
 	}
 }

@@ -16,6 +16,15 @@ func Args(L *lua.LState) []lua.LValue {
 	return s.Reg.Array[s.CurrentFrame.LocalBase:s.Reg.Top:s.Reg.Top]
 }
 
+// Arg returns argument n, counted from 1, or lua.LNil. Unlike LState.Get, it is inlined.
+func Arg(L *lua.LState, n int) lua.LValue {
+	s := vmview.OfState(L)
+	if at := s.CurrentFrame.LocalBase + n - 1; at < s.Reg.Top {
+		return s.Reg.Array[at]
+	}
+	return lua.LNil
+}
+
 // ArgError is luaL_argerror: "bad argument #n to 'name' (message)". It does
 // not return.
 func ArgError(L *lua.LState, n int, message string) int {
@@ -38,7 +47,7 @@ func ArgError(L *lua.LState, n int, message string) int {
 func TypeError(L *lua.LState, n int, expected string) int {
 	got := "no value"
 	if n <= L.GetTop() {
-		got = TypeName(L.Get(n))
+		got = TypeName(Arg(L, n))
 	}
 	return ArgError(L, n, expected+" expected, got "+got)
 }
@@ -48,12 +57,12 @@ func CheckAny(L *lua.LState, n int) lua.LValue {
 	if n > L.GetTop() {
 		ArgError(L, n, "value expected")
 	}
-	return L.Get(n)
+	return Arg(L, n)
 }
 
 // CheckString returns argument n, a string or a number.
 func CheckString(L *lua.LState, n int) string {
-	s, ok := AsString(L.Get(n))
+	s, ok := AsString(Arg(L, n))
 	if !ok {
 		TypeError(L, n, "string")
 	}
@@ -62,7 +71,7 @@ func CheckString(L *lua.LState, n int) string {
 
 // CheckNumber returns argument n, a number or a string that reads as one.
 func CheckNumber(L *lua.LState, n int) float64 {
-	f, ok := ToNumber(L.Get(n))
+	f, ok := ToNumber(Arg(L, n))
 	if !ok {
 		TypeError(L, n, "number")
 	}
@@ -86,7 +95,7 @@ func ToInt(f float64) int {
 }
 
 func check[T lua.LValue](L *lua.LState, n int, expected string) T {
-	v, ok := L.Get(n).(T)
+	v, ok := Arg(L, n).(T)
 	if !ok {
 		TypeError(L, n, expected)
 	}
@@ -118,7 +127,7 @@ func CheckUserData[T any](L *lua.LState, n int, expected string) T {
 // that is not empty and the argument is nil.
 func CheckOption(L *lua.LState, n int, fallback string, options ...string) int {
 	name := fallback
-	if fallback == "" || !IsNil(L.Get(n)) {
+	if fallback == "" || !IsNil(Arg(L, n)) {
 		name = CheckString(L, n)
 	}
 	i := slices.Index(options, name)
@@ -130,7 +139,7 @@ func CheckOption(L *lua.LState, n int, fallback string, options ...string) int {
 
 // OptString is CheckString, with a value for a nil or absent argument.
 func OptString(L *lua.LState, n int, fallback string) string {
-	if IsNil(L.Get(n)) {
+	if IsNil(Arg(L, n)) {
 		return fallback
 	}
 	return CheckString(L, n)
@@ -138,7 +147,7 @@ func OptString(L *lua.LState, n int, fallback string) string {
 
 // OptNumber is CheckNumber, with a value for a nil or absent argument.
 func OptNumber(L *lua.LState, n int, fallback float64) float64 {
-	if IsNil(L.Get(n)) {
+	if IsNil(Arg(L, n)) {
 		return fallback
 	}
 	return CheckNumber(L, n)
@@ -146,7 +155,7 @@ func OptNumber(L *lua.LState, n int, fallback float64) float64 {
 
 // OptInt is CheckInt, with a value for a nil or absent argument.
 func OptInt(L *lua.LState, n, fallback int) int {
-	if IsNil(L.Get(n)) {
+	if IsNil(Arg(L, n)) {
 		return fallback
 	}
 	return CheckInt(L, n)
@@ -154,7 +163,7 @@ func OptInt(L *lua.LState, n, fallback int) int {
 
 // OptTable is CheckTable, but returns nil for a nil or absent argument.
 func OptTable(L *lua.LState, n int) *lua.LTable {
-	if IsNil(L.Get(n)) {
+	if IsNil(Arg(L, n)) {
 		return nil
 	}
 	return CheckTable(L, n)
@@ -162,7 +171,7 @@ func OptTable(L *lua.LState, n int) *lua.LTable {
 
 // OptFunction is CheckFunction, but returns nil for a nil or absent argument.
 func OptFunction(L *lua.LState, n int) *lua.LFunction {
-	if IsNil(L.Get(n)) {
+	if IsNil(Arg(L, n)) {
 		return nil
 	}
 	return CheckFunction(L, n)

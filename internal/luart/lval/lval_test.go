@@ -1,6 +1,7 @@
 package lval
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -49,7 +50,7 @@ func TestTableAgreesWithAMap(t *testing.T) {
 				delete(model, key)
 			}
 			if name, ok := key.(lua.LString); ok && r.IntN(2) == 0 {
-				table.RawSetString(string(name), value) // as the VM sets a global
+				SetString(table, string(name), value)
 			} else {
 				Set(table, key, value)
 			}
@@ -64,6 +65,33 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	}
 }
 
+func TestRememberedNamesStayTrue(t *testing.T) {
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		table, model := NewTable(0, 0), map[string]lua.LValue{}
+		for step := range 600 {
+			name := strings.Repeat(strconv.Itoa(r.IntN(1+int(seed))), r.IntN(4)*r.IntN(8))
+			switch action := r.IntN(100); {
+			case action == 0:
+				Clear(table)
+				clear(model)
+			case action < 5:
+				Remember(table)
+			case action < 25:
+				SetString(table, name, lua.LNil)
+				delete(model, name)
+			case action < 45:
+				model[name] = Int(step)
+				Set(table, lua.LString(name), Int(step))
+			default:
+				if got := GetName(table, name); got != cmp.Or(model[name], lua.LNil) {
+					t.Fatalf("seed %d: %q is %v, want %v", seed, name, got, model[name])
+				}
+			}
+		}
+	}
+}
+
 // compare walks the table. Given r, it removes and rewrites entries as it goes.
 func compare(t *testing.T, table *lua.LTable, model map[lua.LValue]lua.LValue, r *rand.Rand) {
 	seen, size := map[lua.LValue]bool{}, len(model)
@@ -73,7 +101,7 @@ func compare(t *testing.T, table *lua.LTable, model map[lua.LValue]lua.LValue, r
 		}
 		seen[key] = true
 		if name, isName := key.(lua.LString); r != nil && isName && r.IntN(4) == 0 {
-			table.RawSetString(string(name), value)
+			SetString(table, string(name), value)
 		} else if r != nil && r.IntN(4) == 0 {
 			Set(table, key, lua.LNil)
 			delete(model, key)

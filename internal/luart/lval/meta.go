@@ -38,45 +38,9 @@ func Metatable(L *lua.LState, v lua.LValue) *lua.LTable {
 // Metamethod returns the field event of v's metatable, or lua.LNil.
 func Metamethod(L *lua.LState, v lua.LValue, event string) lua.LValue {
 	if meta := Metatable(L, v); meta != nil {
-		return GetString(meta, event)
+		return GetName(meta, event)
 	}
 	return lua.LNil
-}
-
-// Call1 calls fn and returns its first result.
-func Call1(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
-	if native, ok := fn.(*lua.LFunction); ok && native.IsG {
-		if s := vmview.OfState(L); s.CurrentFrame != nil && isHelper(s.CurrentFrame.Fn) && s.Reg.Top == s.CurrentFrame.LocalBase {
-			return callInPlace(L, native, args)
-		}
-	}
-	L.Push(fn)
-	for _, arg := range args {
-		L.Push(arg)
-	}
-	L.Call(len(args), 1)
-	result := L.Get(-1)
-	L.Pop(1)
-	return result
-}
-
-// callInPlace lends a helper's empty frame to a Go metamethod, such as ngx.var's,
-// which saves entering the VM again.
-func callInPlace(L *lua.LState, native *lua.LFunction, args []lua.LValue) lua.LValue {
-	s := vmview.OfState(L)
-	frame := s.CurrentFrame
-	helper := frame.Fn
-	frame.Fn = native
-	for _, arg := range args {
-		L.Push(arg)
-	}
-	result := lua.LNil
-	if n := native.GFunction(L); n > 0 {
-		result = s.Reg.Array[s.Reg.Top-n]
-	}
-	clear(s.Reg.Array[frame.LocalBase:s.Reg.Top])
-	frame.Fn, s.Reg.Top = helper, frame.LocalBase
-	return result
 }
 
 // ToString is Lua's tostring, __tostring included.
@@ -110,7 +74,13 @@ func Index(L *lua.LState, object, key lua.LValue) lua.LValue {
 	for depth := range maxIndexChain {
 		t, isTable := object.(*lua.LTable)
 		if isTable {
-			if value := Get(t, key); !IsNil(value) || IsNil(t.Metatable) {
+			var value lua.LValue
+			if name, ok := key.(lua.LString); ok {
+				value = GetName(t, string(name))
+			} else {
+				value = Get(t, key)
+			}
+			if !IsNil(value) || IsNil(t.Metatable) {
 				return value
 			}
 		}

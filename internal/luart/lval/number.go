@@ -3,9 +3,9 @@
 // knows nothing of workers, requests or any library.
 //
 // Go code must use it in place of gopher-lua's own table and error methods.
-// A sparse integer key lives where LTable.RawGet does not look, LTable.Next
-// and LTable.Len assume an index that is built lazily here, and LState.PCall
-// detaches live upvalues. RawGetString and RawSetString are safe.
+// A sparse integer key lives where LTable.RawGet does not look, LTable's setters
+// and its Next use a word of the table that holds something else here, and
+// LState.PCall detaches live upvalues. The linter refuses them.
 package lval
 
 import (

@@ -26,7 +26,7 @@ func NewShape(names ...string) *Shape {
 func (s *Shape) New(values ...lua.LValue) *lua.LTable {
 	t := &lua.LTable{Metatable: lua.LNil}
 	v := vmview.OfTable(t)
-	v.Strdict, v.Keys, v.K2i = make(map[string]lua.LValue, len(s.names)), s.keys, map[lua.LValue]int{}
+	v.Strdict, v.Keys = make(map[string]lua.LValue, len(s.names)), s.keys
 	for i, name := range s.names {
 		if !IsNil(values[i]) {
 			v.Strdict[name] = values[i]

@@ -28,7 +28,6 @@ func NewTable(narray, nhash int) *lua.LTable {
 		nhash = min(nhash, maxSizeHint)
 		v.Strdict = make(map[string]lua.LValue, nhash)
 		v.Keys = make([]lua.LValue, 0, nhash)
-		v.K2i = map[lua.LValue]int{}
 	}
 	return t
 }
@@ -117,6 +116,9 @@ func SetString(t *lua.LTable, key string, value lua.LValue) {
 }
 
 func setString(v *vmview.Table, key string, value lua.LValue) (added bool) {
+	if slot := recentSlot(v, key); slot != nil && slot.Name == key {
+		slot.Value = value
+	}
 	if IsNil(value) {
 		delete(v.Strdict, key)
 		return false
@@ -317,7 +319,7 @@ func Clear(t *lua.LTable) {
 	clear(v.Array)
 	clear(v.Strdict)
 	clear(v.Dict)
-	v.Array, v.Keys, v.K2i = v.Array[:0], nil, nil
+	v.Array, v.Keys, v.Aside = v.Array[:0], nil, nil
 }
 
 // Clone returns a shallow copy of t, without its metatable.

@@ -9,13 +9,27 @@ import (
 )
 
 // Keys lists the hash part's keys in the order they came. It may also hold
-// removed keys and repeats. K2i, which gopher-lua fills on every insert, is
-// filled here only when a traversal needs it: it is complete, and Keys free of
+// removed keys and repeats. The index of their positions is
+// built only when a traversal needs it: it is complete, and Keys free of
 // repeats, exactly when the two have one length. Keys may be shared between
 // tables, so it is only ever appended to or replaced.
 
 // scanLimit is the number of keys up to which a scan beats building the index.
 const scanLimit = 8
+
+func indexOf(v *vmview.Table) map[lua.LValue]int {
+	if v.Aside == nil {
+		return nil
+	}
+	return v.Aside.Index
+}
+
+func aside(v *vmview.Table) *vmview.Aside {
+	if v.Aside == nil {
+		v.Aside = new(vmview.Aside)
+	}
+	return v.Aside
+}
 
 // getHashed returns Go's nil for a key that the hash part lacks.
 func getHashed(v *vmview.Table, key lua.LValue) lua.LValue {
@@ -29,13 +43,13 @@ func getHashed(v *vmview.Table, key lua.LValue) lua.LValue {
 // during a traversal, so it is the moment to forget removed keys.
 func noteKey(v *vmview.Table, key lua.LValue) {
 	if v.Keys == nil {
-		v.Keys, v.K2i = make([]lua.LValue, 0, 4), map[lua.LValue]int{}
+		v.Keys = make([]lua.LValue, 0, 4)
 	}
-	if len(v.K2i) > 0 && len(v.K2i) == len(v.Keys) {
-		if _, known := v.K2i[key]; known {
+	if index := indexOf(v); len(index) > 0 && len(index) == len(v.Keys) {
+		if _, known := index[key]; known {
 			return
 		}
-		v.K2i[key] = len(v.Keys)
+		index[key] = len(v.Keys)
 	}
 	v.Keys = append(v.Keys, key)
 	if len(v.Keys) > 2*(len(v.Strdict)+len(v.Dict))+16 {
@@ -46,7 +60,7 @@ func noteKey(v *vmview.Table, key lua.LValue) {
 // compact rebuilds the hash part, since Go's maps never shrink.
 func compact(v *vmview.Table) {
 	old := *v
-	v.Keys, v.K2i = make([]lua.LValue, 0, len(old.Strdict)+len(old.Dict)+16), map[lua.LValue]int{}
+	v.Keys, v.Aside = make([]lua.LValue, 0, len(old.Strdict)+len(old.Dict)+16), nil
 	v.Strdict, v.Dict = make(map[string]lua.LValue, len(old.Strdict)), make(map[lua.LValue]lua.LValue, len(old.Dict))
 	for _, key := range old.Keys {
 		value := getHashed(&old, key)
@@ -64,7 +78,7 @@ func compact(v *vmview.Table) {
 
 // settle leaves Keys free of repeats.
 func settle(v *vmview.Table) {
-	if len(v.Keys) != len(v.K2i) && len(v.Keys) != len(v.Strdict)+len(v.Dict) {
+	if len(v.Keys) != len(indexOf(v)) && len(v.Keys) != len(v.Strdict)+len(v.Dict) {
 		buildIndex(v)
 	}
 }
@@ -77,11 +91,11 @@ func buildIndex(v *vmview.Table) {
 			keys = append(keys, key)
 		}
 	}
-	v.Keys, v.K2i = keys, index
+	v.Keys, aside(v).Index = keys, index
 }
 
 func position(v *vmview.Table, key lua.LValue) (int, bool) {
-	if len(v.Keys) != len(v.K2i) {
+	if len(v.Keys) != len(indexOf(v)) {
 		if len(v.Keys) <= scanLimit {
 			for i, k := range v.Keys {
 				if k == key {
@@ -92,7 +106,7 @@ func position(v *vmview.Table, key lua.LValue) (int, bool) {
 		}
 		buildIndex(v)
 	}
-	i, ok := v.K2i[key]
+	i, ok := indexOf(v)[key]
 	return i, ok
 }
 

@@ -98,7 +98,7 @@ func newModule(L *lua.LState, functions []function) *lua.LTable {
 }
 
 func returnValue(L *lua.LState, v lua.LValue) int {
-	L.Push(v)
+	lval.Push(L, v)
 	return 1
 }
 

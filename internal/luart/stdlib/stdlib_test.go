@@ -34,12 +34,21 @@ func (vm *testVM) Exit(L *lua.LState, status int) { lval.Raise(L, lval.Int(statu
 func newVM() *testVM {
 	vm := &testVM{L: lua.NewState(lua.Options{SkipOpenLibs: true, RegistrySize: 20000})}
 	L := vm.L
-	lua.OpenPackage(L)
-	lua.OpenBase(L)
+	// gopher-lua fills tables in its own way, so only its functions are taken over.
+	stock := lua.NewState()
+	for name, value := range lval.All(lval.Clone(stock.G.Global)) {
+		if fn, ok := value.(*lua.LFunction); ok {
+			lval.Set(L.G.Global, name, fn)
+		}
+	}
+	preload := lval.NewTable(0, 0)
+	lval.SetString(L.G.Global, "package", lval.NewShape("loaded", "preload").New(lval.NewTable(0, 0), preload))
 	Open(L, func(*lua.LState) Host { return vm })
 	lower.Prepare(L)
-	L.Register("tostring", func(L *lua.LState) int { return returnValue(L, lua.LString(lval.ToString(L, L.Get(1)))) })
-	L.Register("pcall", func(L *lua.LState) int {
+	register := func(name string, fn lua.LGFunction) { lval.SetString(L.G.Global, name, L.NewFunction(fn)) }
+	register("tostring", func(L *lua.LState) int { return returnValue(L, lua.LString(lval.ToString(L, L.Get(1)))) })
+	register("require", func(L *lua.LState) int { return returnValue(L, lval.Call1(L, lval.Get(preload, L.Get(1)))) })
+	register("pcall", func(L *lua.LState) int {
 		err, ok := lval.Try(L, L.GetTop()-1, lua.MultRet, nil)
 		L.Insert(lval.Bool(ok), 1)
 		if !ok {
@@ -87,7 +96,7 @@ func TestScripts(t *testing.T) {
 				t.Fatal(err)
 			}
 			vm := newVM()
-			vm.L.SetGlobal("dir", lua.LString(t.TempDir()))
+			lval.SetString(vm.L.G.Global, "dir", lua.LString(t.TempDir()))
 			vm.run(t, "expect", expect)
 			vm.run(t, name+".lua", string(source))
 		})
@@ -114,7 +123,7 @@ func BenchmarkHotPath(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			vm := newVM()
-			vm.L.SetGlobal("n", lval.Int(b.N))
+			lval.SetString(vm.L.G.Global, "n", lval.Int(b.N))
 			b.ReportAllocs()
 			b.ResetTimer()
 			vm.run(b, name, "for _ = 1, n do "+call+" end")

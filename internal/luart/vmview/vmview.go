@@ -19,7 +19,21 @@ type Table struct {
 	Dict      map[lua.LValue]lua.LValue
 	Strdict   map[string]lua.LValue
 	Keys      []lua.LValue
-	K2i       map[lua.LValue]int
+	// Aside takes the place of a map that only LTable's own setters and its Next
+	// use. Those must never be called.
+	Aside *Aside `replaces:"k2i"`
+}
+
+// Aside is what lval keeps for the few tables that are traversed or often read.
+type Aside struct {
+	Index  map[lua.LValue]int
+	Recent []Field
+}
+
+// Field is a named entry of a table.
+type Field struct {
+	Name  string
+	Value lua.LValue
 }
 
 // State mirrors lua.LState.
@@ -160,4 +174,13 @@ func (s *State) Truncate(depth, top int) {
 		clear(s.Reg.Array[top:s.Reg.Top])
 	}
 	s.Reg.Top = top
+}
+
+// Lower drops the registers from top on.
+func (r *Registry) Lower(top int) {
+	// Counting down keeps this a loop, which beats a call for the usual two or three.
+	for i := r.Top - 1; i >= top; i-- {
+		r.Array[i] = nil
+	}
+	r.Top = top
 }

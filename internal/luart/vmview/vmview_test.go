@@ -1,6 +1,7 @@
 package vmview
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func TestMirrorsMatchGopherLua(t *testing.T) {
 	} {
 		for i := range mirror.NumField() {
 			a, b := mirror.Field(i), theirs.Field(i)
-			if !strings.EqualFold(a.Name, b.Name) || a.Offset != b.Offset || a.Type.Size() != b.Type.Size() {
+			if !strings.EqualFold(cmp.Or(a.Tag.Get("replaces"), a.Name), b.Name) || a.Offset != b.Offset || a.Type.Size() != b.Type.Size() {
 				t.Errorf("%v.%s does not match %v.%s", mirror, a.Name, theirs, b.Name)
 			}
 		}

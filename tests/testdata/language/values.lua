@@ -35,3 +35,22 @@ expect("nil 7", "local u = 1; local f = loadstring(string.dump(function(a) local
     .. "return f(7), f()")
 expect("1 2", "local o = {}; function o:m(a) return self, a end; return loadstring(string.dump(o.m))(1, 2)")
 expect("t:3: e", "\nlocal function f()\nerror('e') end; loadstring(string.dump(f))()")
+
+-- A table that is read often still shows every change.
+expect("1 2 nil 3", [[local m = {f = function() return 1 end}; local o = setmetatable({}, {__index = m})
+    local function get() local s = "" .. 1; return o.f and o.f(s) end
+    for _ = 1, 2000 do get() end
+    local a = get(); m.f = function() return 2 end
+    local b = get(); rawset(m, "f", nil)
+    local c = get(); getmetatable(o).__index = {f = function() return 3 end}
+    return a, b, c, get()]])
+expect("nil 1 nil", [[local function get() return tostring(late_global) end
+    for _ = 1, 2000 do get() end
+    local a = get(); late_global = 1
+    local b = get(); getfenv(1)["late_" .. "global"] = nil
+    return a, b, get()]])
+-- Straight code keeps its registers across builtins and metamethods.
+expect("a 3 b nil 2", [[local t = setmetatable({}, {__index = function(_, k) return k end})
+    local a = t[tostring("a")]; local n = select("#", string.byte("xyz", 1, -1)); local b, c = rawget({"b"}, 1)
+    return a, n, b, c, select("#", unpack({}, 1, 2))]])
+expect("7", "local x = setfenv(1, {y = 7}); return y")
