@@ -8,7 +8,6 @@ const entryHeader = 68
 type entry struct {
 	expires      int64 // by the Clock; 0 for never
 	newer, older ref   // neighbours in order of use
-	chain        ref   // next in the hash bucket
 	hash         uint32
 	flags        int32
 	size         uint32 // bytes of the value, or elements of a list
@@ -74,7 +73,7 @@ func (d *Dict) insert(r ref, key string, hash uint32) {
 	*d.entry(r) = entry{hash: hash, keyLen: uint16(len(key))}
 	copy(d.key(r), key)
 	d.enlist(r)
-	d.addToIndex(r)
+	d.index.add(slot{hash, r})
 }
 
 func (d *Dict) remove(r ref) {
@@ -86,7 +85,7 @@ func (d *Dict) remove(r ref) {
 		}
 	}
 	d.unlist(r)
-	d.removeFromIndex(r)
+	d.index.remove(slot{d.entry(r).hash, r})
 	d.mem.release(r)
 }
 

@@ -1,74 +1,109 @@
 package shdict
 
-// index is a chained hash table that grows by linear hashing: each insert
-// splits at most one bucket, so no call pays for rehashing a million keys
-// while every worker waits.
+// index is an extendible hash table. The top bits of a hash pick a segment, and a
+// full segment splits alone, so no call pays for rehashing a million keys while
+// every worker waits. Slots hold the hash too: neither a split nor the search for
+// an absent key has to touch the entries, which are seldom in the processor's cache.
 type index struct {
-	buckets []ref
-	mask    uint32 // the next power of two above len(buckets), less one
-	count   int
+	// segments has 1<<depth items. A segment of a lower depth fills several in a row.
+	segments []segment
+	depth    uint8
+	count    int
 }
 
-func (x *index) init() {
-	x.buckets = make([]ref, 16)
-	x.mask = 31
+// A segment's slots are probed in order, from the one that a hash's low bits pick.
+const (
+	segmentSlots = 512
+	segmentLimit = segmentSlots * 3 / 4
+)
+
+type segment struct {
+	slots *[segmentSlots]slot
+	*occupancy
 }
 
-func (x *index) bucket(hash uint32) *ref {
-	i := hash & x.mask
-	if int(i) >= len(x.buckets) {
-		i &= x.mask >> 1
-	}
-	return &x.buckets[i]
+type occupancy struct {
+	used  int
+	depth uint8 // how many top bits its hashes have in common
 }
+
+type slot struct {
+	hash  uint32
+	entry ref // 0 in an empty slot
+}
+
+func newSegment(depth uint8) segment {
+	return segment{new([segmentSlots]slot), &occupancy{depth: depth}}
+}
+
+func (x *index) init() { x.segments = []segment{newSegment(0)} }
+
+func (x *index) position(hash uint32) int { return int(uint64(hash) >> (32 - x.depth)) }
 
 // find returns the entry of key, expired or not, or 0.
 func (d *Dict) find(key string, hash uint32) ref {
-	for r := *d.index.bucket(hash); r != 0; {
-		e := d.entry(r)
-		if e.hash == hash && string(d.key(r)) == key {
-			return r
+	slots := d.index.segments[d.index.position(hash)].slots
+	for i := hash; ; i++ {
+		if s := slots[i%segmentSlots]; s.entry == 0 || s.hash == hash && string(d.key(s.entry)) == key {
+			return s.entry
 		}
-		r = e.chain
-	}
-	return 0
-}
-
-func (d *Dict) addToIndex(r ref) {
-	d.chain(r)
-	if d.index.count++; d.index.count > len(d.index.buckets) {
-		d.splitBucket()
 	}
 }
 
-func (d *Dict) chain(r ref) {
-	e := d.entry(r)
-	head := d.index.bucket(e.hash)
-	e.chain, *head = *head, r
+func (x *index) add(s slot) {
+	for x.segments[x.position(s.hash)].used == segmentLimit {
+		x.split(s.hash)
+	}
+	x.segments[x.position(s.hash)].put(s)
+	x.count++
 }
 
-func (d *Dict) splitBucket() {
-	x := &d.index
-	old := uint32(len(x.buckets)) & (x.mask >> 1)
-	r := x.buckets[old]
-	x.buckets[old] = 0
-	x.buckets = append(x.buckets, 0)
-	if len(x.buckets) > int(x.mask) {
-		x.mask = x.mask<<1 | 1
+func (g segment) put(s slot) {
+	i := s.hash
+	for g.slots[i%segmentSlots].entry != 0 {
+		i++
 	}
-	for r != 0 {
-		next := d.entry(r).chain
-		d.chain(r)
-		r = next
+	g.slots[i%segmentSlots] = s
+	g.used++
+}
+
+// split shares the entries of hash's segment with a new one.
+func (x *index) split(hash uint32) {
+	low := x.segments[x.position(hash)]
+	if low.depth == x.depth {
+		doubled := make([]segment, 0, 2*len(x.segments))
+		for _, g := range x.segments {
+			doubled = append(doubled, g, g)
+		}
+		x.segments, x.depth = doubled, x.depth+1
+	}
+	old := *low.slots
+	clear(low.slots[:])
+	low.used, low.depth = 0, low.depth+1
+	high, half := newSegment(low.depth), 1<<(x.depth-low.depth)
+	first := x.position(hash)&^(half-1) | half
+	for i := range half {
+		x.segments[first+i] = high
+	}
+	for _, s := range &old {
+		if s.entry != 0 {
+			x.segments[x.position(s.hash)].put(s)
+		}
 	}
 }
 
-func (d *Dict) removeFromIndex(r ref) {
-	e := d.entry(r)
-	at := d.index.bucket(e.hash)
-	for *at != r {
-		at = &d.entry(*at).chain
+// remove closes the gap with later slots that a search would no longer reach.
+func (x *index) remove(s slot) {
+	g, gap := x.segments[x.position(s.hash)], s.hash
+	for g.slots[gap%segmentSlots] != s {
+		gap++
 	}
-	*at = e.chain
-	d.index.count--
+	for i := gap + 1; g.slots[i%segmentSlots].entry != 0; i++ {
+		if next := g.slots[i%segmentSlots]; (i-next.hash)%segmentSlots >= i-gap {
+			g.slots[gap%segmentSlots], gap = next, i
+		}
+	}
+	g.slots[gap%segmentSlots] = slot{}
+	g.used--
+	x.count--
 }

@@ -8,6 +8,16 @@ import (
 
 func isLogical(e *syntax.Binary) bool { return e.Op == syntax.And || e.Op == syntax.Or }
 
+// isBoolean reports whether e is made of comparisons, and so is true or false. It
+// gives up on a long chain, which would be looked at again for each of its links.
+func isBoolean(e syntax.Expr, depth int) bool {
+	b, ok := syntax.Unwrap(e).(*syntax.Binary)
+	if ok && isLogical(b) {
+		return depth > 0 && isBoolean(b.Right, depth-1) && isBoolean(b.Left, depth-1)
+	}
+	return ok && b.Op >= syntax.Equal
+}
+
 func flag(b bool) int {
 	if b {
 		return 1

@@ -145,14 +145,14 @@ func (g *generator) binary(e *syntax.Binary, to int) {
 		g.arithmetic(e, to)
 	case e.Op == syntax.Concat:
 		g.concat(e, to)
-	case isLogical(e):
+	case isLogical(e) && !isBoolean(e, 4):
 		done := g.jumpWithValue(e.Left, e.Op == syntax.Or, to)
 		g.value(e.Right, to)
 		g.land(done...)
 	default:
-		holds := g.compare(e, true)
+		holds := g.jumpIf(e, true)
 		g.emit(lua.OP_LOADBOOL, to, 0, 1)
-		g.land(holds)
+		g.land(holds...)
 		g.emit(lua.OP_LOADBOOL, to, 1, 0)
 	}
 }

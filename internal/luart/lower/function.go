@@ -148,6 +148,9 @@ func intern[K comparable](g *generator, known map[K]int, key K, v lua.LValue) in
 		if index = len(g.proto.Constants); index > vmview.MaxBx {
 			g.fail("function has too many constants")
 		}
+		if s, ok := v.(lua.LString); ok {
+			v = lval.Intern(string(s))
+		}
 		g.proto.Constants = append(g.proto.Constants, v)
 		known[key] = index
 	}

@@ -63,6 +63,9 @@ instructions:
 				f.Pc++ // The next run is this one.
 				continue
 			}
+		case lua.OP_LOADBOOL:
+			result = lua.LBool(in.B() != 0)
+			f.Pc += in.C()
 		case lua.OP_GETUPVAL:
 			result = f.Fn.Upvalues[in.B()].Value()
 		case lua.OP_GETGLOBAL:
@@ -94,6 +97,12 @@ instructions:
 		case lua.OP_TEST:
 			branch(f, lval.Truthy(file.Array[a]) == (in.C() != 0))
 			continue
+		case lua.OP_TESTSET:
+			result = file.Array[base+in.B()]
+			taken := lval.Truthy(result) == (in.C() != 0)
+			if branch(f, taken); !taken {
+				continue
+			}
 		case lua.OP_EQ:
 			equal, known := equalAtSight(operand(in.B()), operand(in.C()))
 			if !known {

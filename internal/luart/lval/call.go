@@ -6,7 +6,7 @@ import (
 	"gateway/internal/luart/vmview"
 )
 
-// Push is LState.Push, cheap enough to be inlined.
+// Push is LState.Push, and cheaper while there is room.
 func Push(L *lua.LState, v lua.LValue) {
 	if file := vmview.OfState(L).Reg; file.Top < len(file.Array) {
 		file.Array[file.Top] = v
@@ -44,8 +44,15 @@ func callInPlace(L *lua.LState, native *lua.LFunction, args []lua.LValue) lua.LV
 	frame, file := s.CurrentFrame, s.Reg
 	helper := frame.Fn
 	frame.Fn = native
-	for _, arg := range args {
-		Push(L, arg)
+	if room := file.Array[file.Top:]; len(room) >= len(args) {
+		for i, arg := range args { //nolint:staticcheck // copy is a call, and slower for so few
+			room[i] = arg
+		}
+		file.Top += len(args)
+	} else {
+		for _, arg := range args {
+			L.Push(arg)
+		}
 	}
 	result := lua.LNil
 	if n := native.GFunction(L); n > 0 {

@@ -3,6 +3,7 @@ package lval
 import (
 	"math/bits"
 	"math/rand/v2"
+	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -35,10 +36,21 @@ func recentSlot(v *vmview.Table, name string) *vmview.Field {
 
 // GetName is GetString for a key that is likely to be asked for again.
 func GetName(t *lua.LTable, name string) lua.LValue {
-	v := vmview.OfTable(t)
-	if len(v.Strdict) == 0 {
+	if slot := recentSlot(vmview.OfTable(t), name); slot != nil && sameCopy(slot.Name, name) {
+		return slot.Value
+	}
+	if len(vmview.OfTable(t).Strdict) == 0 {
 		return lua.LNil
 	}
+	return lookUp(t, name)
+}
+
+func sameCopy(a, b string) bool {
+	return len(a) == len(b) && unsafe.StringData(a) == unsafe.StringData(b)
+}
+
+func lookUp(t *lua.LTable, name string) lua.LValue {
+	v := vmview.OfTable(t)
 	slot := recentSlot(v, name)
 	if slot != nil && slot.Name == name {
 		return slot.Value

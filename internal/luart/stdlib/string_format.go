@@ -25,6 +25,11 @@ func stringFormat(L *lua.LState) int {
 			out, format = append(out, '%'), format[2:]
 			continue
 		}
+		if text, ok := lval.Arg(L, arg+1).(lua.LString); ok && strings.HasPrefix(format, "%s") {
+			checkLength(L, len(out)+len(text))
+			out, format, arg = append(out, text...), format[2:], arg+1
+			continue
+		}
 		spec, n := printf.Parse(format)
 		if spec.Verb == 0 {
 			return lval.Error(L, "invalid option '"+format[:n]+"' to 'format'")

@@ -72,12 +72,23 @@ func (e escaping) needed(c byte) bool {
 	return c < ' ' || c == '"' || c == '\\' || c > '~' && e == escapeDefault
 }
 
+// suspect marks the bytes that some escaping needs to change.
+var suspect = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = escapeDefault.needed(byte(c))
+	}
+	return marks
+}()
+
 // apply escapes line[start:]. Most values need nothing, and are not moved.
 func (e escaping) apply(line []byte, start int) []byte {
 	if e == escapeNone {
 		return line
 	}
-	for start < len(line) && !e.needed(line[start]) {
+	for _, c := range line[start:] {
+		if suspect[c] {
+			break
+		}
 		start++
 	}
 	if start == len(line) {
