@@ -4,6 +4,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/syntax"
+	"gateway/internal/luart/vmview"
 )
 
 func isLogical(e *syntax.Binary) bool { return e.Op == syntax.And || e.Op == syntax.Or }
@@ -100,6 +101,9 @@ func (g *generator) compare(e *syntax.Binary, sense bool) int {
 	case syntax.GreaterEqual:
 		g.emit(lua.OP_LE, flag(sense), right, left)
 	default:
+		if left&vmview.ConstantBit != 0 {
+			left, right = right, left // where a run looks for a constant
+		}
 		g.emit(lua.OP_EQ, flag(sense == (e.Op == syntax.Equal)), left, right)
 	}
 	return g.jump()

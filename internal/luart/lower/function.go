@@ -50,6 +50,24 @@ type activeLocal struct {
 }
 
 func generate(f *syntax.Function, chunkName string) *lua.FunctionProto {
+	g := newGenerator(f, chunkName)
+	g.poll()
+	start := g.pc()
+	g.body(f)
+	if !f.IsVararg && fitsLeaf(g.proto.Code[start:]) {
+		g = newGenerator(f, chunkName)
+		g.body(f)
+	}
+	g.emitDetours()
+	p := g.proto
+	mergeMoves(p.Code)
+	p.Constants = append(p.Constants, originOf(f))
+	p.Code, p.DbgSourcePositions = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions)
+	vmview.Seal(p)
+	return p
+}
+
+func newGenerator(f *syntax.Function, chunkName string) *generator {
 	p := &lua.FunctionProto{
 		SourceName:      chunkName,
 		LineDefined:     f.Line,
@@ -72,17 +90,14 @@ func generate(f *syntax.Function, chunkName string) *lua.FunctionProto {
 	}
 	g.reserve(len(f.Params))
 	g.activate(f.Params...)
-	g.poll()
+	return g
+}
+
+func (g *generator) body(f *syntax.Function) {
 	g.statements(f.Body)
 	g.line = f.EndLine
 	g.emit(lua.OP_RETURN, 0, 1, 0)
 	g.deactivate(0)
-	g.emitDetours()
-	mergeMoves(p.Code)
-	p.Constants = append(p.Constants, originOf(f))
-	p.Code, p.DbgSourcePositions = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions)
-	vmview.Seal(p)
-	return p
 }
 
 // mergeMoves has the first of a run of moves do them all in one dispatch. The

@@ -35,7 +35,7 @@ var pollHelper = lval.NewHelper(func(L *lua.LState) int {
 // poll lets the VM be interrupted here. Code cannot run for long without
 // entering a function or jumping backwards, so those are the places.
 func (g *generator) poll() {
-	g.emit(lua.OP_EQ, 0, probeOperand, nilOperand)
+	g.add(pollInstruction)
 	g.addDetour(pollHelper, g.free, g.jump())
 }
 

@@ -17,8 +17,8 @@ import (
 //
 // The helper takes no arguments: it carries instructions out on its caller's
 // registers and steps over them. Its call costs as much as six instructions, so it
-// goes on for as long as it can. That is a run. It ends where a Lua function is
-// made, called or left and where a loop turns, which is all left to the VM.
+// goes on for as long as it can. That is a run. It ends where a loop turns and
+// where a Lua function, other than a leaf, is made, called or left.
 var runHelper = lval.NewHelper(run)
 
 // isPlain reports whether a run always carries in out, and goes on to the next.
@@ -39,6 +39,7 @@ func run(L *lua.LState) int {
 	own, file := s.CurrentFrame, s.Reg
 	helper, f := own.Fn, own.Parent
 	proto, base := f.Fn.Proto, f.LocalBase
+	var leaf vmview.Frame
 	operand := func(rk int) lua.LValue {
 		if rk&vmview.ConstantBit != 0 {
 			return proto.Constants[rk&^vmview.ConstantBit]
@@ -66,6 +67,10 @@ instructions:
 		case lua.OP_LOADBOOL:
 			result = lua.LBool(in.B() != 0)
 			f.Pc += in.C()
+		case lua.OP_LOADNIL:
+			for result = lua.LNil; a < base+in.B(); a++ {
+				file.Array[a] = result
+			}
 		case lua.OP_GETUPVAL:
 			result = f.Fn.Upvalues[in.B()].Value()
 		case lua.OP_GETGLOBAL:
@@ -111,12 +116,24 @@ instructions:
 			branch(f, equal == (in.A() != 0))
 			continue
 		case lua.OP_CALL:
-			native, ok := file.Array[a].(*lua.LFunction)
-			if !ok || !native.IsG {
+			switch callee, ok := file.Array[a].(*lua.LFunction); {
+			case ok && callee.IsG:
+				callNative(L, callee, a, in.B()-1, in.C()-1)
+				own.Fn = helper
+			case ok && passArguments(file, callee.Proto, a, in.B()-1):
+				leaf.Fn, leaf.Pc, leaf.NRet = callee, 0, in.C()-1
+				f, proto, base = &leaf, callee.Proto, a+1
+			default:
 				break instructions
 			}
-			callNative(L, native, a, in.B()-1, in.C()-1)
-			own.Fn = helper
+			continue
+		case lua.OP_RETURN:
+			if f != &leaf {
+				break instructions
+			}
+			deliver(file, base-1, a, in.B()-1, leaf.NRet)
+			own.LocalBase, f = base-1, own.Parent
+			proto, base = f.Fn.Proto, f.LocalBase
 			continue
 		default:
 			break instructions
@@ -165,10 +182,15 @@ func callNative(L *lua.LState, native *lua.LFunction, at, args, want int) {
 	}
 	frame.Fn, frame.Base, frame.LocalBase, frame.NArgs = native, at, at+1, file.Top-at-1
 	got := native.GFunction(L)
+	deliver(file, at, file.Top-got, got, want)
+	frame.LocalBase = at
+}
+
+// deliver ends a call by moving its results, from first on, to at.
+func deliver(file *vmview.Registry, at, first, got, want int) {
 	if want < 0 {
 		want = got
 	}
-	first := file.Top - got
 	for i := range want {
 		if i < got {
 			file.Array[at+i] = file.Array[first+i]
@@ -177,5 +199,4 @@ func callNative(L *lua.LState, native *lua.LFunction, at, args, want int) {
 		}
 	}
 	file.Lower(at + want)
-	frame.LocalBase = at
 }

@@ -54,3 +54,10 @@ expect("a 3 b nil 2", [[local t = setmetatable({}, {__index = function(_, k) ret
     local a = t[tostring("a")]; local n = select("#", string.byte("xyz", 1, -1)); local b, c = rawget({"b"}, 1)
     return a, n, b, c, select("#", unpack({}, 1, 2))]])
 expect("7", "local x = setfenv(1, {y = 7}); return y")
+-- Small predicates give the same results wherever they are called from.
+expect("true false nil 1 nil 3 2", [[local function empty(_, s) return s == nil or "" == s end
+    local function pick(a, b) local c, d; if a then return b, c end; return d end
+    local function swap(a, b) return b, a end
+    local t = {}; t.a = empty(); t.b = empty(1, "x", 3); t.c = pick(); t.d, t.e = pick(true, 1)
+    t.f = select("#", 0, swap(string.byte("ab", 1, 2)))
+    return t.a, t.b, t.c, t.d, t.e, t.f, (swap(1, 2))]])
