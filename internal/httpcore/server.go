@@ -153,6 +153,7 @@ func NormalizeHost(host string) (string, bool) {
 	end, lastDot, literal := -1, -2, strings.HasPrefix(host, "[")
 	for i := range len(host) {
 		switch c := host[i]; {
+		case c-'a' <= 'z'-'a' || c-'0' <= 9:
 		case c == '.':
 			if lastDot == i-1 {
 				return "", false

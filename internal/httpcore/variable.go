@@ -159,17 +159,28 @@ type storedValue struct {
 
 func (s *variableStore) load(slot int) storedValue {
 	if s.shared {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		return s.loadShared(slot)
 	}
+	return s.values[slot-1]
+}
+
+func (s *variableStore) loadShared(slot int) storedValue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.values[slot-1]
 }
 
 func (s *variableStore) store(slot int, value storedValue) {
 	if s.shared {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		s.storeShared(slot, value)
+		return
 	}
+	s.values[slot-1] = value
+}
+
+func (s *variableStore) storeShared(slot int, value storedValue) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.values[slot-1] = value
 }
 

@@ -54,8 +54,6 @@ func (w *Worker) openLibraries() {
 		if w.rt.opts.Open != nil {
 			w.rt.opts.Open(L)
 		}
-		lval.Remember(L.G.Registry)
-		lval.Remember(loadedTable(L))
 		return 0
 	})
 	if result := w.Run(&Call{Phase: Init, Fn: open, Quiet: true}); result.Err != nil {

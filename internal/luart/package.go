@@ -30,6 +30,7 @@ const (
 )
 
 func registryTable(L *lua.LState, name string) *lua.LTable {
+	lval.Remember(L.G.Registry)
 	t, ok := lval.GetName(L.G.Registry, name).(*lua.LTable)
 	if !ok {
 		t = lval.NewTable(0, 0)

@@ -30,7 +30,17 @@ func TestNumbersAsText(t *testing.T) {
 			t.Errorf("%q reads as %v, %v", text, got, ok)
 		}
 	}
-	for _, text := range []string{"", " ", "-", ".", "0x", "1e", "1_0", "0o7", "1 2", "--1", "1\x00", "1p2"} {
+	r := rand.New(rand.NewPCG(1, 0))
+	for range 20000 {
+		digits := strconv.FormatInt(r.Int64N(1e14)>>r.IntN(40), 10)
+		point := r.IntN(len(digits))
+		text := digits[:point] + "." + digits[point:]
+		want, _ := strconv.ParseFloat(text, 64)
+		if got, ok := ParseNumber(text); !ok || got != want {
+			t.Fatalf("%q reads as %v, %v", text, got, ok)
+		}
+	}
+	for _, text := range []string{"", " ", "-", ".", "1.2.3", "1..", "0x", "1e", "1_0", "0o7", "1 2", "--1", "1\x00", "1p2"} {
 		if got, ok := ParseNumber(text); ok {
 			t.Errorf("%q reads as %v", text, got)
 		}

@@ -2,7 +2,6 @@ package lval
 
 import (
 	"fmt"
-	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -71,25 +70,25 @@ func RawString(v lua.LValue) string {
 
 // Index returns object[key], with metamethods.
 func Index(L *lua.LState, object, key lua.LValue) lua.LValue {
+	name, named := key.(lua.LString)
 	for depth := range maxIndexChain {
-		t, isTable := object.(*lua.LTable)
-		if isTable {
+		var method lua.LValue
+		if t, ok := object.(*lua.LTable); ok {
 			var value lua.LValue
-			if name, ok := key.(lua.LString); ok {
+			if named {
 				value = GetName(t, string(name))
 			} else {
 				value = Get(t, key)
 			}
-			if !IsNil(value) || IsNil(t.Metatable) {
+			meta, ok := t.Metatable.(*lua.LTable)
+			if !ok || !IsNil(value) {
 				return value
 			}
-		}
-		method := Metamethod(L, object, "__index")
-		if IsNil(method) {
-			if !isTable {
-				indexError(L, object, depth)
+			if method = GetName(meta, "__index"); IsNil(method) {
+				return method
 			}
-			return lua.LNil
+		} else if method = Metamethod(L, object, "__index"); IsNil(method) {
+			indexError(L, object, depth)
 		}
 		if _, ok := method.(*lua.LFunction); ok {
 			return Call1(L, method, object, key)
@@ -176,82 +175,4 @@ func lessOrEqual(L *lua.LState, a, b lua.LValue) bool {
 		compareError(L, a, b)
 	}
 	return !Truthy(Call1(L, method, b, a))
-}
-
-func isText(v lua.LValue) bool {
-	switch v.(type) {
-	case lua.LString, lua.LNumber:
-		return true
-	}
-	return false
-}
-
-// Concat joins one or more values as .. does, from the right, with __concat.
-func Concat(L *lua.LState, values ...lua.LValue) lua.LValue {
-	right := values[len(values)-1]
-	for end := len(values) - 1; end > 0; {
-		start := end
-		if isText(right) {
-			for start > 0 && isText(values[start-1]) {
-				start--
-			}
-		}
-		if start < end {
-			right, end = join(L, values[start:end], right), start
-			continue
-		}
-		end--
-		left := values[end]
-		method := binaryMetamethod(L, left, right, "__concat")
-		if IsNil(method) {
-			if isText(left) {
-				operandError(L, "concatenate", right, end+1)
-			}
-			operandError(L, "concatenate", left, end)
-		}
-		right = Call1(L, method, left, right)
-	}
-	return right
-}
-
-func join(L *lua.LState, values []lua.LValue, last lua.LValue) lua.LValue {
-	size := textSize(last)
-	for _, v := range values {
-		size += textSize(v)
-	}
-	if size > MaxStringLength {
-		runError(L, "string length overflow")
-	}
-	if size <= shortTextMax {
-		var storage [shortTextMax]byte
-		out := storage[:0]
-		for _, v := range values {
-			out = appendText(out, v)
-		}
-		return Text(appendText(out, last))
-	}
-	out := make([]byte, 0, size)
-	for _, v := range values {
-		out = appendText(out, v)
-	}
-	out = appendText(out, last)
-	return lua.LString(unsafe.String(unsafe.SliceData(out), len(out)))
-}
-
-// textSize is exact for a string, and enough for most numbers.
-func textSize(v lua.LValue) int {
-	if s, ok := v.(lua.LString); ok {
-		return len(s)
-	}
-	return 14
-}
-
-func appendText(out []byte, v lua.LValue) []byte {
-	switch v := v.(type) {
-	case lua.LString:
-		return append(out, v...)
-	case lua.LNumber:
-		return AppendNumber(out, float64(v))
-	}
-	return out
 }

@@ -123,19 +123,24 @@ func ParseNumber(s string) (float64, bool) {
 	return sign * n, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
+// parseDigits reads up to 15 digits with an optional point inside. Both they and
+// the power of ten are exact, so the one division rounds correctly.
 func parseDigits(s string) (float64, bool) {
 	if s == "" || len(s) > 15 {
 		return 0, false
 	}
 	var n int64
+	decimals := 0
 	for i := range len(s) {
-		d := s[i] - '0'
-		if d > 9 {
+		if d := s[i] - '0'; d <= 9 {
+			n = n*10 + int64(d)
+		} else if s[i] != '.' || decimals > 0 || i == len(s)-1 {
 			return 0, false
+		} else {
+			decimals = len(s) - 1 - i
 		}
-		n = n*10 + int64(d)
 	}
-	return float64(n), true
+	return float64(n) / math.Pow10(decimals), true
 }
 
 // ToNumber converts a number, or a string that reads as one.

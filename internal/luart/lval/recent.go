@@ -66,11 +66,11 @@ func lookUp(t *lua.LTable, name string) lua.LValue {
 
 // isTelling reports whether a lookup suggests that its table is read often.
 func isTelling(v *vmview.Table, name string, value lua.LValue) bool {
-	switch value.(type) {
+	switch value := value.(type) {
 	case *lua.LFunction:
 		return true
 	case *lua.LTable:
-		return name == "__index" || len(v.Strdict) > manyNames
+		return name == "__index" || !IsNil(value.Metatable) || len(v.Strdict) > manyNames
 	}
 	return false
 }

@@ -8,36 +8,57 @@ import (
 
 // A string in an interface is a pointer to its header, so making one from bytes
 // takes two allocations. A short one is given its header and its bytes in one.
-type shortText[Bytes [16]byte | [32]byte | [48]byte | [shortTextMax]byte] struct {
-	header lua.LString
+// The header points only into its own allocation, which the collector need not
+// be told: an object without pointers is cheaper to make, and is never scanned.
+type shortText[Bytes textBytes] struct {
+	data   uintptr
+	length int
 	bytes  Bytes
+}
+
+type textBytes interface {
+	[16]byte | [32]byte | [48]byte | [shortTextMax]byte
 }
 
 const shortTextMax = 80
 
-func newShortText[Bytes [16]byte | [32]byte | [48]byte | [shortTextMax]byte](b []byte) *lua.LString {
+func newShortText[Bytes textBytes](n int) (header unsafe.Pointer, storage []byte) {
 	t := new(shortText[Bytes])
-	storage := (*byte)(unsafe.Pointer(&t.bytes))
-	t.header = lua.LString(unsafe.String(storage, copy(unsafe.Slice(storage, len(b)), b)))
-	return &t.header
+	t.data, t.length = uintptr(unsafe.Pointer(&t.bytes)), n
+	return unsafe.Pointer(t), unsafe.Slice((*byte)(unsafe.Pointer(&t.bytes)), n)
+}
+
+// blankText returns a Lua string of n bytes, and those bytes, to be filled in at once.
+// Were it inlined, a short text could be put on a stack, and moved with it.
+//
+//go:noinline
+func blankText(n int) (lua.LValue, []byte) {
+	var header unsafe.Pointer
+	var storage []byte
+	switch {
+	case n == 0 || n > shortTextMax:
+		storage = make([]byte, n)
+		return lua.LString(unsafe.String(unsafe.SliceData(storage), n)), storage
+	case n <= 16:
+		header, storage = newShortText[[16]byte](n)
+	case n <= 32:
+		header, storage = newShortText[[32]byte](n)
+	case n <= 48:
+		header, storage = newShortText[[48]byte](n)
+	default:
+		header, storage = newShortText[[shortTextMax]byte](n)
+	}
+	var value lua.LValue = lua.LString("")
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] = header
+	return value, storage
 }
 
 // Text returns a copy of b as a Lua string.
 func Text(b []byte) lua.LValue {
-	var header *lua.LString
-	switch n := len(b); {
-	case n == 0 || n > shortTextMax:
+	if len(b) > shortTextMax {
 		return lua.LString(b)
-	case n <= 16:
-		header = newShortText[[16]byte](b)
-	case n <= 32:
-		header = newShortText[[32]byte](b)
-	case n <= 48:
-		header = newShortText[[48]byte](b)
-	default:
-		header = newShortText[[shortTextMax]byte](b)
 	}
-	var value lua.LValue = lua.LString("")
-	(*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] = unsafe.Pointer(header)
+	value, storage := blankText(len(b))
+	copy(storage, b)
 	return value
 }
