@@ -20,7 +20,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/clock"
 	"gateway/internal/errlog"
 	"gateway/internal/timer"
 )
@@ -69,6 +68,7 @@ type Options struct {
 type Runtime struct {
 	opts    Options
 	modules map[string]Module
+	epoch   time.Time
 	code    codeCache
 	pinned  Pinned
 	timers  timer.Ledger
@@ -83,7 +83,7 @@ type Runtime struct {
 
 // New returns a runtime with no workers yet.
 func New(opts Options) *Runtime {
-	rt := &Runtime{opts: opts, modules: map[string]Module{}, workers: map[*Worker]struct{}{}}
+	rt := &Runtime{opts: opts, modules: map[string]Module{}, epoch: time.Now(), workers: map[*Worker]struct{}{}}
 	for _, module := range opts.Modules {
 		rt.modules[module.Name] = module
 	}
@@ -91,4 +91,4 @@ func New(opts Options) *Runtime {
 }
 
 // now is a monotonic clock that is never 0 and fits in an atomic word.
-func (rt *Runtime) now() time.Duration { return clock.Now() }
+func (rt *Runtime) now() time.Duration { return time.Since(rt.epoch) + 1 }

@@ -6,9 +6,9 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
-	"gateway/internal/clock"
 	"gateway/internal/httpdate"
 	"gateway/internal/luart/lval"
+	"gateway/internal/nginxconf"
 )
 
 func timeRows() []Row {
@@ -16,8 +16,8 @@ func timeRows() []Row {
 		{Name: "ngx.now", Fn: func(L *lua.LState) int { return push(L, lua.LNumber(time.Now().UnixMilli())/1000) }},
 		{Name: "ngx.time", Fn: func(L *lua.LState) int { return push(L, lua.LNumber(time.Now().Unix())) }},
 		{
-			Name: "ngx.update_time", Fn: func(*lua.LState) int { clock.Now(); return 0 },
-			Note: "only shared dictionaries use a cached time",
+			Name: "ngx.update_time", Fn: func(*lua.LState) int { return 0 },
+			Support: nginxconf.NoEffect, Note: "the time is never cached",
 		},
 		{Name: "ngx.today", Fn: formatNow(time.DateOnly, time.Time.Local)},
 		{Name: "ngx.localtime", Fn: formatNow(time.DateTime, time.Time.Local)},

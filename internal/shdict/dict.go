@@ -14,8 +14,7 @@ import (
 	"hash/maphash"
 	"runtime"
 	"sync"
-
-	"gateway/internal/clock"
+	"time"
 )
 
 // Limits on a dictionary and its keys.
@@ -43,19 +42,11 @@ var (
 // back.
 type Clock func() int64
 
-// SystemClock returns a Clock for one dictionary, which setting the system's time
-// does not move. Like nginx's, it is as old as the last time that a handler began
-// or woke, or that clock.Now was called otherwise. It also catches up now and
-// then, so a loop that waits for a key to expire ends.
+// SystemClock returns a Clock that setting the system's time does not move.
 func SystemClock() Clock {
-	const catchUpEvery = 32
-	var calls uint
-	return func() int64 {
-		if calls++; calls%catchUpEvery == 0 {
-			clock.Now()
-		}
-		return clock.LatestMillis()
-	}
+	start := time.Now()
+	base := start.UnixMilli()
+	return func() int64 { return base + time.Since(start).Milliseconds() }
 }
 
 // Dict is one shared dictionary. Its methods may be called from any goroutine.
@@ -75,9 +66,9 @@ type Dict struct {
 	refusals  uint64
 }
 
-// New returns an empty dictionary of size bytes. A nil Clock means
+// New returns an empty dictionary of size bytes. A nil clock means
 // SystemClock. The memory is returned when the Dict becomes unreachable.
-func New(name string, size int64, now Clock) (*Dict, error) {
+func New(name string, size int64, clock Clock) (*Dict, error) {
 	if size < MinSize || size > MaxSize {
 		return nil, fmt.Errorf("size %d of shared dictionary %q is not between 8k and 64g", size, name)
 	}
@@ -85,10 +76,10 @@ func New(name string, size int64, now Clock) (*Dict, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mapping %d bytes for shared dictionary %q: %w", size, name, err)
 	}
-	if now == nil {
-		now = SystemClock()
+	if clock == nil {
+		clock = SystemClock()
 	}
-	d := &Dict{name: name, size: size, clock: now, seed: maphash.MakeSeed()}
+	d := &Dict{name: name, size: size, clock: clock, seed: maphash.MakeSeed()}
 	d.mem.init(mapping)
 	d.index.init()
 	// nginx keeps its tree's root and a log prefix in the zone. They decide

@@ -74,7 +74,7 @@ instructions:
 		case lua.OP_GETUPVAL:
 			result = f.Fn.Upvalues[in.B()].Value()
 		case lua.OP_GETGLOBAL:
-			result = lval.Index(L, f.Fn.Env, proto.Constants[in.Bx()])
+			result = globalPath(L, f, in)
 		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
 			result = lval.Index(L, file.Array[base+in.B()], operand(in.C()))
 		case lua.OP_SELF:
@@ -147,6 +147,28 @@ instructions:
 	return 0
 }
 
+// globalPath reads a global. It goes on with the fields that the next instructions
+// read into the same register, as in string.format, while no metamethod has a say.
+func globalPath(L *lua.LState, f *vmview.Frame, in vmview.Instruction) lua.LValue {
+	code, constants := f.Fn.Proto.Code, f.Fn.Proto.Constants
+	value := lval.GetName(f.Fn.Env, string(constants[in.Bx()].(lua.LString)))
+	if lval.IsNil(value) {
+		value = lval.Index(L, f.Fn.Env, constants[in.Bx()])
+	}
+	for ; ; f.Pc++ {
+		next := vmview.Instruction(code[f.Pc])
+		t, ok := value.(*lua.LTable)
+		if !ok || next != vmview.ABC(lua.OP_GETTABLEKS, in.A(), in.A(), next.C()|vmview.ConstantBit) {
+			return value
+		}
+		field := lval.GetName(t, string(constants[next.C()&^vmview.ConstantBit].(lua.LString)))
+		if lval.IsNil(field) {
+			return value
+		}
+		value = field
+	}
+}
+
 // branch takes or skips the jump that follows a test.
 func branch(f *vmview.Frame, taken bool) {
 	if f.Pc++; taken {
@@ -170,33 +192,4 @@ func equalAtSight(a, b lua.LValue) (equal, known bool) {
 	}
 	_, polling := a.(probe)
 	return lval.IsNil(a), lval.IsNil(b) && !polling
-}
-
-// callNative calls the Go function in register at, in the running helper's frame.
-// A negative count of arguments or results stands for all there are.
-func callNative(L *lua.LState, native *lua.LFunction, at, args, want int) {
-	s := vmview.OfState(L)
-	frame, file := s.CurrentFrame, s.Reg
-	if args >= 0 {
-		file.Lower(at + 1 + args)
-	}
-	frame.Fn, frame.Base, frame.LocalBase, frame.NArgs = native, at, at+1, file.Top-at-1
-	got := native.GFunction(L)
-	deliver(file, at, file.Top-got, got, want)
-	frame.LocalBase = at
-}
-
-// deliver ends a call by moving its results, from first on, to at.
-func deliver(file *vmview.Registry, at, first, got, want int) {
-	if want < 0 {
-		want = got
-	}
-	for i := range want {
-		if i < got {
-			file.Array[at+i] = file.Array[first+i]
-		} else {
-			file.Array[at+i] = lua.LNil
-		}
-	}
-	file.Lower(at + want)
 }

@@ -61,3 +61,5 @@ expect("true false nil 1 nil 3 2", [[local function empty(_, s) return s == nil 
     local t = {}; t.a = empty(); t.b = empty(1, "x", 3); t.c = pick(); t.d, t.e = pick(true, 1)
     t.f = select("#", 0, swap(string.byte("ab", 1, 2)))
     return t.a, t.b, t.c, t.d, t.e, t.f, (swap(1, 2))]])
+expect("true", [[local a; G = setmetatable({}, {__index = function() return a == G end})
+    a = G; a = a.field; return a]])
