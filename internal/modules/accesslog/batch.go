@@ -16,9 +16,12 @@ import (
 )
 
 // A log with no buffer= still gathers lines this briefly, because a system call
-// for each would be a fifth of what a proxied request costs.
+// for each would be a fifth of what a proxied request costs. Under load even
+// a call for each few dozen shows, so a batch after one of busySize waits longer.
 const (
 	usualDelay = 5 * time.Millisecond
+	busyDelay  = 40 * time.Millisecond
+	busySize   = 2 << 10
 	usualSize  = 64 << 10
 )
 
@@ -57,9 +60,10 @@ type batch struct {
 	file   *errlog.File
 	config *httpcore.Config
 
-	mu      sync.Mutex // guards pending and timer
-	pending []byte
-	timer   *time.Timer
+	mu       sync.Mutex // guards the next three
+	pending  []byte
+	lastSize int
+	timer    *time.Timer
 
 	writing    sync.Mutex // held while a batch is written, and guards the rest
 	spare      []byte
@@ -94,6 +98,9 @@ func (b *batch) Write(line []byte) (int, error) {
 		size, delay = usualSize, usualDelay
 	}
 	b.mu.Lock()
+	if b.size == 0 && b.lastSize >= busySize {
+		delay = busyDelay
+	}
 	switch {
 	case len(b.pending) > 0 || delay == 0:
 	case b.timer == nil:
@@ -115,7 +122,7 @@ func (b *batch) writeOut() {
 	defer b.writing.Unlock()
 	b.mu.Lock()
 	data := b.pending
-	b.pending, b.spare = b.spare[:0], data
+	b.pending, b.spare, b.lastSize = b.spare[:0], data, len(data)
 	if b.timer != nil {
 		b.timer.Stop()
 	}

@@ -8,6 +8,7 @@ import (
 	"gateway/internal/httpcore"
 	"gateway/internal/httpdate"
 	"gateway/internal/httphead"
+	"gateway/internal/netio"
 	"gateway/internal/nginxconf"
 	"gateway/internal/uri"
 )
@@ -38,6 +39,7 @@ func (c *Call) respond() httpcore.Result {
 	}
 	out.NoConditionals, out.AllowRanges, out.ExpectTrailers = true, o.ForceRanges, reply.HasTrailers
 	buffering := c.applyAccel()
+	netio.Gather() // the filters, often Lua, are cheaper in a row than between reads
 	if err := r.SendHeader(); err != nil {
 		return httpcore.Outcome(err)
 	}
