@@ -92,7 +92,7 @@ func runOnStockGopherLua(seed uint64, program string) (line string) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	L.SetContext(ctx)
-	L.Register("print", func(L *lua.LState) int {
+	L.Register("print", func(L *lua.LState) int { //nolint:forbidigo // this VM is stock gopher-lua throughout
 		line = L.ToString(1)
 		return 0
 	})
