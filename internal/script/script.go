@@ -21,6 +21,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/modules/lua"
+	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/resolve"
 	"gateway/internal/nginxconf"
@@ -55,6 +56,11 @@ type noFolders struct{ hostio.Direct }
 // MakeDir implements hostio.Host.
 func (noFolders) MakeDir(string) error { return nil }
 
+// modules are those whose directives, and so whose defaults, a script depends on.
+func modules() []*httpcore.Module {
+	return []*httpcore.Module{process.Module(), resolve.Module(), luasocket.Module(), lua.Module()}
+}
+
 func load(opts *options) (*httpcore.Config, error) {
 	folder, err := os.Getwd()
 	if err != nil {
@@ -77,7 +83,7 @@ func load(opts *options) (*httpcore.Config, error) {
 		http.Block = append(http.Block, directive("lua_shared_dict", strings.Fields(dict)...))
 	}
 	tree := []*nginxconf.Node{directive("error_log", "stderr", opts.logLevel), {Name: "events", HasBlock: true}, http}
-	return httpcore.Load(tree, []*httpcore.Module{process.Module(), resolve.Module(), lua.Module()}, httpcore.Options{
+	return httpcore.Load(tree, modules(), httpcore.Options{
 		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
 		Log: errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Warn}),
 	}, nil)
