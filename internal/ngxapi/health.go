@@ -17,7 +17,7 @@ func HealthOf(c *httpcore.Config) *health.Conditions { return conditions.Of(c) }
 func healthRows() []Row {
 	return []Row{{
 		Module: "gateway.health", Name: "set", Fn: healthSet,
-		Support: nginxconf.Extension, Note: "See [operations](operations.md#readiness).",
+		Support: nginxconf.Extension, Note: "See [operations](monitoring.md#readiness).",
 	}}
 }
 

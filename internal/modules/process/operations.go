@@ -34,7 +34,7 @@ func operationRows() []httpcore.Directive {
 	}).row("status_listen", conf.Takes(1), "")
 	return []httpcore.Directive{
 		httpcore.Noted(delay, conf.Extension, "see [operations](operations.md#shutdown)"),
-		httpcore.Noted(status, conf.Extension, "see [operations](operations.md#the-status-listener)"),
+		httpcore.Noted(status, conf.Extension, "see [operations](monitoring.md)"),
 	}
 }
 
