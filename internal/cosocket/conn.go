@@ -15,6 +15,8 @@ type conn struct {
 	under  *underTLS
 	reused int
 
+	watcher respWatcher
+
 	// Guarded by the lock of home while the connection is idle.
 	home         *Pools
 	pool         *pool // nil unless idle

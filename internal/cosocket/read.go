@@ -119,7 +119,7 @@ func (s *Socket) fill(c Caller, want int) error {
 		r.from.SetReadTimeout(cmp.Or(s.Timeouts.Read, s.settings.Read))
 		s.wait(c, &r.busy, Wait{Call: r, Op: "receive from", Peer: r.from, Long: s.Patient})
 	}
-	r.buf = r.buf[:len(r.buf)+r.n]
+	s.received(c)
 	r.eof = errors.Is(r.err, io.EOF)
 	if r.n > 0 {
 		return nil

@@ -52,6 +52,8 @@ type Caller interface {
 	Log(level errlog.Level, message string)
 	// Failed counts a call that failed.
 	Failed()
+	// Refused counts a command that a Redis server refused.
+	Refused()
 }
 
 // A Wait is a blocking call, described for the watchdog.

@@ -23,6 +23,7 @@ func (w *writer) Interrupt() { w.to.InterruptWrite() }
 // Send writes all of data. After an error the socket can no longer send, so no
 // byte is ever sent twice.
 func (s *Socket) Send(c Caller, data []byte) error {
+	s.sending(data)
 	w := &s.out
 	var err error
 	if s.conn != nil && s.conn.tls == nil {
@@ -66,6 +67,7 @@ func (s *Socket) Ask(c Caller, data []byte) error {
 	if !netio.Crowded() || s.conn == nil || r.busy || r.closed || r.eof || len(s.Buffered()) > 0 {
 		return s.Send(c, data)
 	}
+	s.sending(data)
 	w.to, w.data, w.busy = s.stream, data, true
 	defer func() { w.data, w.busy = nil, false }()
 	r.from, r.room, r.n, r.err = s.stream, r.makeRoom(int(min(max(s.settings.BufferSize, 1), maxRead))), 0, nil
@@ -76,7 +78,8 @@ func (s *Socket) Ask(c Caller, data []byte) error {
 		w.closed = true
 		return s.failure(c, w.err, "write", "send()")
 	}
-	r.buf, r.eof = r.buf[:len(r.buf)+r.n], errors.Is(r.err, io.EOF)
+	s.received(c)
+	r.eof = errors.Is(r.err, io.EOF)
 	if r.n == 0 {
 		r.unreported = r.err
 	}

@@ -76,6 +76,7 @@ type Task struct {
 	excused      time.Duration // spent in waits that were meant to be long, and were
 	repeats      bool          // a run of ngx.timer.every
 	failures     int           // failed socket calls
+	refusals     int           // commands that Redis refused
 	threadFailed bool
 	quiet        bool
 	stopped      bool
@@ -203,6 +204,7 @@ func (t *Task) recycle() {
 	w := t.worker
 	w.live.remove(t)
 	t.id, t.excused, t.failures, t.repeats, t.stopped, t.threadFailed = 0, 0, 0, false, false, false
+	t.refusals = 0
 	t.Source, t.Host, t.outer, t.onAbort, t.handler = nil, nil, nil, nil, nil
 	t.result, t.entry.raised = Result{}, raisedError{}
 	t.entry.killed, t.entry.reported, t.entry.wrapped = false, false, nil
@@ -233,6 +235,9 @@ func (t *Task) Forget(c Cleanup) {
 
 // SocketFailed counts a failed socket call, for the record of the timer that t runs.
 func (t *Task) SocketFailed() { t.failures++ }
+
+// RedisRefused counts a command that Redis refused, for the same record.
+func (t *Task) RedisRefused() { t.refusals++ }
 
 // Exit ends the task with the outcome Exited, as ngx.exit and ngx.exec do. It
 // passes through pcall and coroutines, kills the light threads, and never returns.

@@ -72,7 +72,7 @@ func (j *timerJob) Start(premature bool, done func()) {
 		t := w.newTask(&call, w.rt.now())
 		t.repeats = j.repeats
 		t.execute(&call)
-		run.Duration, run.SocketFailures = time.Since(run.Start), t.failures
+		run.Duration, run.SocketFailures, run.RedisRefusals = time.Since(run.Start), t.failures, t.refusals
 		run.Failed = t.threadFailed || t.result.Outcome == Failed
 		t.recycle()
 		w.rt.timers.Add(j.site(), run)

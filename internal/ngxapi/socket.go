@@ -52,6 +52,7 @@ func callerOf(L *lua.LState) socketCaller { return socketCaller{luart.TaskOf(L)}
 
 func (c socketCaller) env() *Env { return c.task.Host.(*Env) }
 func (c socketCaller) Failed()   { c.task.SocketFailed() }
+func (c socketCaller) Refused()  { c.task.RedisRefused() }
 
 func (c socketCaller) Wait(w cosocket.Wait) {
 	c.task.Wait(luart.Wait{On: w.Call, Op: w.Op, Peer: w.Peer, Long: w.Long}, w.Call.Run)

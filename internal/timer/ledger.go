@@ -32,10 +32,12 @@ type Run struct {
 	Failed bool
 	// SocketFailures counts its failed socket calls, which a script may have swallowed.
 	SocketFailures int
+	// RedisRefusals counts the commands that Redis answered with an error.
+	RedisRefusals int
 }
 
 // Clean reports whether nothing went wrong in the run.
-func (r Run) Clean() bool { return !r.Failed && r.SocketFailures == 0 }
+func (r Run) Clean() bool { return !r.Failed && r.SocketFailures == 0 && r.RedisRefusals == 0 }
 
 // Record sums up the runs of one site, over all workers.
 type Record struct {

@@ -1,0 +1,138 @@
+package cosocket
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+
+	"gateway/internal/resp"
+)
+
+// protocol is what a connection is known to carry.
+type protocol uint8
+
+const (
+	nothingSent protocol = iota
+	// maybeRedis waits for the first reply, since an inline command such as
+	// "GET key" looks like many other protocols.
+	maybeRedis
+	redisProtocol
+	otherProtocol
+)
+
+// A respWatcher follows a connection's bytes, to tell whether they are Redis's
+// protocol and which replies are errors, whichever client the script uses.
+type respWatcher struct {
+	protocol protocol
+	// line[:length] is the start of the reply line that is arriving.
+	line   [24]byte
+	length uint8
+	// skip is how much is still to come of a bulk string, which is only data.
+	skip int64
+}
+
+// SpeaksRedis reports whether the socket's connection carries Redis's protocol.
+// That is known once the first command is sent or, for an inline command, answered.
+// It stays with the connection in a pool, and is false once the socket is closed.
+func (s *Socket) SpeaksRedis() bool {
+	return s.conn != nil && s.conn.watcher.protocol == redisProtocol
+}
+
+// sending notes bytes that are about to be sent.
+func (s *Socket) sending(data []byte) {
+	if s.conn != nil {
+		s.conn.watcher.sent(data)
+	}
+}
+
+// received adds the bytes of the last read to the buffer, and reports Redis's refusals.
+func (s *Socket) received(c Caller) {
+	r := &s.in
+	had := len(r.buf)
+	r.buf = r.buf[:had+r.n]
+	if s.conn != nil {
+		for range s.conn.watcher.refusals(r.buf[had:]) {
+			c.Refused()
+		}
+	}
+}
+
+func (w *respWatcher) sent(data []byte) {
+	if w.protocol != nothingSent || len(data) == 0 {
+		return
+	}
+	w.protocol = maybeRedis
+	if data[0] != '*' {
+		return
+	}
+	count, rest, ended := bytes.Cut(data[1:], []byte("\r\n"))
+	if ended && isInteger(count) && (len(rest) == 0 || rest[0] == '$') {
+		w.protocol = redisProtocol
+	}
+}
+
+// refusals follows the next bytes from the server, and counts the refusals that
+// end in them. Those inside an array, as from EXEC, count too.
+func (w *respWatcher) refusals(data []byte) (count int) {
+	const replyTypes = "+-:$*_,#!=(%~>|" // of RESP2, then RESP3
+	for len(data) > 0 && w.protocol != otherProtocol {
+		if w.skip > 0 {
+			n := min(w.skip, int64(len(data)))
+			w.skip, data = w.skip-n, data[n:]
+			continue
+		}
+		// Redis never speaks first, as POP3 does with the same "+OK".
+		if w.protocol == nothingSent || w.length == 0 && strings.IndexByte(replyTypes, data[0]) < 0 {
+			w.protocol = otherProtocol
+			break
+		}
+		end := bytes.IndexByte(data, '\n')
+		if end < 0 {
+			w.length += uint8(copy(w.line[w.length:], data))
+			break
+		}
+		line := w.line[:int(w.length)+copy(w.line[w.length:], data[:end])]
+		w.length, data = 0, data[end+1:]
+		if w.endLine(line[0], bytes.TrimSuffix(line[1:], []byte("\r"))) {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *respWatcher) endLine(kind byte, text []byte) (refusal bool) {
+	if w.protocol == maybeRedis {
+		if !opensRedisReply(kind, text) {
+			w.protocol = otherProtocol
+			return false
+		}
+		w.protocol = redisProtocol
+	}
+	switch kind {
+	case '$', '=', '!':
+		if size, err := strconv.Atoi(string(text)); err == nil && size >= 0 {
+			w.skip = int64(size) + int64(len("\r\n"))
+		}
+		return kind == '!'
+	case '-':
+		return resp.IsRefusal(string(text))
+	}
+	return false
+}
+
+// opensRedisReply reports whether a line is what Redis answers a first command with.
+func opensRedisReply(kind byte, text []byte) bool {
+	switch kind {
+	case '+', '-':
+		word, _, _ := bytes.Cut(text, []byte(" "))
+		return len(word) > 1 && !bytes.ContainsFunc(word, func(r rune) bool { return r < 'A' || r > 'Z' })
+	case ':', '$', '*', '%':
+		return isInteger(text)
+	}
+	return false
+}
+
+func isInteger(text []byte) bool {
+	_, err := strconv.ParseInt(string(text), 10, 64)
+	return err == nil
+}
