@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gateway/internal/certcheck"
@@ -25,6 +26,8 @@ type Connection struct {
 	Proxy *ProxyHeader
 	// Script is what the Lua module keeps of the handshake, for ngx.ctx.
 	Script any
+	// Worker is the index plus one of the Lua worker that serves it, or 0 until one is needed.
+	Worker atomic.Uint64
 }
 
 // TLSState is a finished handshake.

@@ -56,9 +56,6 @@ func (j *timerJob) VisitValues(visit func(lua.LValue)) {
 	}
 }
 
-// Acquire implements timer.Job.
-func (j *timerJob) Acquire() { j.worker.lock() }
-
 // Start implements timer.Job. The new goroutine inherits the lock.
 func (j *timerJob) Start(premature bool, done func()) {
 	go func() {
@@ -82,7 +79,6 @@ func (j *timerJob) Start(premature bool, done func()) {
 // Drop implements timer.Job.
 func (j *timerJob) Drop(reason error) {
 	rt, proto := j.worker.rt, j.fn.Proto
-	j.worker.unlock()
 	if reason != nil {
 		rt.opts.Log.Logf(errlog.Alert, "lua failed to run timer with function defined at %s:%d: %v",
 			proto.SourceName, proto.LineDefined, reason)

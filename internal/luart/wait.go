@@ -127,16 +127,16 @@ func (f *fiber) park(wait Wait, timeout time.Duration) {
 	f.resume()
 }
 
-// Fire wakes a parked fiber, in its turn among the worker's timers.
-func (f *fiber) Fire() {
-	f.task.worker.lock()
+// Fire passes the lock to a parked fiber, in its turn among the worker's timers.
+func (f *fiber) Fire() bool {
 	f.baton <- struct{}{}
+	return true
 }
 
 // Interrupt ends a park early.
 func (f *fiber) Interrupt() {
 	if queue := &f.task.worker.timers.Queue; queue.Cancel(&f.alarm) {
-		queue.Set(&f.alarm, time.Now())
+		queue.Set(&f.alarm, f.task.worker.wakeTime())
 	}
 }
 

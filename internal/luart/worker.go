@@ -3,7 +3,6 @@ package luart
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -19,21 +18,24 @@ type Worker struct {
 	// Pid is ngx.worker.pid() and $pid.
 	Pid int
 
-	rt      *Runtime
-	main    *lua.LState
-	timers  *timer.Scheduler
-	standIn bool
+	rt     *Runtime
+	main   *lua.LState
+	timers *timer.Scheduler
+	// actsAs is the worker whose lock a stand-in shares, or nil.
+	actsAs *Worker
 
 	// mu is often unlocked by another goroutine than the one that locked it:
 	// it passes from fiber to fiber as a baton.
 	mu        *sync.Mutex
 	heldSince atomic.Int64 // 0 while free
+	lentSince atomic.Int64 // the heldSince of a stand-in
 	overdue   atomic.Int64 // the heldSince of a hold that must be aborted
 
 	interrupt lval.Interrupt
 
 	// Guarded by mu.
 	current   *fiber
+	batch     batch
 	lastTask  uint64
 	tasks     []*Task
 	threads   []*thread
@@ -74,8 +76,9 @@ func (rt *Runtime) emptyWorker(id, pid int, actsAs *Worker) *Worker {
 		loading:   map[string]*moduleLoad{},
 	}
 	if actsAs != nil {
-		w.mu, w.standIn = actsAs.mu, true
+		w.mu, w.actsAs = actsAs.mu, actsAs
 	}
+	w.timers.Queue.OnDue = w.runDue
 	w.main = newMainThread(w)
 	w.interrupt.Handler = Checkpoint
 	rt.mu.Lock()
@@ -89,9 +92,6 @@ func WorkerOf(L *lua.LState) *Worker { return threadOf(L).worker }
 
 // Runtime returns the runtime that made w.
 func (w *Worker) Runtime() *Runtime { return w.rt }
-
-// Busy reports whether Lua is running in w at this moment.
-func (w *Worker) Busy() bool { return w.heldSince.Load() != 0 }
 
 // Close frees what the garbage collector cannot: pending timers, suspended
 // coroutines, and the state of keys that has a Close method. Tasks that are
@@ -119,19 +119,6 @@ func (w *Worker) Locked(fn func()) {
 	w.lock()
 	defer w.unlock()
 	fn()
-}
-
-func (w *Worker) lock() time.Duration {
-	w.mu.Lock()
-	now := w.rt.now()
-	w.heldSince.Store(int64(now))
-	return now
-}
-
-func (w *Worker) unlock() {
-	w.current = nil
-	w.heldSince.Store(0)
-	w.mu.Unlock()
 }
 
 // Key names a piece of per-worker state, such as a socket pool or a metatable.

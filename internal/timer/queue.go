@@ -6,12 +6,13 @@ package timer
 import (
 	"container/heap"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// Firer is what an Entry does when it is due. Fire runs on the queue's
-// goroutine, and the next entry waits for it to return.
-type Firer interface{ Fire() }
+// Firer is what an Entry does when it is due. Fire is called with the worker's
+// lock. It reports whether it has passed that lock to another goroutine.
+type Firer interface{ Fire() (passed bool) }
 
 // Entry is a place in a Queue. Its owner embeds it and sets Firer.
 type Entry struct {
@@ -21,14 +22,18 @@ type Entry struct {
 	slot  int // position in the heap plus one, or 0 when not queued
 }
 
-// Queue fires entries one at a time, by due time and then in the order they
-// were set. The zero value is ready, and has no goroutine while nothing is due.
+// Queue orders entries by due time and then in the order they were set. It has
+// no goroutine while nothing is due.
 type Queue struct {
+	// OnDue is called, one call at a time, for as long as an entry is due. It waits
+	// for its worker and has the entries taken out with Pop. Set it before any entry.
+	OnDue func()
+
 	mu      sync.Mutex
 	entries entryHeap
 	order   uint64
 	alarm   *time.Timer
-	firing  bool
+	waiting atomic.Bool // written under mu
 }
 
 // Set queues e, which must not be queued, to fire at due.
@@ -38,7 +43,7 @@ func (q *Queue) Set(e *Entry, due time.Time) {
 	q.order++
 	e.due, e.order = due, q.order
 	heap.Push(&q.entries, e)
-	if e.slot == 1 && !q.firing {
+	if e.slot == 1 && !q.waiting.Load() {
 		q.arm()
 	}
 }
@@ -61,30 +66,49 @@ func (q *Queue) Cancel(e *Entry) bool {
 func (q *Queue) arm() {
 	wait := time.Until(q.entries[0].due)
 	if q.alarm == nil {
-		q.alarm = time.AfterFunc(wait, q.fireDue)
+		q.alarm = time.AfterFunc(wait, q.announceDue)
 	} else {
 		q.alarm.Reset(wait)
 	}
 }
 
-func (q *Queue) fireDue() {
+func (q *Queue) announceDue() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.firing {
+	if q.waiting.Swap(true) {
 		return
 	}
-	q.firing = true
-	for len(q.entries) > 0 && time.Until(q.entries[0].due) <= 0 {
-		firer := q.entries[0].Firer
-		heap.Pop(&q.entries)
+	for q.hasDue(time.Now()) {
 		q.mu.Unlock()
-		firer.Fire()
+		q.OnDue()
 		q.mu.Lock()
 	}
-	q.firing = false
+	q.waiting.Store(false)
 	if len(q.entries) > 0 {
 		q.arm()
 	}
+}
+
+// Waiting reports whether OnDue is being called. It costs one load.
+func (q *Queue) Waiting() bool { return q.waiting.Load() }
+
+// HasDue reports whether an entry is due by then.
+func (q *Queue) HasDue(by time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.hasDue(by)
+}
+
+func (q *Queue) hasDue(by time.Time) bool { return len(q.entries) > 0 && !q.entries[0].due.After(by) }
+
+// Pop takes out the first entry that is due by then, or returns nil.
+func (q *Queue) Pop(by time.Time) Firer {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.hasDue(by) {
+		return nil
+	}
+	return heap.Pop(&q.entries).(*Entry).Firer
 }
 
 type entryHeap []*Entry

@@ -24,10 +24,7 @@ var (
 
 // Job is what a timer does.
 type Job interface {
-	// Acquire blocks until the job may run. Jobs that are due together acquire in
-	// the order they were set, and each is then either started or dropped.
-	Acquire()
-	// Start begins the run on another goroutine, and calls done at its end.
+	// Start passes the worker's lock to a goroutine, which calls done at the run's end.
 	// premature is set when the timer fires early, for a shutdown.
 	Start(premature bool, done func())
 	// Drop gives the run up. reason is nil if there is nothing to report.
@@ -88,14 +85,14 @@ func (s *Scheduler) Add(job Job, delay time.Duration, repeat bool) error {
 }
 
 // Fire starts one run.
-func (p *pendingJob) Fire() {
-	p.job.Acquire()
+func (p *pendingJob) Fire() bool {
 	premature, ok, err := p.scheduler.admit(p)
 	if ok {
 		p.job.Start(premature, p.scheduler.done)
 	} else {
 		p.job.Drop(err)
 	}
+	return ok
 }
 
 func (s *Scheduler) admit(p *pendingJob) (premature, ok bool, err error) {

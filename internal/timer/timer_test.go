@@ -10,11 +10,24 @@ import (
 
 type firerFunc func()
 
-func (f firerFunc) Fire() { f() }
+func (f firerFunc) Fire() bool {
+	f()
+	return false
+}
+
+// fireAlone has q's entries fire as for a worker that is never busy.
+func fireAlone(q *Queue) {
+	q.OnDue = func() {
+		if next := q.Pop(time.Now()); next != nil {
+			next.Fire()
+		}
+	}
+}
 
 func TestQueueFiresByDueTimeThenInOrderSet(t *testing.T) {
 	t.Parallel()
 	var q Queue
+	fireAlone(&q)
 	gate, fired := make(chan struct{}), make(chan int)
 	past := time.Now().Add(-time.Hour)
 	q.Set(&Entry{Firer: firerFunc(func() { <-gate })}, past)
@@ -39,8 +52,6 @@ type job struct {
 	release chan struct{}
 }
 
-func (j job) Acquire() {}
-
 func (j job) Start(premature bool, done func()) {
 	j.events <- fmt.Sprint(j.name, " ", premature)
 	go func() {
@@ -54,6 +65,7 @@ func (j job) Drop(reason error) { j.events <- fmt.Sprint(j.name, " ", reason) }
 func TestSchedulerLimitsAndShutdown(t *testing.T) {
 	t.Parallel()
 	s, events, release := NewScheduler(3, 2), make(chan string, 8), make(chan struct{})
+	fireAlone(&s.Queue)
 	add := func(name string, delay time.Duration, want error) {
 		t.Helper()
 		if err := s.Add(job{name, events, release}, delay, name == "every"); !errors.Is(err, want) {

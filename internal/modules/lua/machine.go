@@ -243,11 +243,6 @@ func (m *machine) close() {
 	}
 }
 
-// workerOf spreads connections evenly, and keeps each with one worker as nginx does.
-func (m *machine) workerOf(conn *httpcore.Connection) *luart.Worker {
-	return m.workers[conn.Number%m.serving].Worker
-}
-
 func (m *machine) pid(conn *httpcore.Connection) int {
 	if len(m.workers) == 0 {
 		return os.Getpid()
