@@ -12,35 +12,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/redis/go-redis/v9"
-
 	"gateway/internal/certcheck"
 	"gateway/internal/cosocket"
 	"gateway/internal/netio"
 )
-
-// The failures of an open connection, in a cosocket's words. go-redis takes
-// neither for a reason to try again, so a command that was sent is never sent twice.
-var (
-	ErrClosed  = errors.New("closed")
-	ErrTimeout = errors.New("timeout")
-)
-
-// plain gives an error in a cosocket's words.
-func plain(err error) error {
-	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		err = failure.Err
-	}
-	switch errno := netio.Errno(err); {
-	case errno == syscall.ETIMEDOUT, errors.Is(err, context.DeadlineExceeded), errors.Is(err, redis.ErrPoolTimeout):
-		return ErrTimeout
-	case errors.Is(err, redis.ErrClosed):
-		return ErrClosed
-	case errno != 0:
-		return errno
-	}
-	return err
-}
 
 type dialer struct {
 	Options
@@ -48,11 +23,16 @@ type dialer struct {
 }
 
 func (d *dialer) dial(ctx context.Context, _, addr string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
 	c, err := d.connect(ctx, addr)
-	if err != nil {
-		return nil, &net.OpError{Op: "dial", Err: err} // which go-redis knows is safe to try again
+	switch {
+	case err == nil:
+		return c, nil
+	case ctx.Err() != nil:
+		return nil, &connectError{ErrTimeout}
 	}
-	return c, nil
+	return nil, &connectError{plain(err)}
 }
 
 func (d *dialer) connect(ctx context.Context, addr string) (*conn, error) {
