@@ -7,9 +7,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -27,13 +27,17 @@ const (
 const usage = `Usage: gateway registry --redis URL [options]
 
 Lists the proxies in a registry, with the age of each one's last heartbeat.
+A proxy is alive if it has both a row and a recent beat.
 Exits with 0 if one is alive, 1 if none is, and 2 if the registry cannot be read.
 
 Options:
-  --redis URL       redis://[USER:PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS.
+  --redis URL       redis://[[USER:]PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS.
                     With ?master_name=NAME the host is a Sentinel; with
                     ?addr=HOST:PORT and no master, the hosts are a Cluster.
                     REDISCLI_AUTH gives the password if the URL has none.
+                    Sentinels and their master get the same password, unless
+                    &username= and &password= give the master's.
+  --id ID           list only this proxy, and exit with 0 only if it is alive
   --watch           list again until interrupted
   --interval TIME   between listings (default 1s)
   --json            print each listing as one line of JSON
@@ -47,9 +51,9 @@ Examples:
 `
 
 type options struct {
-	url, rowsKey, beatsKey string
-	maxAge, interval       time.Duration
-	watch, json            bool
+	url, id, rowsKey, beatsKey string
+	maxAge, interval           time.Duration
+	watch, json                bool
 }
 
 // The exit statuses.
@@ -63,6 +67,13 @@ func parse(args []string) (*options, error) {
 	o, flags := new(options), flag.NewFlagSet("", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.url, "redis", "", "")
+	flags.Func("id", "", func(id string) error {
+		if id == "" {
+			return errors.New("it is empty") // an unset shell variable must not mean any proxy
+		}
+		o.id = id
+		return nil
+	})
 	flags.StringVar(&o.rowsKey, "rows", defaultRows, "")
 	flags.StringVar(&o.beatsKey, "beats", defaultBeats, "")
 	flags.DurationVar(&o.maxAge, "max-age", 15*time.Second, "")
@@ -70,10 +81,14 @@ func parse(args []string) (*options, error) {
 	flags.BoolVar(&o.watch, "watch", false, "")
 	flags.BoolVar(&o.json, "json", false, "")
 	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		return nil, err
+	case err != nil && slices.ContainsFunc(args, func(arg string) bool { return arg != o.url && mayHoldPassword(arg) }):
+		return nil, errors.New("an option is unknown or has a bad value; the URL goes after --redis, in quotes")
 	case err != nil:
 		return nil, err
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+		return nil, fmt.Errorf("argument %d is not an option; the URL goes after --redis, in quotes", len(args)-flags.NArg()+1)
 	case o.url == "":
 		return nil, errors.New("--redis is required")
 	case o.interval <= 0 || o.maxAge <= 0:
@@ -82,42 +97,9 @@ func parse(args []string) (*options, error) {
 	return o, nil
 }
 
-func connect(text string) (redis.UniversalClient, error) {
-	if !strings.Contains(text, "://") {
-		text = "redis://" + text
-	}
-	address, err := url.Parse(text)
-	if err != nil {
-		return nil, errors.New("--redis is not a URL") // its own text would show the password
-	}
-	password, hasPassword := address.User.Password()
-	if !hasPassword {
-		password = os.Getenv("REDISCLI_AUTH")
-	}
-	switch query := address.Query(); {
-	case query.Has("master_name"):
-		o, err := redis.ParseFailoverURL(text)
-		if err != nil {
-			return nil, err
-		}
-		if o.Password == "" {
-			o.Username, o.Password = address.User.Username(), password
-		}
-		return redis.NewFailoverClient(o), nil
-	case query.Has("addr"):
-		o, err := redis.ParseClusterURL(text)
-		if err != nil {
-			return nil, err
-		}
-		o.Password = password
-		return redis.NewClusterClient(o), nil
-	}
-	o, err := redis.ParseURL(text)
-	if err != nil {
-		return nil, err
-	}
-	o.Password, o.DialerRetries = password, 1
-	return redis.NewClient(o), nil
+// mayHoldPassword reports whether an argument looks like a URL with a password, or the end of one.
+func mayHoldPassword(arg string) bool {
+	return strings.Contains(arg, "@") || strings.Contains(arg, "://") || strings.Contains(arg, "password=")
 }
 
 // Main runs the command with the arguments after "registry", and returns the exit status.
@@ -164,7 +146,7 @@ func list(client redis.Cmdable, o *options) int {
 	}
 	switch {
 	case err != nil:
-		fmt.Fprintln(os.Stderr, "gateway registry:", err)
+		fmt.Fprintln(os.Stderr, "gateway registry:", explain(err))
 		return failed
 	case found.Alive == 0:
 		return noneAlive

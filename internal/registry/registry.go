@@ -45,7 +45,24 @@ func read(ctx context.Context, client redis.Cmdable, o *options) (listing, error
 	if err != nil {
 		return listing{}, fmt.Errorf("cannot read %s: %w", o.beatsKey, err)
 	}
-	return judge(rows, beats, time.Now(), o.maxAge), nil
+	all := judge(rows, beats, time.Now(), o.maxAge)
+	if o.id != "" {
+		return all.only(o.id), nil
+	}
+	return all, nil
+}
+
+// only narrows the listing to one id, which is listed even if the registry lacks it.
+func (l listing) only(id string) listing {
+	p := proxy{ID: id, Problem: "no row and no beat"}
+	if i := slices.IndexFunc(l.Proxies, func(p proxy) bool { return p.ID == id }); i >= 0 {
+		p = l.Proxies[i]
+	}
+	l.Proxies, l.Alive = []proxy{p}, 0
+	if p.Alive {
+		l.Alive = 1
+	}
+	return l
 }
 
 func judge(rows map[string]string, beats []redis.Z, now time.Time, maxAge time.Duration) listing {
@@ -63,7 +80,7 @@ func judge(rows map[string]string, beats []redis.Z, now time.Time, maxAge time.D
 		p := proxy{ID: id, Row: byID[id].Row, AgeMS: &age, Alive: age <= maxAge.Milliseconds()}
 		switch {
 		case p.Row == nil:
-			p.Problem = "beat without a row"
+			p.Alive, p.Problem = false, "beat without a row" // it runs, but nobody can discover it
 		case -age > maxAge.Milliseconds():
 			p.Problem = "beat in the future: check the clocks"
 		}
@@ -71,7 +88,8 @@ func judge(rows map[string]string, beats []redis.Z, now time.Time, maxAge time.D
 	}
 	result := listing{Time: now, Proxies: []proxy{}}
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		if result.Proxies = append(result.Proxies, byID[id]); byID[id].Alive {
+		result.Proxies = append(result.Proxies, byID[id])
+		if byID[id].Alive {
 			result.Alive++
 		}
 	}
