@@ -86,7 +86,12 @@ func (m *Monitor) handle(ctx *fasthttp.RequestCtx) {
 		answer(fasthttp.StatusMethodNotAllowed, "the status listener is read-only")
 		return
 	}
-	switch string(ctx.Path()) {
+	path, trusted := string(ctx.Path()), m.trusts(ctx.RemoteAddr())
+	if !trusted && !slices.Contains(openPaths, path) {
+		answer(fasthttp.StatusForbidden, `other machines get only /healthz, /readyz and /metrics, unless status_listen has "public"`)
+		return
+	}
+	switch path {
 	case "/":
 		servePage(ctx)
 	case "/status.json":
@@ -95,6 +100,9 @@ func (m *Monitor) handle(ctx *fasthttp.RequestCtx) {
 		answer(fasthttp.StatusOK, "ok")
 	case "/readyz":
 		if reasons := m.Unready(); len(reasons) > 0 {
+			if !trusted {
+				reasons = withoutDetails(reasons)
+			}
 			answer(fasthttp.StatusServiceUnavailable, reasons...)
 		} else {
 			answer(fasthttp.StatusOK, "ready")

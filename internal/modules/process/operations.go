@@ -19,26 +19,29 @@ const (
 	delayVariable  = "GATEWAY_SHUTDOWN_DELAY"
 )
 
+// publicParameter opens the status page to other machines.
+const publicParameter = "public"
+
 func operationRows() []httpcore.Directive {
 	delay := setter(func(s *Settings, n *conf.Node) (err error) {
 		s.hasDelay = true
 		s.ShutdownDelay, err = n.Duration(0)
 		return err
 	}).row("shutdown_delay", conf.Takes(1), "")
-	status := setter(func(s *Settings, n *conf.Node) (err error) {
+	status := setter(func(s *Settings, n *conf.Node) error {
 		s.hasStatus = true
-		if s.Status, err = parseStatusAddress(n.Args[0]); err != nil {
+		if err := s.setStatus(n.Args); err != nil {
 			return n.Errorf(`%v of the "status_listen" directive`, err)
 		}
 		return nil
-	}).row("status_listen", conf.Takes(1), "")
+	}).row("status_listen", conf.Between(1, 2), "")
 	return []httpcore.Directive{
 		httpcore.Noted(delay, conf.Extension, "see [operations](operations.md#shutdown)"),
 		httpcore.Noted(status, conf.Extension, "see [operations](monitoring.md)"),
 	}
 }
 
-func (s *Settings) readEnvironment() (err error) {
+func (s *Settings) readEnvironment() error {
 	if text := os.Getenv(delayVariable); text != "" && !s.hasDelay {
 		var ok bool
 		if s.ShutdownDelay, ok = conf.ParseDuration(text); !ok {
@@ -46,11 +49,25 @@ func (s *Settings) readEnvironment() (err error) {
 		}
 	}
 	if text := os.Getenv(statusVariable); text != "" && !s.hasStatus {
-		if s.Status, err = parseStatusAddress(text); err != nil {
+		args := []string{text} // a socket's path may have spaces
+		if address, ok := strings.CutSuffix(text, " "+publicParameter); ok {
+			args = []string{strings.TrimSpace(address), publicParameter}
+		}
+		if err := s.setStatus(args); err != nil {
 			return fmt.Errorf("%w of %s", err, statusVariable)
 		}
 	}
 	return nil
+}
+
+// setStatus takes the arguments of status_listen.
+func (s *Settings) setStatus(args []string) (err error) {
+	s.StatusPublic = len(args) > 1
+	if s.StatusPublic && (args[1] != publicParameter || args[0] == "off") {
+		return fmt.Errorf(`invalid parameter "%s"`, args[1])
+	}
+	s.Status, err = parseStatusAddress(args[0])
+	return err
 }
 
 // parseStatusAddress takes "off", or an address as listen does, but with a port

@@ -40,6 +40,8 @@ type Settings struct {
 	ShutdownDelay   time.Duration
 	// Status is the socket of the status listener, or nil.
 	Status *hostio.ListenSpec
+	// StatusPublic lets clients that are not on loopback read the status page.
+	StatusPublic bool
 
 	workers                        int
 	env                            []string
