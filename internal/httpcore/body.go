@@ -44,6 +44,7 @@ type BodyReader struct {
 	length             int64
 	started, discarded bool
 	ended              atomic.Bool
+	resend
 }
 
 // HasBody reports whether the client sent a body that has not been discarded.
@@ -53,7 +54,7 @@ func (r *Request) HasBody() bool { return (r.ContentLength > 0 || r.Chunked) && 
 func (r *Request) BodyDiscarded() bool { return r.body.discarded }
 
 // BodyStreamed reports whether a BodyReader has taken the body, so that it cannot be read again.
-func (r *Request) BodyStreamed() bool { return r.body.started && r.Body == nil }
+func (r *Request) BodyStreamed() bool { return r.body.started && !r.body.rewound && r.Body == nil }
 
 // BodyPending reports whether a BodyReader has begun on the body and not reached its end.
 func (r *Request) BodyPending() bool { return r.body.started && r.HasBody() && !r.body.ended.Load() }
@@ -64,11 +65,11 @@ func (r *Request) BodyReader() *BodyReader {
 		b.r, b.started, b.Timeout, b.limit = r, true, r.Scope.Core.BodyTimeout, r.Scope.Core.MaxBodySize
 		b.length = r.ContentLength
 	}
+	r.body.resume()
 	return &r.body
 }
 
-// Read fails with an *Error, or ends with io.EOF.
-func (b *BodyReader) Read(p []byte) (int, error) {
+func (b *BodyReader) readClient(p []byte) (int, error) {
 	if b.discarded {
 		return 0, io.EOF
 	}
@@ -97,7 +98,10 @@ func (b *BodyReader) Read(p []byte) (int, error) {
 }
 
 // Interrupt makes a Read in progress, or else the next, fail with ErrInterrupted. Any goroutine may call it.
-func (b *BodyReader) Interrupt() { b.r.stream.InterruptRead() }
+func (b *BodyReader) Interrupt() {
+	b.interrupted.Store(true)
+	b.r.stream.InterruptRead()
+}
 
 // DiscardBody has the client's body thrown away, unless it is being read.
 func (r *Request) DiscardBody() error { return r.discardBody(true) }
@@ -121,8 +125,11 @@ func (r *Request) ReadBody() error { return r.ReadBodyWith((*BodyReader).Read) }
 
 // ReadBodyWith is ReadBody for a caller that has something to do around each wait.
 func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) error {
-	if r.Body != nil || r.Parent != nil || r.body.started {
+	if r.Body != nil || r.Parent != nil {
 		return nil
+	}
+	if r.BodyStreamed() {
+		return r.bodyGone()
 	}
 	c := &r.Scope.Core
 	if !r.HasBody() && (c.BodyInFile == BodyFileOff || r.ContentLength < 0 || r.body.discarded) {
@@ -134,6 +141,7 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 		room = r.ContentLength + 1
 	}
 	body, reader := new(Body), r.BodyReader()
+	reader.stored = true
 	var buffer []byte
 	for done := false; !done; {
 		if len(buffer) == cap(buffer) {

@@ -40,6 +40,12 @@ func formatted(name string, format func([]byte, *Request) []byte) Variable {
 	return Variable{Name: name, Append: func(dst []byte, r *Request) ([]byte, bool) { return format(dst, r), true }}
 }
 
+// cached is a variable that can change, but keeps the first value that is read.
+func cached(v Variable) Variable {
+	v.CacheIfUsed = true
+	return v
+}
+
 func choose(condition bool, yes, no string) string {
 	if condition {
 		return yes
@@ -62,12 +68,15 @@ func coreVariables() []Variable {
 }
 
 func requestVariables() []Variable {
-	args := func(r *Request) (string, bool) { return r.Args, r.Args != "" }
+	args := func(r *Request) (string, bool) { return r.Args, r.Args != "" || r.argsSet }
 	return []Variable{
-		{Name: "http_", Prefix: requestHeader},
-		{Name: "cookie_", Prefix: func(r *Request, name string) (string, bool) { return r.Headers.Cookie("Cookie", name) }},
+		cached(Variable{
+			Name: "http_", Prefix: requestHeader,
+			Listed: []string{"host", "user_agent", "referer", "via", "x_forwarded_for", "cookie"},
+		}),
+		{Name: "cookie_", CacheIfUsed: true, Prefix: func(r *Request, name string) (string, bool) { return r.Headers.Cookie(name) }},
 		{Name: "arg_", Prefix: func(r *Request, name string) (string, bool) { return uri.Arg(r.Args, name) }},
-		{Name: "args", Get: args, Set: (*Request).SetArgs},
+		{Name: "args", Get: args, Set: (*Request).SetArgs, Unset: func(r *Request) { r.Args, r.argsSet, r.Rewritten = "", false, true }},
 		{Name: "query_string", Get: args},
 		always("is_args", func(r *Request) string { return choose(r.Args != "", "?", "") }),
 		ifAny("uri", func(r *Request) string { return r.URI }),
@@ -76,12 +85,12 @@ func requestVariables() []Variable {
 		always("request", func(r *Request) string { return r.Line }),
 		ifAny("request_method", func(r *Request) string { return r.Main.Method }),
 		ifAny("server_protocol", func(r *Request) string { return r.ProtocolText }),
-		always("host", func(r *Request) string { return choose(r.Host != "", r.Host, r.Scope.Server.Name) }),
+		cached(always("host", func(r *Request) string { return choose(r.Host != "", r.Host, r.Scope.Server.Name) })),
 		always("server_name", func(r *Request) string { return r.Scope.Server.Name }),
 		always("document_root", (*Request).DocumentRoot),
 		{Name: "realpath_root", Get: realpathRoot},
 		{Name: "request_filename", Get: (*Request).Filename},
-		{Name: "remote_user", Get: func(r *Request) (string, bool) {
+		{Name: "remote_user", CacheIfUsed: true, Get: func(r *Request) (string, bool) {
 			user, _, ok := r.BasicAuth()
 			return user, ok
 		}},
@@ -137,25 +146,25 @@ func (r *Request) BasicAuth() (user, password string, ok bool) {
 
 func bodyVariables() []Variable {
 	return []Variable{
-		{Name: "content_type", Get: func(r *Request) (string, bool) { return r.Headers.Lookup("Content-Type") }},
-		{Name: "content_length", Get: func(r *Request) (string, bool) {
+		{Name: "content_type", CacheIfUsed: true, Get: func(r *Request) (string, bool) { return r.Headers.Lookup("Content-Type") }},
+		{Name: "content_length", CacheIfUsed: true, Get: func(r *Request) (string, bool) {
 			if value, ok := r.Headers.Lookup("Content-Length"); ok || r.ContentLength < 0 {
 				return value, ok
 			}
 			return strconv.FormatInt(r.ContentLength, 10), true
 		}},
-		ifAny("request_body", func(r *Request) string {
+		cached(ifAny("request_body", func(r *Request) string {
 			if r.Body == nil {
 				return ""
 			}
 			return string(r.Body.Data)
-		}),
-		ifAny("request_body_file", func(r *Request) string {
+		})),
+		cached(ifAny("request_body_file", func(r *Request) string {
 			if r.Body == nil || r.Body.File == nil {
 				return ""
 			}
 			return r.Body.File.Name()
-		}),
+		})),
 	}
 }
 
@@ -175,11 +184,11 @@ func proxyVariable(name string, get func(*ProxyHeader) string) Variable {
 func connectionVariables() []Variable {
 	host, pid := hostname(), strconv.Itoa(os.Getpid())
 	return []Variable{
-		always("remote_addr", func(r *Request) string { return r.RemoteText }),
-		always("remote_port", func(r *Request) string { return portText(r.Remote) }),
-		always("binary_remote_addr", func(r *Request) string {
+		cached(always("remote_addr", func(r *Request) string { return r.RemoteText })),
+		cached(always("remote_port", func(r *Request) string { return portText(r.Remote) })),
+		cached(always("binary_remote_addr", func(r *Request) string {
 			return choose(r.Remote.Addr().IsValid(), string(r.Remote.Addr().AsSlice()), r.RemoteText)
-		}),
+		})),
 		always("server_addr", func(r *Request) string { return r.Conn.LocalText }),
 		always("server_port", func(r *Request) string { return portText(r.Conn.Local) }),
 		always("scheme", (*Request).Scheme),
@@ -203,8 +212,11 @@ func connectionVariables() []Variable {
 
 func responseVariables() []Variable {
 	return []Variable{
-		{Name: "sent_http_", Prefix: sentHeader},
-		{Name: "sent_trailer_", Prefix: func(r *Request, name string) (string, bool) { return r.Out.Trailers.Variable(name) }},
+		cached(Variable{Name: "sent_http_", Prefix: sentHeader, Listed: []string{
+			"content_type", "content_length", "location", "last_modified", "connection", "keep_alive",
+			"transfer_encoding", "cache_control", "link",
+		}}),
+		cached(Variable{Name: "sent_trailer_", Prefix: func(r *Request, name string) (string, bool) { return r.Out.Trailers.Variable(name) }}),
 		formatted("status", func(dst []byte, r *Request) []byte {
 			status := r.FinalStatus()
 			return append(dst, byte('0'+status/100%10), byte('0'+status/10%10), byte('0'+status%10))

@@ -50,6 +50,15 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 			return err
 		}
 	}
+	r.editHeaders(name, value, replace)
+	// As in nginx, a header that is removed for the check still goes to the upstream.
+	if r.forAuth && value != "" && !httphead.EqualFold(name, "Content-Length") {
+		r.Parent.editHeaders(name, value, replace)
+	}
+	return nil
+}
+
+func (r *Request) editHeaders(name, value string, replace bool) {
 	switch {
 	case !replace && !among(singleInRequest, name):
 		r.Headers.Add(name, value)
@@ -58,7 +67,6 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 	default:
 		r.Headers.Set(name, value)
 	}
-	return nil
 }
 
 func setLength(length *int64, value string) error {
@@ -81,7 +89,7 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 	case name == "":
 		return ErrBadHeader
 	case httphead.EqualFold(name, "Content-Type"):
-		out.ContentType = value
+		out.setTypeUpToSemicolon(value)
 		return nil
 	case httphead.EqualFold(name, "Content-Length"):
 		if err := setLength(&out.ContentLength, value); err != nil {

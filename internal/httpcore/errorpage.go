@@ -84,7 +84,8 @@ func (r *Request) specialResponse(status int) Result {
 	if r.Captured && r.replacements == 0 {
 		return r.endCaptured(status)
 	}
-	r.Out.ErrorStatus, r.Out.ContentType = status, ""
+	r.Out.ErrorStatus = status
+	r.Out.SetType("")
 	switch status {
 	case 400, 413, 414, 500, 501, StatusHeaderTooLarge, StatusCertificate, StatusNoCertificate, StatusPlainToTLS:
 		r.KeepAlive = false
@@ -106,7 +107,8 @@ func (r *Request) specialResponse(status int) Result {
 func (r *Request) endCaptured(status int) Result {
 	out := &r.Out
 	out.Status = cmp.Or(out.Status, status)
-	out.ContentType, out.LastModified = "", time.Time{}
+	out.LastModified = time.Time{}
+	out.SetType("")
 	out.ClearLength()
 	if out.Status != 304 {
 		r.SetDefaultType()
@@ -154,7 +156,7 @@ func (r *Request) sendStatusPage(body string) Result {
 		out.ErrorStatus = 400
 	}
 	if body != "" {
-		out.ContentType = "text/html"
+		out.SetType("text/html")
 	}
 	out.ClearLength()
 	out.ContentLength, out.LastModified, out.AllowRanges = int64(len(body)), time.Time{}, false

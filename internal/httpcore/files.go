@@ -97,7 +97,7 @@ func (r *Request) SetDefaultType() {
 		return
 	}
 	c := &r.Scope.Core
-	r.Out.ContentType = c.DefaultType
+	r.Out.SetType(c.DefaultType)
 	dot := strings.LastIndexAny(r.URI, "./")
 	if dot < 1 || r.URI[dot] != '.' || r.URI[dot-1] == '/' {
 		return
@@ -107,6 +107,6 @@ func (r *Request) SetDefaultType() {
 		types = builtinTypes
 	}
 	if contentType, ok := types[httphead.Lower(r.URI[dot+1:])]; ok {
-		r.Out.ContentType = contentType
+		r.Out.SetType(contentType)
 	}
 }

@@ -65,6 +65,9 @@ type progress struct {
 	// inErrorPage stops error_page from recursing.
 	inErrorPage bool
 	aborted     bool
+	// refusal is what an access handler answered under `satisfy any`. It stands,
+	// through internal redirects too, until a handler allows the request.
+	refusal Result
 	// trace is set on a main request only.
 	trace Trace
 }
@@ -205,7 +208,7 @@ func (r *Request) runHandlers() Result {
 }
 
 func (r *Request) findConfig() Result {
-	r.rematch, r.LocationStale = false, false
+	r.rematch = false
 	r.Scope = r.Scope.Server.Scope
 	outcome := r.findLocation()
 	if outcome == foundError {
@@ -215,7 +218,7 @@ func (r *Request) findConfig() Result {
 		return Status(404)
 	}
 	r.EnterScope(r.Scope)
-	if limit := r.Scope.Core.MaxBodySize; limit > 0 && r.ContentLength > limit && !r.body.discarded && r.Parent == nil {
+	if limit := r.Scope.Core.MaxBodySize; limit > 0 && r.ContentLength > limit && !r.body.discarded {
 		r.Logf(errlog.Error, "client intended to send too large body: %d bytes", r.ContentLength)
 		_ = r.discardBody(false) // the 413 stands whatever the body holds
 		return Status(413)
@@ -239,21 +242,23 @@ func (r *Request) runAccess() Result {
 	if r.Parent != nil {
 		return Next
 	}
-	refusal := Next
 	for _, h := range r.Scope.handlers[Access] {
 		switch result := h.run(r); {
 		case result == Next, result == Allow && !r.SatisfyAny():
 		case result == Allow:
+			r.refusal = Next
 			r.Out.Headers.Del("WWW-Authenticate")
 			return Next
 		case r.SatisfyAny() && (result == Status(401) || result == Status(403)) && !r.headerSent:
-			if refusal != Status(401) {
-				refusal = result
+			if r.refusal != Status(401) {
+				r.refusal = result
 			}
 		default:
 			return r.delayRefusal(result)
 		}
 	}
+	refusal := r.refusal
+	r.refusal = Next
 	if refusal == Status(403) {
 		r.Logf(errlog.Error, "access forbidden by rule")
 	}
@@ -297,7 +302,8 @@ func (r *Request) Redirect(path, args string) Result {
 	if !r.countURIChange(`internally redirecting to "` + path + `"`) {
 		return Status(500)
 	}
-	r.URI, r.Args, r.Rewritten, r.AddURIToAlias = path, args, true, false
+	r.URI, r.Args, r.argsSet = path, args, false
+	r.Rewritten, r.LocationStale, r.AddURIToAlias = true, false, false
 	r.Scope = r.Scope.Server.Scope
 	return r.restart(ServerRewrite)
 }

@@ -101,7 +101,8 @@ type Request struct {
 	Internal bool
 	// Rewritten is set once RequestURI no longer describes URI and Args.
 	Rewritten bool
-	// LocationStale is set when the URI changed and no location was sought for it.
+	// LocationStale is set when the URI changed and no location was sought for it at
+	// once. As in nginx, only an internal redirect to a URI clears it.
 	LocationStale bool
 	// AddURIToAlias is set by try_files under a regex location's alias.
 	AddURIToAlias bool
@@ -136,6 +137,10 @@ type Request struct {
 	cleanups []Cleaner
 	body     BodyReader
 	retained bool
+	// argsSet makes an empty Args a value of $args, which otherwise has none.
+	argsSet bool
+	// forAuth is set on the subrequest that AuthSubrequest makes.
+	forAuth bool
 }
 
 // Cleaner is something to release when a request ends.
@@ -212,7 +217,7 @@ func (r *Request) Scheme() string {
 // rewrite phase ends, as by `rewrite ... last`; without, it is as by `break`.
 func (r *Request) SetURI(uri string, rematch bool) {
 	r.URI, r.Internal, r.Rewritten = uri, true, true
-	r.rematch, r.LocationStale = rematch, !rematch
+	r.rematch, r.LocationStale = rematch, r.LocationStale || !rematch
 }
 
 // Rematching reports whether a location will be sought when this phase ends.
@@ -226,4 +231,4 @@ func (r *Request) Break() {
 }
 
 // SetArgs changes $args.
-func (r *Request) SetArgs(args string) { r.Args, r.Rewritten = args, true }
+func (r *Request) SetArgs(args string) { r.Args, r.argsSet, r.Rewritten = args, true, true }

@@ -20,8 +20,11 @@ type Response struct {
 	Status int
 	// StatusLine, if set, is the text after "HTTP/1.1 ", such as an upstream's "200 Fine".
 	StatusLine string
-	// ContentType is the whole header; never put it in Headers. Charset is added to it unless it has one.
+	// ContentType is the whole header; set it with SetType, and never put it in
+	// Headers. Charset is added to it unless it has parameters.
 	ContentType, Charset string
+	// parameters is the length of the end of ContentType that MediaType leaves out.
+	parameters int
 	// ContentLength is -1 if unknown. It frames the body, so keep it true to any field in Headers.
 	ContentLength int64
 	// LastModified is the zero time if unknown.
@@ -56,20 +59,6 @@ func (o *Response) SetLocation(target string) {
 	} else {
 		o.Headers.Add("Location", target)
 	}
-}
-
-// MediaType is ContentType without its parameters.
-func (o *Response) MediaType() string {
-	mediaType, _, _ := strings.Cut(o.ContentType, ";")
-	return strings.TrimRight(mediaType, " ")
-}
-
-// FullContentType is the Content-Type header that will be sent.
-func (o *Response) FullContentType() string {
-	if o.Charset == "" || o.ContentType == "" || httphead.ContainsFold(o.ContentType, "charset=") {
-		return o.ContentType
-	}
-	return o.ContentType + "; charset=" + o.Charset
 }
 
 // Reset forgets the head, keeping ErrorStatus.
@@ -144,6 +133,9 @@ func (w Writer) Write(p []byte, flags WriteFlags) error {
 	if w.next < len(r.bodyFilters) {
 		return r.bodyFilters[w.next].FilterBody(Writer{r, w.next + 1}, p, flags)
 	}
+	if r.hijacked {
+		return nil // only the filters are told of a tunnel's end
+	}
 	if r.rate > 0 && flags&Hold == 0 {
 		return r.writePaced(p, flags)
 	}
@@ -159,7 +151,7 @@ func (r *Request) BodyFiltered() bool { return len(r.bodyFilters) > 0 }
 // HeaderSent reports whether SendHeader has been called.
 func (r *Request) HeaderSent() bool { return r.headerSent }
 
-// HeaderOnly reports, after SendHeader, that the response has no body: HEAD, 204 or 304.
+// HeaderOnly reports that the response has no body. Of HEAD, 204 and 304 that is known after SendHeader.
 func (r *Request) HeaderOnly() bool { return r.headerOnly }
 
 // Ended reports whether the last of the body has been written.
@@ -186,7 +178,7 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 		}
 	}
 	r.headerSent = true
-	r.headerOnly = r.Method == "HEAD" || r.Parent == nil && (out.Status == 204 || out.Status == 304)
+	r.headerOnly = r.headerOnly || r.Method == "HEAD" || r.Parent == nil && (out.Status == 204 || out.Status == 304)
 	if r.Parent == nil {
 		r.finishHead()
 	}
@@ -217,8 +209,8 @@ func (r *Request) ReplaceResponse(result Result) error {
 func (r *Request) finishHead() {
 	out, c := &r.Out, &r.Scope.Core
 	if out.Status == 204 && out.StatusLine == "" { // an upstream's head is left as it is
-		out.ContentType, out.LastModified = "", time.Time{}
-		out.ClearLength()
+		out.SetType("")
+		out.ContentLength, out.LastModified = -1, time.Time{} // fields in Headers stay
 	}
 	if out.Status != 200 && out.Status != 206 && out.Status != 304 {
 		out.LastModified = time.Time{}

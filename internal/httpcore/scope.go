@@ -23,7 +23,8 @@ type Scope struct {
 	Log      *errlog.Logger
 	Core     Core
 	// Content, if set, answers the request in place of the content phase's
-	// handlers. An if or limit_except without one takes its location's.
+	// handlers. An if without one takes its location's. A limit_except does not,
+	// unless the module's Attach gives it one, as for proxy_pass.
 	Content Handler
 
 	settings  []atomic.Value
@@ -54,7 +55,7 @@ func newScope(c *Config, parent *Scope, kind nginxconf.Context, pos nginxconf.Po
 
 func (s *Scope) inherit() {
 	s.Log, s.Core = s.Parent.Log, s.Parent.Core
-	if s.Anonymous() {
+	if s.Kind == nginxconf.LocationIf {
 		s.Content = s.Parent.Content
 	}
 }

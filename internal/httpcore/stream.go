@@ -48,7 +48,8 @@ type Prereader interface {
 // BodyArrived returns how much is left of the client's body, if all of it is known to be at hand.
 func (r *Request) BodyArrived() (size int, whole bool) {
 	if stream, ok := r.stream.(Prereader); ok {
-		return stream.BodyArrived()
+		size, whole = stream.BodyArrived()
+		return size + len(r.body.kept), whole
 	}
 	return 0, false
 }
@@ -84,6 +85,7 @@ var (
 	ErrBodyMalformed = &Error{400, "client sent invalid chunked body"}
 	ErrBodyTooLarge  = &Error{413, "client intended to send too large body"}
 	ErrBodyStorage   = &Error{500, "the request body could not be stored"}
+	ErrBodyGone      = &Error{500, "the request body cannot be read again"}
 
 	// ErrResponded means that a header filter sent another response in place of this one.
 	ErrResponded = errors.New("a filter replaced the response")

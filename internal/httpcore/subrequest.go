@@ -55,6 +55,7 @@ func (r *Request) Subrequest(path, args string, variables Variables, output Outp
 		stream: subrequestStream{output}, progress: progress{phase: ServerRewrite}, locals: make([]localValue, len(r.locals)),
 	}
 	sub.begin(r.Scope.Server.Scope)
+	sub.ContentLength, sub.body.discarded = r.ContentLength, r.body.discarded
 	if r.Body != nil {
 		sub.SetBody(r.Body)
 	}
@@ -72,6 +73,21 @@ func (r *Request) Subrequest(path, args string, variables Variables, output Outp
 	}
 	return sub, nil
 }
+
+// AuthSubrequest prepares the subrequest of auth_request. It sees the length of
+// r's body but not the body, and its response is header-only from the start, so
+// that printing does not settle its status. Request headers that it sets are set
+// on r too, so it must be served on r's goroutine.
+func (r *Request) AuthSubrequest(path string) (*Request, error) {
+	sub, err := r.Subrequest(path, "", ShareVariables, nil)
+	if err == nil {
+		sub.Body, sub.forAuth, sub.headerOnly = nil, true, true
+	}
+	return sub, err
+}
+
+// BodyWithheld reports whether ContentLength describes a body that this subrequest is not given.
+func (r *Request) BodyWithheld() bool { return r.forAuth && r.Body == nil }
 
 // NoStream is the Stream of a request that exists only to evaluate variables.
 var NoStream Stream = subrequestStream{}

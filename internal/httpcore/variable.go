@@ -2,6 +2,7 @@ package httpcore
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,10 +24,18 @@ type Variable struct {
 	Prefix func(r *Request, suffix string) (string, bool)
 	// Set, if present, receives assignments, as for $args.
 	Set func(r *Request, value string)
+	// Unset, if present, takes the place of Set for a script's nil.
+	Unset func(r *Request)
 	// Changeable lets set and ngx.var store a value, which then hides Get.
 	Changeable bool
 	// Cache keeps the first value for the rest of the request, as map does.
 	Cache bool
+	// CacheIfUsed is Cache from when the configuration refers to the variable, or
+	// to that member of the family. It is for what nginx caches and can change.
+	CacheIfUsed bool
+	// Listed are the members of a family whose cached value scripts see too. They
+	// read any other member afresh, since nginx does not find it by name.
+	Listed []string
 	// Weak yields to any other definition of the name, or to a family that has
 	// it. The set directive defines its variables this way.
 	Weak bool
@@ -43,7 +52,9 @@ type Var struct {
 type variableTable struct {
 	byName   map[string]*Variable
 	families []*Variable
-	slots    int
+	// members are those of a family that have a slot of their own.
+	members map[string]*Variable
+	slots   int
 	// references are resolved after the load, since a variable may be used before it is defined.
 	references []reference
 }
@@ -56,11 +67,10 @@ type reference struct {
 
 func (t *variableTable) add(v Variable) *Variable {
 	if t.byName == nil {
-		t.byName = map[string]*Variable{}
+		t.byName, t.members = map[string]*Variable{}, map[string]*Variable{}
 	}
 	if v.Set == nil && (v.Changeable || v.Cache) {
-		t.slots++
-		v.slot = t.slots
+		t.allot(&v)
 	}
 	if v.Prefix != nil {
 		t.families = append(t.families, &v)
@@ -68,6 +78,32 @@ func (t *variableTable) add(v Variable) *Variable {
 		t.byName[v.Name] = &v
 	}
 	return &v
+}
+
+func (t *variableTable) allot(def *Variable) {
+	t.slots++
+	def.slot = t.slots
+}
+
+// use returns the reference through which the configuration reads v.
+func (t *variableTable) use(v Var) Var {
+	if !v.def.CacheIfUsed || v.def.slot != 0 {
+		return v
+	}
+	if !v.InFamily() {
+		v.def.Cache = true
+		t.allot(v.def)
+		return v
+	}
+	name := v.Name()
+	if t.members[name] == nil {
+		t.members[name] = &Variable{Name: name, Get: v.compute, Cache: true}
+		t.allot(t.members[name])
+		if slices.Contains(v.def.Listed, v.suffix) {
+			t.byName[name] = t.members[name]
+		}
+	}
+	return Var{def: t.members[name]}
 }
 
 func (t *variableTable) family(name string) (best Var) {
@@ -101,7 +137,7 @@ func (l *Loader) Define(v Variable) (Var, error) {
 		return Var{}, fmt.Errorf(`invalid variable name "$"`)
 	case old == nil:
 		if family := t.family(v.Name); v.Weak && family.def != nil {
-			v.Get = family.Get
+			v.Get, v.Cache = family.Get, family.def.CacheIfUsed
 		}
 		return Var{def: t.add(v)}, nil
 	case !old.Changeable && old.Set == nil:
@@ -127,8 +163,9 @@ func (l *Loader) Var(name string) *Var {
 func (l *Loader) resolveVariables() {
 	t := &l.Config.variables
 	for _, ref := range t.references {
-		var known bool
-		if *ref.v, known = l.Config.Var(ref.name); !known {
+		if v, known := l.Config.Var(ref.name); known {
+			*ref.v = t.use(v)
+		} else {
 			l.fail(&nginxconf.Error{Pos: ref.pos, Message: `unknown "` + httphead.Lower(ref.name) + `" variable`})
 		}
 	}
@@ -242,9 +279,19 @@ func (v Var) Set(r *Request, value string) {
 
 // Unset leaves a changeable variable with no value.
 func (v Var) Unset(r *Request) {
-	if v.def.Set != nil {
+	switch {
+	case v.def.Unset != nil:
+		v.def.Unset(r)
+	case v.def.Set != nil:
 		v.def.Set(r, "")
-		return
+	default:
+		r.vars.store(v.def.slot, storedValue{known: true})
 	}
-	r.vars.store(v.def.slot, storedValue{known: true})
+}
+
+// Forget drops a cached value, so that the next read computes it again.
+func (v Var) Forget(r *Request) {
+	if v.def.slot != 0 {
+		r.vars.store(v.def.slot, storedValue{})
+	}
 }

@@ -82,21 +82,16 @@ func (f Fields) Variable(suffix string) (string, bool) {
 	return "", false
 }
 
-// Cookie finds a cookie by name in the fields called header ("Cookie" or
-// "Set-Cookie"), by nginx's rules: names ignore case, and a comma also ends a
-// pair that is being skipped.
-func (f Fields) Cookie(header, name string) (string, bool) {
+// Cookie finds a cookie by name in the Cookie fields, by nginx's rules: names
+// ignore case, and a comma also ends a pair that is being skipped.
+func (f Fields) Cookie(name string) (string, bool) {
 	for _, field := range f {
-		if !EqualFold(field.Name, header) {
+		if !EqualFold(field.Name, "Cookie") {
 			continue
 		}
 		for rest := field.Value; rest != ""; {
-			if HasPrefixFold(rest, name) {
-				after := strings.TrimLeft(rest[len(name):], " ")
-				if value, ok := strings.CutPrefix(after, "="); ok {
-					value, _, _ = strings.Cut(strings.TrimLeft(value, " "), ";")
-					return value, true
-				}
+			if value, ok := leadingCookie(rest, name); ok {
+				return value, true
 			}
 			next := strings.IndexAny(rest, ";,")
 			if next < 0 {
@@ -106,6 +101,26 @@ func (f Fields) Cookie(header, name string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// SetCookie returns the value that the first Set-Cookie field for name gives it.
+func (f Fields) SetCookie(name string) (string, bool) {
+	for _, field := range f {
+		if value, ok := leadingCookie(field.Value, name); ok && EqualFold(field.Name, "Set-Cookie") {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// leadingCookie returns the value of the pair that text starts with, if it has that name.
+func leadingCookie(text, name string) (string, bool) {
+	if !HasPrefixFold(text, name) {
+		return "", false
+	}
+	value, ok := strings.CutPrefix(strings.TrimLeft(text[len(name):], " "), "=")
+	value, _, _ = strings.Cut(strings.TrimLeft(value, " "), ";")
+	return value, ok
 }
 
 // ParseLength parses a Content-Length value: decimal digits and nothing else.

@@ -34,6 +34,10 @@ func (x *Exchange) SetRequestHeader(name string, values []string, replace bool) 
 	if x.Request.Version < httpcore.HTTP10 {
 		return nil
 	}
+	if httphead.EqualFold(name, "Host") {
+		host, _ := x.Request.Scope.Config.Var("host")
+		host.Forget(x.Request)
+	}
 	return setValues(x.Request, (*httpcore.Request).SetRequestHeader, name, values, replace)
 }
 

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -34,6 +35,16 @@ func (x *exchange) ReadBody(p []byte, timeout time.Duration) (int, error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// BodyArrived implements httpcore.Prereader.
+func (x *exchange) BodyArrived() (size int, whole bool) {
+	if !x.body.chunked {
+		return int(x.body.remaining), x.body.remaining <= int64(len(x.unread()))
+	}
+	decoder := x.body.decoder
+	size, _, err := decoder.Decode(bytes.Clone(x.unread()))
+	return size, err == nil && decoder.Done()
 }
 
 func (x *exchange) sendContinue() error {

@@ -1,5 +1,5 @@
 // Package authrequest is ngx_http_auth_request_module. It lets the status of a
-// subrequest decide on access. The subrequest gets no body, and its own is dropped.
+// subrequest decide on access. The subrequest gets no body, and sends none.
 package authrequest
 
 import (
@@ -58,12 +58,10 @@ func setAssignment(l *httpcore.Loader, n *conf.Node) (err error) {
 }
 
 func (c *settings) check(r *httpcore.Request) httpcore.Result {
-	sub, err := r.Subrequest(c.uri, "", httpcore.ShareVariables, nil)
+	sub, err := r.AuthSubrequest(c.uri)
 	if err != nil {
 		return httpcore.Status(500)
 	}
-	sub.Body, sub.ContentLength = nil, -1
-	sub.Headers.Del("Content-Length")
 	whole := sub.Serve()
 	if err := r.Err(); err != nil && !whole {
 		return httpcore.Outcome(err)
@@ -77,7 +75,7 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 		return httpcore.Allow
 	case status == 401:
 		if challenge, ok := sub.Out.Headers.Lookup("WWW-Authenticate"); ok {
-			r.Out.Headers.Set("WWW-Authenticate", challenge)
+			r.Out.Headers.Add("WWW-Authenticate", challenge)
 		}
 	case status != 403:
 		r.Logf(errlog.Error, "auth request unexpected status: %d", status)

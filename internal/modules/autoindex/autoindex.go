@@ -72,13 +72,16 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 	var page []byte
 	switch {
 	case c.format == formatHTML:
-		r.Out.ContentType, page = "text/html", c.html(r.URI, entries)
+		r.Out.SetType("text/html")
+		page = c.html(r.URI, entries)
 	case c.format == formatXML:
-		r.Out.ContentType, r.Out.Charset, page = "text/xml", "utf-8", xmlList(entries)
+		r.Out.SetType("text/xml")
+		r.Out.Charset, page = "utf-8", xmlList(entries)
 	case callback == "":
-		r.Out.ContentType, page = "application/json", jsonList(entries)
+		r.Out.SetType("application/json")
+		page = jsonList(entries)
 	default:
-		r.Out.ContentType = "application/javascript"
+		r.Out.SetType("application/javascript")
 		page = slices.Concat([]byte("/* callback */\r\n"+callback+"("), jsonList(entries), []byte(");"))
 	}
 	return r.Respond(200, page)

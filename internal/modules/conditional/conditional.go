@@ -79,7 +79,8 @@ func (c *settings) checkConditions(r *httpcore.Request) httpcore.Result {
 	since, byTime := r.Headers.Lookup("If-Modified-Since")
 	tags, byTag := r.Headers.Lookup("If-None-Match")
 	if (byTime || byTag) && (!byTime || c.unchanged(since, out)) && (!byTag || listsTag(tags, out, true)) {
-		out.Status, out.StatusLine, out.ContentType = 304, "", ""
+		out.Status, out.StatusLine = 304, ""
+		out.SetType("")
 		out.ClearLength()
 		out.ClearRanges()
 		out.Headers.Del("Content-Encoding")

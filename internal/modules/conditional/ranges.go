@@ -120,7 +120,8 @@ func multipart(out *httpcore.Response, spans []span, size int64) plan {
 		heading += "Content-Type: " + out.FullContentType() + "\r\n"
 	}
 	p := plan{spans, "\r\n--" + boundary + "--\r\n"}
-	out.ContentType, out.Charset = "multipart/byteranges; boundary="+boundary, ""
+	out.SetType("multipart/byteranges; boundary=" + boundary)
+	out.Charset = ""
 	out.ContentLength = int64(len(p.closing))
 	for i := range spans {
 		s := &spans[i]

@@ -32,6 +32,7 @@ func serve(r *httpcore.Request) httpcore.Result {
 	if r.Method != "GET" && r.Method != "HEAD" {
 		return httpcore.Status(405)
 	}
-	r.Out.ContentType, r.Out.LastModified = "image/gif", time.Unix(lastModified, 0)
+	r.Out.SetType("image/gif")
+	r.Out.LastModified = time.Unix(lastModified, 0)
 	return r.Respond(200, []byte(pixel))
 }

@@ -41,6 +41,9 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 	if s.Pass == nil {
 		return nil
 	}
+	if scope.Kind == conf.LimitExcept && scope.Content == nil {
+		scope.Content = handle
+	}
 	if s.HeadLimit == 0 {
 		return errors.New(`"grpc_buffer_size" must not be 0`)
 	}
@@ -55,6 +58,11 @@ func handle(r *httpcore.Request) httpcore.Result {
 	c := upstream.Begin(r, &s.Options, true)
 	if c == nil {
 		return httpcore.Status(500)
+	}
+	if r.BodyStreamed() {
+		if err := r.ReadBody(); err != nil {
+			return httpcore.Outcome(err)
+		}
 	}
 	c.Streaming = upstream.CanStream(r)
 	return c.Run(&stream{call: c, settings: s})

@@ -184,7 +184,14 @@ func (c *settings) editResponse(r *httpcore.Request) httpcore.Result {
 }
 
 func setResponseHeader(r *httpcore.Request, name, value string, replace bool) error {
-	if value == "" && httphead.EqualFold(name, "Accept-Ranges") {
+	switch {
+	case httphead.EqualFold(name, "Content-Type"):
+		r.Out.SetTypeAndCharset(httphead.EscapeValue(value))
+		return nil
+	case httphead.EqualFold(name, "Location") && value != "":
+		r.Out.SetLocation(httphead.EscapeValue(value)) // a path is made absolute, unlike a script's
+		return nil
+	case httphead.EqualFold(name, "Accept-Ranges") && value == "":
 		r.Out.AllowRanges = false
 	}
 	return r.SetResponseHeader(name, value, replace)

@@ -169,7 +169,7 @@ func addSet(l *httpcore.Loader, n *nginxconf.Node) error {
 		x, call := h.prepare(r, luart.Set)
 		x.Args = make([]string, len(args))
 		for i, arg := range args {
-			x.Args[i] = arg.Eval(r)
+			x.Args[i] = rewrite.Value(r, arg)
 			call.Args = append(call.Args, glua.LString(x.Args[i]))
 		}
 		end := x.Run(&call)

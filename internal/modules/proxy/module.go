@@ -26,9 +26,9 @@ type settings struct {
 	cookieDomain, cookiePath []rewrite
 	cookieFlags              []flagRule
 
-	// These are compiled for a block that has proxy_pass.
+	// plan is compiled for a block that has proxy_pass.
 	plan headPlan
-	// inForce is redirects, or else the default rule.
+	// inForce is redirects, or else a default rule.
 	inForce []rewrite
 }
 
@@ -144,13 +144,14 @@ func setTempPath(l *httpcore.Loader, n *conf.Node) error {
 
 func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 	s := key.Of(scope)
+	s.inForce = s.redirectsIn(scope)
 	if s.Pass == nil {
 		return nil
 	}
-	s.plan = planHead(s)
-	if s.inForce = s.redirects; len(s.redirects) == 0 && !s.redirectOff && s.Pass.Fixed != nil {
-		s.inForce = []rewrite{s.defaultRedirect()}
+	if scope.Kind == conf.LimitExcept && scope.Content == nil {
+		scope.Content = handle
 	}
+	s.plan = planHead(s)
 	if s.HeadLimit == 0 {
 		return errors.New(`"proxy_buffer_size" must not be 0`)
 	}
@@ -158,11 +159,14 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 		"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset")
 }
 
+// targets is where proxy_pass sends a request, until an internal redirect.
+var targets = httpcore.NewLocal[upstream.Target]()
+
 func variables() []httpcore.Variable {
 	ofTarget := func(name string, get func(*upstream.Target) string) httpcore.Variable {
 		return httpcore.Variable{Name: name, Changeable: true, Get: func(r *httpcore.Request) (string, bool) {
-			if c := upstream.Current(r); c != nil && c.Target != nil {
-				return get(c.Target), true
+			if target := targets.Get(r); target != nil {
+				return get(target), true
 			}
 			return "", false
 		}}
@@ -170,7 +174,7 @@ func variables() []httpcore.Variable {
 	return []httpcore.Variable{
 		ofTarget("proxy_host", func(t *upstream.Target) string { return t.Authority }),
 		ofTarget("proxy_port", (*upstream.Target).Port),
-		{Name: "proxy_add_x_forwarded_for", Get: func(r *httpcore.Request) (string, bool) {
+		{Name: "proxy_add_x_forwarded_for", CacheIfUsed: true, Get: func(r *httpcore.Request) (string, bool) {
 			if earlier, ok := r.Headers.Join("X-Forwarded-For", ", "); ok {
 				return earlier + ", " + r.RemoteText, true
 			}

@@ -51,8 +51,10 @@ func handle(r *httpcore.Request) httpcore.Result {
 	if c == nil {
 		return httpcore.Status(500)
 	}
-	c.Streaming = !s.bufferBody && s.body == nil && s.passBody && (!r.Chunked || s.version == 1) && upstream.CanStream(r)
-	if !c.Streaming {
+	targets.Set(r, c.Target)
+	sendsBody := s.body == nil && s.passBody
+	c.Streaming = !s.bufferBody && sendsBody && (!r.Chunked || s.version == 1) && upstream.CanStream(r) && !r.BodyAtHand()
+	if !c.Streaming && (sendsBody || !r.BodyStreamed()) {
 		if err := r.ReadBody(); err != nil {
 			return httpcore.Outcome(err)
 		}
@@ -139,9 +141,9 @@ func (x *exchange) appendFraming(head []byte) []byte {
 		length = c.Body.Size
 	case c.Streaming:
 		x.chunked = r.Chunked
-	case r.Body == nil:
-		length = min(length, 0) // it was discarded, or an earlier pass streamed it
-	case s.passBody:
+	case r.Body == nil && !r.BodyWithheld():
+		length = min(length, 0) // it was discarded, or is not wanted
+	case r.Body != nil && s.passBody:
 		c.Body, length = r.Body, r.Body.Size
 	default:
 		x.owesBody = s.plan.length && length > 0

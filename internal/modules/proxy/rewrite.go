@@ -78,6 +78,19 @@ func (s *settings) defaultRedirect() rewrite {
 	return rewrite{pattern: pattern{text: literal(s.url)}, replacement: literal(s.location)}
 }
 
+// redirectsIn returns the rules of a block. As in nginx, the default rule of an
+// outer block is inherited, and then takes the place of the block's own.
+func (s *settings) redirectsIn(scope *httpcore.Scope) []rewrite {
+	switch outer := key.Of(scope.Parent).inForce; {
+	case len(s.redirects) > 0 || s.redirectOff:
+		return s.redirects
+	case len(outer) == 0 && s.Pass != nil && s.Pass.Fixed != nil:
+		return []rewrite{s.defaultRedirect()}
+	default:
+		return outer
+	}
+}
+
 func setRedirect(l *httpcore.Loader, n *conf.Node) error {
 	s := key.Of(l.Scope)
 	if s.redirectOff && !l.First(n) {

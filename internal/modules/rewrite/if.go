@@ -85,7 +85,7 @@ func parseCondition(l *httpcore.Loader, n *conf.Node) (condition, error) {
 		return nil, n.Errorf(`invalid condition "%s"`, first)
 	}
 	path, err := l.Template(words[1])
-	return func(r *httpcore.Request) (bool, error) { return testFile(r, path.Eval(r), test) != negated, nil }, err
+	return func(r *httpcore.Request) (bool, error) { return testFile(r, Value(r, path), test) != negated, nil }, err
 }
 
 func comparison(l *httpcore.Loader, n *conf.Node, variable *httpcore.Var, operator, operand string) (condition, error) {
@@ -94,7 +94,7 @@ func comparison(l *httpcore.Loader, n *conf.Node, variable *httpcore.Var, operat
 		other, err := l.Template(operand)
 		return func(r *httpcore.Request) (bool, error) {
 			value, _ := variable.Get(r)
-			return (value == other.Eval(r)) != negated, nil
+			return (value == Value(r, other)) != negated, nil
 		}, err
 	case "~", "~*":
 		pattern, err := l.Regex(operand, bare == "~*")

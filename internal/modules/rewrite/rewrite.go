@@ -54,6 +54,7 @@ func attach(_ *httpcore.Loader, s *httpcore.Scope) error {
 		phase = httpcore.ServerRewrite
 	}
 	s.Handle(phase, func(r *httpcore.Request) httpcore.Result {
+		rewrittenBy.Set(r, nil)
 		if result := steps.run(r); result != stop {
 			return result
 		}
@@ -120,6 +121,18 @@ func Define(l *httpcore.Loader, target string) (v httpcore.Var, err error) {
 	return v, err
 }
 
+// rewrittenBy is the last rewrite directive that matched in the running script.
+var rewrittenBy = httpcore.NewLocal[rule]()
+
+// Value evaluates an argument of a step. As in nginx, $1 to $9 are escaped again
+// until a rewrite directive of the script has matched.
+func Value(r *httpcore.Request, t *httpcore.Template) string {
+	if rewrittenBy.Get(r) != nil {
+		return t.Eval(r)
+	}
+	return escapeCaptures(r, t)
+}
+
 func setSet(l *httpcore.Loader, n *conf.Node) error {
 	variable, err := Define(l, n.Args[0])
 	if err != nil {
@@ -135,7 +148,7 @@ func setSet(l *httpcore.Loader, n *conf.Node) error {
 		return nil
 	}
 	Add(l, func(r *httpcore.Request) httpcore.Result {
-		variable.Set(r, value.Eval(r))
+		variable.Set(r, Value(r, value))
 		return httpcore.Next
 	})
 	return nil

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,7 +73,10 @@ func (u *rule) run(r *httpcore.Request) httpcore.Result {
 		return httpcore.Status(500)
 	}
 	r.SetURI(path, u.rematch)
-	r.SetArgs(args)
+	if u.query != nil || r.Args != "" {
+		r.SetArgs(args)
+	}
+	rewrittenBy.Set(r, u)
 	if u.settings.log {
 		r.Logf(errlog.Notice, `rewritten data: "%s", args: "%s"`, httphead.EscapeValue(path), httphead.EscapeValue(args))
 	}
@@ -107,6 +111,9 @@ func (u *rule) redirect(r *httpcore.Request) httpcore.Result {
 // escapeCaptures evaluates t. If the client's path had escapes or a plus, $1 to
 // $9 are escaped again, since they were taken from the decoded URI.
 func escapeCaptures(r *httpcore.Request, t *httpcore.Template) string {
+	if !slices.ContainsFunc(t.Parts, isCapture) {
+		return t.Eval(r)
+	}
 	sent, _, _ := strings.Cut(r.RequestURI, "?")
 	if r.IsSubrequest() || !strings.ContainsAny(sent, "%+") {
 		return t.Eval(r)
@@ -121,6 +128,8 @@ func escapeCaptures(r *httpcore.Request, t *httpcore.Template) string {
 	}
 	return string(text)
 }
+
+func isCapture(part httpcore.Part) bool { return part.Capture != 0 }
 
 // unescapePath decodes the printable escapes of a redirect, up to its query.
 func unescapePath(target string) string {

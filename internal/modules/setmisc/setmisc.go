@@ -89,7 +89,7 @@ func addStep(l *httpcore.Loader, n *conf.Node, sources []string, compute functio
 	rewrite.Add(l, func(r *httpcore.Request) httpcore.Result {
 		args := make([]string, len(templates))
 		for i, template := range templates {
-			args[i] = template.Eval(r)
+			args[i] = rewrite.Value(r, template)
 		}
 		value, err := compute(args)
 		if err != nil {

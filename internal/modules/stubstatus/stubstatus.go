@@ -45,7 +45,7 @@ func serve(r *httpcore.Request) httpcore.Result {
 		return httpcore.Status(405)
 	}
 	s := r.Scope.Config.Stats
-	r.Out.ContentType = "text/plain"
+	r.Out.SetType("text/plain")
 	return r.Respond(200, fmt.Appendf(nil,
 		"Active connections: %d \nserver accepts handled requests\n %d %d %d \nReading: %d Writing: %d Waiting: %d \n",
 		s.Active.Load(), s.Accepted.Load(), s.Handled.Load(), s.Requests.Load(), s.Reading.Load(), s.Writing.Load(), waiting(s)))

@@ -65,16 +65,17 @@ func setTryFiles(l *httpcore.Loader, n *conf.Node) (err error) {
 
 func (c *settings) try(r *httpcore.Request) httpcore.Result {
 	root, alias := r.DocumentRoot(), r.Scope.Alias()
+	if alias != nil && r.LocationStale {
+		r.Filename() // logs why the alias cannot be used
+		return httpcore.Status(500)
+	}
 	// aliased is the start of the URI that an alias stands for.
 	aliased := ""
 	if alias != nil && alias.Match != httpcore.MatchRegex {
 		aliased = r.URI[:min(len(alias.Name), len(r.URI))]
 	}
 	for _, try := range c.candidates {
-		name := try.name.Eval(r)
-		if _, constant := try.name.Constant(); !constant {
-			name = strings.TrimPrefix(name, aliased)
-		}
+		name := evaluate(r, try.name, aliased)
 		if !exists(r, root+name, try.folder) {
 			continue
 		}
@@ -88,12 +89,21 @@ func (c *settings) try(r *httpcore.Request) httpcore.Result {
 	if c.fallback == nil {
 		return httpcore.Status(c.status)
 	}
-	target := c.fallback.Eval(r)
+	target := evaluate(r, c.fallback, aliased)
 	if strings.HasPrefix(target, "@") {
 		return r.RedirectNamed(target)
 	}
 	path, args, _ := strings.Cut(target, "?")
 	return r.Redirect(path, args)
+}
+
+// evaluate returns an argument's value. As in nginx, one with variables loses
+// the prefix that an alias stands for, even if it is the fallback.
+func evaluate(r *httpcore.Request, argument *httpcore.Template, aliased string) string {
+	if text, constant := argument.Constant(); constant {
+		return text
+	}
+	return strings.TrimPrefix(argument.Eval(r), aliased)
 }
 
 func exists(r *httpcore.Request, path string, folder bool) bool {

@@ -130,9 +130,6 @@ var (
 	freeCalls = sync.Pool{New: func() any { return new(Call) }}
 )
 
-// Current returns the request's latest call, or nil.
-func Current(r *httpcore.Request) *Call { return calls.Get(r) }
-
 // Begin starts to pass r on as o says. It returns nil if the URL is wrong, which it logs.
 func Begin(r *httpcore.Request, o *Options, http2 bool) *Call {
 	c := calls.Get(r)

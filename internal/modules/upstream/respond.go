@@ -82,7 +82,7 @@ func (c *Call) pass(field httphead.Field) error {
 	case is("Content-Length"), is("Connection"), is("Keep-Alive"), is("Transfer-Encoding"), c.Options.hidden.Has(name):
 		return nil
 	case is("Content-Type"):
-		out.ContentType = field.Value
+		out.SetTypeAndCharset(field.Value)
 		return nil
 	case is("Accept-Ranges") && c.Options.ForceRanges:
 		return nil

@@ -30,7 +30,7 @@ func (c *Call) startSender() {
 	var source io.Reader
 	size := c.Request.ContentLength
 	if c.Streaming {
-		s.client = c.Request.BodyReader()
+		s.client = c.Request.StreamBody()
 		source = s.client
 	} else {
 		source, size = c.Body.Reader(), c.Body.Size
@@ -92,6 +92,9 @@ func (c *Call) stopSender() error {
 		return nil
 	}
 	c.sender = nil
+	if s.client != nil {
+		defer s.client.Rewind()
+	}
 	select {
 	case <-s.done:
 		if _, unreadable := errors.AsType[*os.PathError](s.err); unreadable {

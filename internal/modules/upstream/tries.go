@@ -63,7 +63,7 @@ func variables() []httpcore.Variable {
 		ofReply("upstream_http_", func(reply *Reply, name string) (string, bool) { return reply.Headers.Variable(name) }),
 		ofReply("upstream_trailer_", func(reply *Reply, name string) (string, bool) { return reply.Trailers.Variable(name) }),
 		ofReply("upstream_cookie_", func(reply *Reply, name string) (string, bool) {
-			return reply.Headers.Cookie("Set-Cookie", name)
+			return reply.Headers.SetCookie(name)
 		}),
 		// There is no cache, and nginx leaves this empty where there is none.
 		{Name: "upstream_cache_status", Get: func(*httpcore.Request) (string, bool) { return "", false }},
@@ -79,9 +79,14 @@ func perTry(name string, item func(dst []byte, t *try) []byte) httpcore.Variable
 		}
 		for i := range c.tries {
 			t := &c.tries[i]
-			if i > 0 && t.newPass {
+			switch {
+			case i == 0:
+			case t.newPass:
 				dst = append(dst, " : "...)
-			} else if i > 0 {
+			case t.peer == "": // nginx takes a try that has no peer yet for the end of a pass
+				dst = append(dst, " : "...)
+				continue
+			default:
 				dst = append(dst, ", "...)
 			}
 			dst = item(dst, t)

@@ -45,10 +45,12 @@ func (c *Call) tunnel() httpcore.Result {
 	c.Interrupt() // the connection is not HTTP any more, and must not be pooled
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		r.Logf(errlog.Error, "upstream timed out %s", errlog.Errno(netio.Errno(err)))
-	} else if netio.Errno(err) != 0 {
+		return httpcore.Done
+	}
+	if netio.Errno(err) != 0 {
 		r.Logf(errlog.Info, "recv() failed %s", errlog.Errno(err))
 	}
-	return httpcore.Done
+	return httpcore.Outcome(r.Write(nil, httpcore.Last))
 }
 
 func (c *Call) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
