@@ -2,7 +2,7 @@ package pattern
 
 import "strings"
 
-// pollInterval is how many attempts pass between calls of Matcher.Poller.
+// pollInterval is how many attempts and scanned bytes pass between calls of Matcher.Poller.
 const pollInterval = 1 << 12
 
 // Results of run that are not positions.
@@ -21,9 +21,9 @@ type Matcher struct {
 	// Start and End are the bounds of the last match.
 	Start, End int
 
-	bounds   [MaxCaptures]struct{ start, end int32 }
-	attempts uint
-	err      Error
+	bounds [MaxCaptures]struct{ start, end int32 }
+	work   int
+	err    Error
 }
 
 // Find looks for the first match at or after the offset from.
@@ -69,7 +69,9 @@ func (m *Matcher) Capture(i int) (s string, pos int, err error) {
 // run matches the steps from pc on at the offset at, and returns where the match
 // ends. depth counts the calls that LuaJIT's matcher would have open.
 func (m *Matcher) run(at, pc, depth int) int {
-	if m.attempts++; m.attempts%pollInterval == 0 && m.Poller != nil {
+	m.work++
+	if m.work >= pollInterval && m.Poller != nil {
+		m.work = 0
 		m.Poller.Poll()
 	}
 	s, steps := m.Subject, m.Pattern.steps
@@ -95,6 +97,7 @@ func (m *Matcher) run(at, pc, depth int) int {
 			for at < len(s) && st.set.has(s[at]) {
 				at++
 			}
+			m.work += at - least
 			depth++
 			for ; !st.final && at > least; at-- {
 				if st.mayContinue(s, at) {
@@ -106,6 +109,7 @@ func (m *Matcher) run(at, pc, depth int) int {
 		case opLazy:
 			depth++
 			for ; at < len(s) && st.set.has(s[at]); at++ {
+				m.work++
 				if st.mayContinue(s, at) {
 					if end := m.run(at, pc+1, depth); end != noMatch {
 						return end
@@ -142,7 +146,9 @@ func (m *Matcher) assert(st *step, at int) int {
 		}
 	case opBackref:
 		if m.Pattern.captures[st.a] == text {
-			if b := m.bounds[st.a]; strings.HasPrefix(s[at:], s[b.start:b.end]) {
+			b := m.bounds[st.a]
+			m.work += int(b.end - b.start)
+			if strings.HasPrefix(s[at:], s[b.start:b.end]) {
 				return at + int(b.end-b.start)
 			}
 		}
@@ -151,7 +157,7 @@ func (m *Matcher) assert(st *step, at int) int {
 			return at
 		}
 	case opBalance:
-		return balanced(s, at, st.a, st.b)
+		return m.balanced(at, st.a, st.b)
 	default:
 		m.err = m.Pattern.mistake
 		return failed
@@ -167,12 +173,14 @@ func byteAt(s string, i int) byte {
 	return s[i]
 }
 
-func balanced(s string, at int, opener, closer byte) int {
+func (m *Matcher) balanced(at int, opener, closer byte) int {
+	s := m.Subject
 	if at == len(s) || s[at] != opener {
 		return noMatch
 	}
 	level := 1
 	for at++; at < len(s); at++ {
+		m.work++
 		switch s[at] {
 		case closer:
 			if level--; level == 0 {
