@@ -78,8 +78,11 @@ func (m *marker) visit(v lua.LValue) {
 }
 
 func (m *marker) visitHolder(v any) {
-	if holder, ok := v.(Holder); ok {
-		holder.VisitValues(m.visit)
+	switch v := v.(type) {
+	case Holder:
+		v.VisitValues(m.visit)
+	case lua.LValue:
+		m.visit(v)
 	}
 }
 
@@ -92,6 +95,7 @@ func (m *marker) visitEnv(env *lua.LTable) {
 func (m *marker) markWorker(w *Worker) {
 	g := vmview.OfState(w.main).G
 	m.visit(g.Global)
+	m.visitEnv(w.main.Env)
 	m.visit(g.Registry)
 	for _, metatable := range g.BuiltinMts {
 		m.visit(metatable)
@@ -102,11 +106,13 @@ func (m *marker) markWorker(w *Worker) {
 	for _, state := range w.state {
 		m.visitHolder(state)
 	}
+	w.roots.VisitValues(m.visit)
 	for _, job := range w.timers.Jobs() {
 		m.visitHolder(job)
 	}
 	for t := w.live.first; t != nil; t = t.next {
 		m.visitHolder(t.Host)
+		m.visit(t.result.Value)
 		for _, f := range append([]*fiber{&t.entry, t.onAbort}, t.children...) {
 			if f != nil {
 				m.visit(&f.current.handle)
@@ -152,10 +158,12 @@ func (m *marker) expandCoroutine(co *coroutine) {
 	if co.parent != nil {
 		m.visit(&co.parent.handle)
 	}
+	m.visit(co.failed)
 	for _, v := range co.values {
 		m.visit(v)
 	}
 	if co.thread != nil {
+		m.visitEnv(co.thread.L.Env)
 		state := vmview.OfState(co.thread.L)
 		for _, v := range state.Reg.Array[:state.Reg.Top] {
 			m.visit(v)

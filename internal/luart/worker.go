@@ -32,6 +32,7 @@ type Worker struct {
 	overdue   atomic.Int64 // the heldSince of a hold that must be aborted
 
 	interrupt lval.Interrupt
+	roots     rootList
 
 	// Guarded by mu.
 	current   *fiber
@@ -150,6 +151,7 @@ type Cloner interface {
 
 // Holder is implemented by a userdata's Value or a task's Host that keeps Lua
 // values in Go, so that coroutines among them are not taken for abandoned.
+// Values that Go keeps anywhere else need a Root.
 type Holder interface {
 	VisitValues(visit func(lua.LValue))
 }

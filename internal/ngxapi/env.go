@@ -26,6 +26,7 @@ type Env struct {
 	TLS *luatls.Negotiation
 	RequestState
 
+	ctxRoot  luart.Root
 	worker   *luart.Worker
 	cleanups []luart.Cleanup
 	// collecting is set once the garbage collector may close sockets too, from its own goroutine.
@@ -53,6 +54,18 @@ func (e *Env) VisitValues(visit func(lua.LValue)) {
 		visit(e.Ctx)
 	}
 }
+
+// useCtx makes ctx the table of ngx.ctx. That of a request or a handshake is still
+// in use when the task ends, so it is rooted until the request or connection does.
+func (e *Env) useCtx(L *lua.LState, ctx *lua.LTable) {
+	e.Ctx = ctx
+	if e.Request != nil || e.TLS != nil {
+		e.ctxRoot.Set(L, ctx)
+	}
+}
+
+// ConnectionClosed ends the Env of a handshake.
+func (e *Env) ConnectionClosed() { e.ctxRoot.Release() }
 
 // OnEnd has c called, under the worker's lock, when the request ends, or without
 // one when t does. As in nginx, a socket opened in one phase lives on in the next.

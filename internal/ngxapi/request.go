@@ -50,6 +50,7 @@ type envRelease Env
 // Clean implements httpcore.Cleaner. Its sockets have been closed by now, and have
 // forgotten its address.
 func (e *envRelease) Clean(*httpcore.Request) {
+	e.ctxRoot.Release()
 	if len(e.cleanups) == 0 && e.Exchange.Reusable() {
 		*e = envRelease{RequestState: RequestState{printed: e.printed}, cleanups: e.cleanups}
 		spareEnvs.Put((*Env)(e))

@@ -153,7 +153,8 @@ func setArg(L *lua.LState) int {
 func getCtx(L *lua.LState) lua.LValue {
 	e := EnvOf(L)
 	if e.Ctx == nil {
-		if e.Ctx = lval.NewTable(0, 4); e.Request != nil {
+		e.useCtx(L, lval.NewTable(0, 4))
+		if e.Request != nil {
 			e.inheritCtx()
 		}
 	}
@@ -165,5 +166,5 @@ func setCtx(L *lua.LState, value lua.LValue) {
 	if !ok {
 		lval.Error(L, "ctx should be a table while getting a "+lval.TypeName(value))
 	}
-	EnvOf(L).Ctx = ctx
+	EnvOf(L).useCtx(L, ctx)
 }

@@ -188,6 +188,9 @@ func (c *conn) close() {
 	}
 	c.socket.SetWriteTimeout(closeNotifyLimit)
 	_ = c.stream().Close() // the client is being left anyway
+	if script, ok := c.info.Script.(interface{ ConnectionClosed() }); ok {
+		script.ConnectionClosed()
+	}
 	s := c.listener.server
 	s.mu.Lock()
 	s.conns.Remove(c.element)

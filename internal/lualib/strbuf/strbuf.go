@@ -31,6 +31,13 @@ func (b *buffer) CloneForWorker(copied func(lua.LValue) lua.LValue) any {
 	return clone
 }
 
+// VisitValues keeps coroutines in the metatables alive.
+func (b *buffer) VisitValues(visit func(lua.LValue)) {
+	for _, t := range b.metatables {
+		visit(t)
+	}
+}
+
 func (b *buffer) unread() []byte { return b.data[b.read:] }
 
 func (b *buffer) reset() { b.data, b.read = b.data[:0], 0 }
