@@ -39,21 +39,23 @@ func (s *Socket) SpeaksRedis() bool {
 }
 
 // sending notes bytes that are about to be sent.
-func (s *Socket) sending(data []byte) {
-	if s.conn != nil {
-		s.conn.watcher.sent(data)
+func (s *Socket) sending(c Caller, data []byte) {
+	if s.conn == nil {
+		return
+	}
+	s.conn.watcher.sent(data)
+	if s.SpeaksRedis() {
+		c.Redis().Sent()
 	}
 }
 
-// received adds the bytes of the last read to the buffer, and reports Redis's refusals.
+// received adds the bytes of the last read to the buffer, and notes Redis's errors.
 func (s *Socket) received(c Caller) {
 	r := &s.in
 	had := len(r.buf)
 	r.buf = r.buf[:had+r.n]
 	if s.conn != nil {
-		for range s.conn.watcher.refusals(r.buf[had:]) {
-			c.Refused()
-		}
+		s.conn.watcher.replied(r.buf[had:], c.Redis())
 	}
 }
 
@@ -71,9 +73,9 @@ func (w *respWatcher) sent(data []byte) {
 	}
 }
 
-// refusals follows the next bytes from the server, and counts the refusals that
-// end in them. Those inside an array, as from EXEC, count too.
-func (w *respWatcher) refusals(data []byte) (count int) {
+// replied follows the next bytes from the server, and notes the errors that end
+// in them. Those inside an array, as from EXEC, count too.
+func (w *respWatcher) replied(data []byte, tally *resp.Tally) {
 	const replyTypes = "+-:$*_,#!=(%~>|" // of RESP2, then RESP3
 	for len(data) > 0 && w.protocol != otherProtocol {
 		if w.skip > 0 {
@@ -93,18 +95,15 @@ func (w *respWatcher) refusals(data []byte) (count int) {
 		}
 		line := w.line[:int(w.length)+copy(w.line[w.length:], data[:end])]
 		w.length, data = 0, data[end+1:]
-		if w.endLine(line[0], bytes.TrimSuffix(line[1:], []byte("\r"))) {
-			count++
-		}
+		w.endLine(line[0], bytes.TrimSuffix(line[1:], []byte("\r")), tally)
 	}
-	return count
 }
 
-func (w *respWatcher) endLine(kind byte, text []byte) (refusal bool) {
+func (w *respWatcher) endLine(kind byte, text []byte, tally *resp.Tally) {
 	if w.protocol == maybeRedis {
 		if !opensRedisReply(kind, text) {
 			w.protocol = otherProtocol
-			return false
+			return
 		}
 		w.protocol = redisProtocol
 	}
@@ -113,11 +112,12 @@ func (w *respWatcher) endLine(kind byte, text []byte) (refusal bool) {
 		if size, err := strconv.Atoi(string(text)); err == nil && size >= 0 {
 			w.skip = int64(size) + int64(len("\r\n"))
 		}
-		return kind == '!'
+		if kind == '!' {
+			tally.Failed("") // Its text follows as data.
+		}
 	case '-':
-		return resp.IsRefusal(string(text))
+		tally.Failed(string(text))
 	}
-	return false
 }
 
 // opensRedisReply reports whether a line is what Redis answers a first command with.

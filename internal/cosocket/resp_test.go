@@ -3,6 +3,8 @@ package cosocket
 import (
 	"math/rand/v2"
 	"testing"
+
+	"gateway/internal/resp"
 )
 
 func TestRedisIsRecognisedHoweverRepliesAreSplit(t *testing.T) {
@@ -18,7 +20,7 @@ func TestRedisIsRecognisedHoweverRepliesAreSplit(t *testing.T) {
 		{ping, "-READONLY You can't write against a read only replica.\r\n:-1\r\n-OOM no\r\n", true, 2},
 		{ping, "+OK\r\n+QUEUED\r\n*2\r\n$-1\r\n-WRONGTYPE Operation\r\n", true, 1},
 		{ping, "$13\r\n\r\n-READONLY\r\n\r\n$0\r\n\r\n-ERR x\r\n", true, 1},
-		{ping, "-NOSCRIPT No matching script.\r\n-MOVED 1 a:1\r\n-ASK 1 a:1\r\n-BUSYGROUP exists\r\n", true, 0},
+		{ping, "-NOSCRIPT No matching script.\r\n-MOVED 1 a:1\r\n-ASK 1 a:1\r\n-BUSYGROUP exists\r\n", true, 3},
 		{ping, "%1\r\n=6\r\ntxt:\n-\r\n_\r\n!5\r\nERR x\r\n", true, 1},
 		{"PING\r\n", "-NOAUTH Authentication required.\r\n", true, 1},
 		{"INCR n\r\n", ":1\r\n", true, 0},
@@ -31,12 +33,13 @@ func TestRedisIsRecognisedHoweverRepliesAreSplit(t *testing.T) {
 		for range 50 {
 			var w respWatcher
 			w.sent([]byte(c.sent))
-			refusals := 0
+			var tally resp.Tally
 			for rest := []byte(c.received); len(rest) > 0; {
 				n := 1 + random.IntN(len(rest))
-				refusals += w.refusals(rest[:n])
+				w.replied(rest[:n], &tally)
 				rest = rest[n:]
 			}
+			refusals := tally.Refusals()
 			if redis := w.protocol == redisProtocol; redis != c.redis || refusals != c.refusals {
 				t.Fatalf("%q, %q: Redis %v with %d refusals, want %v with %d", c.sent, c.received, redis, refusals, c.redis, c.refusals)
 			}

@@ -19,6 +19,7 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/resolver"
 	"gateway/internal/resolver/dnstest"
+	"gateway/internal/resp"
 )
 
 const name = "redis.test"
@@ -64,7 +65,7 @@ func parallelRig(t *testing.T) *rig {
 func (r *rig) Wait(w Wait)                        { w.Call.Run() }
 func (r *rig) Log(_ errlog.Level, message string) { r.logs <- message }
 func (r *rig) Failed()                            {}
-func (r *rig) Refused()                           {}
+func (r *rig) Redis() *resp.Tally                 { return new(resp.Tally) }
 
 func (r *rig) expire() { r.elapsed.Add(int64(6 * time.Second)) }
 

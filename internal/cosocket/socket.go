@@ -12,6 +12,7 @@ import (
 
 	"gateway/internal/errlog"
 	"gateway/internal/netio"
+	"gateway/internal/resp"
 )
 
 // The texts of errors from a Socket are those that nginx gives to scripts.
@@ -52,8 +53,8 @@ type Caller interface {
 	Log(level errlog.Level, message string)
 	// Failed counts a call that failed.
 	Failed()
-	// Refused counts a command that a Redis server refused.
-	Refused()
+	// Redis returns where the caller's Redis commands and errors are noted.
+	Redis() *resp.Tally
 }
 
 // A Wait is a blocking call, described for the watchdog.

@@ -23,7 +23,7 @@ func (w *writer) Interrupt() { w.to.InterruptWrite() }
 // Send writes all of data. After an error the socket can no longer send, so no
 // byte is ever sent twice.
 func (s *Socket) Send(c Caller, data []byte) error {
-	s.sending(data)
+	s.sending(c, data)
 	w := &s.out
 	var err error
 	if s.conn != nil && s.conn.tls == nil {
@@ -67,7 +67,7 @@ func (s *Socket) Ask(c Caller, data []byte) error {
 	if !netio.Crowded() || s.conn == nil || r.busy || r.closed || r.eof || len(s.Buffered()) > 0 {
 		return s.Send(c, data)
 	}
-	s.sending(data)
+	s.sending(c, data)
 	w.to, w.data, w.busy = s.stream, data, true
 	defer func() { w.data, w.busy = nil, false }()
 	r.from, r.room, r.n, r.err = s.stream, r.makeRoom(int(min(max(s.settings.BufferSize, 1), maxRead))), 0, nil

@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/errlog"
+	"gateway/internal/resp"
 )
 
 // Call describes one run of a handler.
@@ -67,6 +68,8 @@ type Task struct {
 	Log    *errlog.Logger
 	Source errlog.Source
 	Host   Holder
+	// Redis is for the record of the timer that the task runs.
+	Redis resp.Tally
 
 	worker       *Worker
 	id           uint64
@@ -76,7 +79,7 @@ type Task struct {
 	excused      time.Duration // spent in waits that were meant to be long, and were
 	repeats      bool          // a run of ngx.timer.every
 	failures     int           // failed socket calls
-	refusals     int           // commands that Redis refused
+	loggedErrors int
 	threadFailed bool
 	quiet        bool
 	stopped      bool
@@ -204,7 +207,7 @@ func (t *Task) recycle() {
 	w := t.worker
 	w.live.remove(t)
 	t.id, t.excused, t.failures, t.repeats, t.stopped, t.threadFailed = 0, 0, 0, false, false, false
-	t.refusals = 0
+	t.Redis, t.loggedErrors = resp.Tally{}, 0
 	t.Source, t.Host, t.outer, t.onAbort, t.handler = nil, nil, nil, nil, nil
 	t.result, t.entry.raised = Result{}, raisedError{}
 	t.entry.killed, t.entry.reported, t.entry.wrapped = false, false, nil
@@ -218,6 +221,7 @@ func (t *Task) Worker() *Worker { return t.worker }
 
 // Logf writes a line about the task.
 func (t *Task) Logf(level errlog.Level, format string, args ...any) {
+	t.CountLog(level)
 	if t.Log.Enabled(level) {
 		t.Log.Log(level, t.Source, fmt.Sprintf(format, args...))
 	}
@@ -236,8 +240,12 @@ func (t *Task) Forget(c Cleanup) {
 // SocketFailed counts a failed socket call, for the record of the timer that t runs.
 func (t *Task) SocketFailed() { t.failures++ }
 
-// RedisRefused counts a command that Redis refused, for the same record.
-func (t *Task) RedisRefused() { t.refusals++ }
+// CountLog counts a line at ERR or above for the same record, even if the log's level hides it.
+func (t *Task) CountLog(level errlog.Level) {
+	if level <= errlog.Error {
+		t.loggedErrors++
+	}
+}
 
 // Exit ends the task with the outcome Exited, as ngx.exit and ngx.exec do. It
 // passes through pcall and coroutines, kills the light threads, and never returns.

@@ -69,7 +69,8 @@ func (j *timerJob) Start(premature bool, done func()) {
 		t := w.newTask(&call, w.rt.now())
 		t.repeats = j.repeats
 		t.execute(&call)
-		run.Duration, run.SocketFailures, run.RedisRefusals = time.Since(run.Start), t.failures, t.refusals
+		run.Duration, run.SocketFailures = time.Since(run.Start), t.failures
+		run.RedisRefusals, run.LoggedErrors = t.Redis.Refusals(), t.loggedErrors
 		run.Failed = t.threadFailed || t.result.Outcome == Failed
 		t.recycle()
 		w.rt.timers.Add(j.site(), run)

@@ -40,6 +40,7 @@ func rawLog(L *lua.LState) int {
 	case !isLevel(lval.ToInt(float64(level))):
 		lval.Error(L, "bad log level")
 	default:
+		t.CountLog(errlog.Level(level))
 		t.Log.Log(errlog.Level(level), t.Source, string(message))
 	}
 	return 0

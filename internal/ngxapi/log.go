@@ -40,6 +40,7 @@ func checkLevel(L *lua.LState, n int) errlog.Level {
 // logArguments does not look at the arguments of a line that is not written, as in nginx.
 func logArguments(L *lua.LState, level errlog.Level) int {
 	t := luart.TaskOf(L)
+	t.CountLog(level)
 	if !t.Log.Enabled(level) {
 		return 0
 	}

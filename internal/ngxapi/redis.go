@@ -131,6 +131,8 @@ func awaitRedis(L *lua.LState, name string, span *redisSpan, call func(context.C
 		span.end(lua.LString(reply.Failure.Error()))
 		return failure(L, reply.Failure.Error())
 	}
+	task.Redis.Sent()
+	tallyErrors(&task.Redis, reply.Value)
 	if err, ok := reply.Value.(error); ok {
 		span.end(lua.LString(err.Error()))
 		return push(L, lua.LFalse, lua.LString(err.Error()))

@@ -16,6 +16,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/nginxconf"
+	"gateway/internal/resp"
 )
 
 func socketRows() []Row {
@@ -52,7 +53,8 @@ func callerOf(L *lua.LState) socketCaller { return socketCaller{luart.TaskOf(L)}
 
 func (c socketCaller) env() *Env { return c.task.Host.(*Env) }
 func (c socketCaller) Failed()   { c.task.SocketFailed() }
-func (c socketCaller) Refused()  { c.task.RedisRefused() }
+
+func (c socketCaller) Redis() *resp.Tally { return &c.task.Redis }
 
 func (c socketCaller) Wait(w cosocket.Wait) {
 	c.task.Wait(luart.Wait{On: w.Call, Op: w.Op, Peer: w.Peer, Long: w.Long}, w.Call.Run)

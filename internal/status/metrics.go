@@ -123,7 +123,9 @@ func (s scrape) lua(config *httpcore.Config) {
 		s.counter("timer_runs_total", "Finished runs of a timer's function.", t.Runs, site...)
 		s.counter("timer_errors_total", "Runs that raised an error or could not start.", t.Errors, site...)
 		s.counter("timer_socket_failures_total", "Failed socket calls, even those that the script swallowed.", t.SocketFailures, site...)
-		s.gauge("timer_last_clean_run_timestamp_seconds", "End of the last run with no error or failed socket call, or 0.",
+		s.counter("timer_redis_refusals_total", "Commands that Redis answered with an error.", t.RedisRefusals, site...)
+		s.counter("timer_logged_errors_total", "Lines that the script logged at ERR or above.", t.LoggedErrors, site...)
+		s.gauge("timer_last_clean_run_timestamp_seconds", "End of the last run in which nothing went wrong, or 0.",
 			timestamp(t.LastClean), site...)
 	}
 }

@@ -65,6 +65,8 @@ type timerRow struct {
 	Runs           uint64    `json:"runs"`
 	Errors         uint64    `json:"errors"`
 	SocketFailures uint64    `json:"socket_failures"`
+	RedisRefusals  uint64    `json:"redis_refusals"`
+	LoggedErrors   uint64    `json:"logged_errors"`
 	LastClean      time.Time `json:"last_clean,omitzero"`
 	Recent         []runRow  `json:"recent"`
 }
@@ -74,6 +76,8 @@ type runRow struct {
 	Duration       float64   `json:"seconds"`
 	Failed         bool      `json:"failed"`
 	SocketFailures int       `json:"socket_failures"`
+	RedisRefusals  int       `json:"redis_refusals"`
+	LoggedErrors   int       `json:"logged_errors"`
 }
 
 type nameRow struct {
@@ -158,9 +162,11 @@ func (r *report) addLua(config *httpcore.Config) {
 		r.Stuck = append(r.Stuck, stuckRow{s.Phase.String(), short(s.Handler), short(s.At), s.WaitingOn, s.Elapsed.Seconds(), s.Count})
 	}
 	for _, t := range snapshot.Timers {
-		row := timerRow{short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.LastClean, []runRow{}}
+		row := timerRow{short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.RedisRefusals, t.LoggedErrors, t.LastClean, []runRow{}}
 		for _, run := range t.Recent {
-			row.Recent = append(row.Recent, runRow{run.Start, run.Duration.Seconds(), run.Failed, run.SocketFailures})
+			row.Recent = append(row.Recent, runRow{
+				run.Start, run.Duration.Seconds(), run.Failed, run.SocketFailures, run.RedisRefusals, run.LoggedErrors,
+			})
 		}
 		r.Timers = append(r.Timers, row)
 	}

@@ -34,15 +34,19 @@ type Run struct {
 	SocketFailures int
 	// RedisRefusals counts the commands that Redis answered with an error.
 	RedisRefusals int
+	// LoggedErrors counts the lines that it logged at ERR or above.
+	LoggedErrors int
 }
 
 // Clean reports whether nothing went wrong in the run.
-func (r Run) Clean() bool { return !r.Failed && r.SocketFailures == 0 && r.RedisRefusals == 0 }
+func (r Run) Clean() bool {
+	return !r.Failed && r.SocketFailures == 0 && r.RedisRefusals == 0 && r.LoggedErrors == 0
+}
 
 // Record sums up the runs of one site, over all workers.
 type Record struct {
 	Site
-	Runs, Errors, SocketFailures uint64
+	Runs, Errors, SocketFailures, RedisRefusals, LoggedErrors uint64
 	// LastClean is when the last clean run ended. It is zero if there was none.
 	LastClean time.Time
 	// Recent holds the last runs, oldest first.
@@ -83,6 +87,8 @@ func (l *Ledger) Add(site Site, run Run) {
 	r := l.record(site)
 	r.Runs++
 	r.SocketFailures += uint64(run.SocketFailures)
+	r.RedisRefusals += uint64(run.RedisRefusals)
+	r.LoggedErrors += uint64(run.LoggedErrors)
 	if run.Failed {
 		r.Errors++
 	}

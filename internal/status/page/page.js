@@ -104,8 +104,7 @@ function timerStrip(timer, now, events) {
     if (usual > 0 && next - end > Math.max(1.5 * usual, 0.5)) {
       marks.unshift(bar("gap", x(end), x(next), `no finished run for ${duration(next - end)}`));
     }
-    const [tone, outcome] = run.failed ? ["bad", "error"]
-      : run.socket_failures > 0 ? ["warn", plural(run.socket_failures, "failed socket call")] : ["ok", "clean"];
+    const [tone, outcome] = runOutcome(run);
     marks.push(bar(`run.${tone}`, x(run.from), x(Math.max(run.from, end - 0.1 * usual)), `${clock(run.start)}, ${duration(run.seconds)}, ${outcome}`));
   });
   for (const event of events) {
@@ -116,9 +115,21 @@ function timerStrip(timer, now, events) {
     : el(usual > 0 && sinceClean > 2 * usual + 0.5 ? "span.bad" : "span", sinceClean < 2 ? "last clean just now" : `last clean ${span(sinceClean)} ago`);
   return el("div.timer",
     el("div.caption", code(`${timer.file}:${timer.line}`), el("small",
-      `${plural(timer.runs, "run")} · ${plural(timer.errors, "error")} · ${plural(timer.socket_failures, "failed socket call")} · `, clean)),
+      [plural(timer.runs, "run"), plural(timer.errors, "error"), ...timerFaults(timer), ""].join(" · "), clean)),
     el("div.strip", marks),
     el("div.axis", el("span", `${span(Math.round(shown))} ago`), el("span", "now")));
+}
+
+// timerFaults describes what went wrong short of a Lua error, in one run or in all of a timer's.
+function timerFaults(counts) {
+  return [[counts.socket_failures, "failed socket call"], [counts.redis_refusals, "Redis refusal"], [counts.logged_errors, "logged error"]]
+    .filter(([count]) => count > 0).map(([count, noun]) => plural(count, noun));
+}
+
+function runOutcome(run) {
+  if (run.failed) return ["bad", "error"];
+  const faults = timerFaults(run);
+  return faults.length > 0 ? ["warn", faults.join(", ")] : ["ok", "clean"];
 }
 
 function nameState(name) {
