@@ -30,7 +30,8 @@ type table struct {
 	lengths  []int // of the networks, longest first
 
 	ranged bool
-	ranges rangeList
+	ranges []*addressRange // in the order written
+	index  rangeIndex
 }
 
 func setGeo(l *httpcore.Loader, n *conf.Node) error {
@@ -47,6 +48,7 @@ func setGeo(l *httpcore.Loader, n *conf.Node) error {
 			return err
 		}
 	}
+	t.index, t.ranges = indexRanges(t.ranges), nil
 	for network := range t.networks {
 		t.lengths = append(t.lengths, network.Bits())
 	}
@@ -70,7 +72,9 @@ func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
 	case entry.Name == "default":
 		t.fallback = entry.Args[0]
 	case t.ranged && entry.Name != "proxy":
-		return t.ranges.add(entry)
+		r, err := parseRange(entry)
+		t.ranges = append(t.ranges, r)
+		return err
 	default:
 		return t.addNetwork(l, entry)
 	}
@@ -121,7 +125,7 @@ func (t *table) address(r *httpcore.Request) netip.Addr {
 
 func (t *table) lookup(r *httpcore.Request) string {
 	addr := t.address(r)
-	if value, ok := t.ranges.find(addr); ok {
+	if value, ok := t.index.find(addr); ok {
 		return value
 	}
 	for _, bits := range t.lengths {
