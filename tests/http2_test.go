@@ -77,6 +77,8 @@ func TestHTTP2Heads(t *testing.T) {
 		{"Cookie Too Large", with("a", large+large)},
 		{"Cookie Too Large", with("a", large, "b", large, "c", large)},
 		{"PROTOCOL_ERROR", with("a", "1\r\nb: 2")},
+		{"a: 1\x012\r\n", with("a", "1\x012")},
+		{"400 Bad Request", append(usual[:6:6], ":path", "/a\x01")},
 		{"PROTOCOL_ERROR", with("Upper", "1")},
 	} {
 		if got := askHTTP2(t, g, c.pairs...); !strings.Contains(got, c.want) {

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
+
+	"gateway/internal/h2fields"
 )
 
 const (
@@ -31,6 +33,10 @@ type Client struct {
 	conn   io.Writer
 	reader *bufio.Reader
 	framer *http2.Framer // its reading half is Next's, and its writing half needs mu
+
+	decoder   *h2fields.Decoder
+	headLimit int
+	inBody    bool // the stream's final head has come
 
 	// Bytes received and not yet given back to the peer's windows.
 	connUsed, streamUsed uint32
@@ -61,7 +67,7 @@ func New(conn io.ReadWriter) *Client {
 	c.framer = http2.NewFramer(queue{c}, c.reader)
 	c.framer.SetReuseFrames()
 	c.framer.SetMaxReadFrameSize(frameSize)
-	c.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	c.decoder = h2fields.NewDecoder(c.framer)
 	c.queued.WriteString(http2.ClientPreface)
 	queued(c.framer.WriteSettings(
 		http2.Setting{ID: http2.SettingEnablePush},

@@ -3,9 +3,11 @@ package h2client
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"golang.org/x/net/http2"
 
+	"gateway/internal/h2fields"
 	"gateway/internal/httphead"
 )
 
@@ -44,6 +46,9 @@ const headerSize = 9
 // maxQueued bounds the answers that a peer which does not read can make us hold.
 const maxQueued = 1 << 20
 
+// maxTrailers bounds the sum of the trailers, which nginx does not.
+const maxTrailers = 1 << 20
+
 // WaitBytes waits until Next has bytes at hand. Its errors, such as a timeout, leave the
 // client as it was.
 func (c *Client) WaitBytes() error {
@@ -58,6 +63,13 @@ func (c *Client) Buffered() bool { return c.reader.Buffered() > 0 }
 // the frame was not of the response. After an error the client is of no more use.
 func (c *Client) Next(fields *httphead.Fields) (Part, error) {
 	frame, err := c.framer.ReadFrame()
+	if first, ok := frame.(*http2.HeadersFrame); ok && err == nil {
+		limit := c.headLimit
+		if c.inBody {
+			limit = max(limit, maxTrailers)
+		}
+		frame, err = c.decoder.Decode(first, limit, c.headLimit)
+	}
 	if err != nil {
 		return Part{}, c.readError(err)
 	}
@@ -103,17 +115,22 @@ func (c *Client) readError(err error) error {
 func (c *Client) take(frame http2.Frame, fields *httphead.Fields) (Part, error) {
 	id := frame.Header().StreamID
 	switch frame := frame.(type) {
-	case *http2.MetaHeadersFrame:
+	case *h2fields.Block:
 		if id != c.stream {
 			break
 		}
 		if frame.Truncated {
 			return Part{}, fault("upstream sent too big header")
 		}
+		status := frame.PseudoValue("status")
+		if frame.Invalid || status == "" && len(frame.PseudoFields()) > 0 {
+			return Part{}, fault("upstream sent invalid header")
+		}
+		c.inBody = !strings.HasPrefix(status, "1")
 		for _, field := range frame.RegularFields() {
 			fields.Add(field.Name, field.Value)
 		}
-		return Part{IsFields: true, Status: frame.PseudoValue("status"), End: frame.StreamEnded()}, nil
+		return Part{IsFields: true, Status: status, End: frame.StreamEnded()}, nil
 	case *http2.DataFrame:
 		if id != c.stream {
 			break

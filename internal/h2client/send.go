@@ -16,13 +16,13 @@ var ErrStopped = errors.New("stream stopped")
 
 // Begin queues the head of a new stream, for Flush or WriteData to send. The names must
 // be in lower case, with the pseudo-headers first. A reply's head may take headLimit
-// bytes, counted as HTTP/2 counts them.
+// bytes, counted as HTTP/2 counts them, and so may each trailer.
 func (c *Client) Begin(fields httphead.Fields, end bool, headLimit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stream = (c.stream + 1) | 1
 	c.streamWindow, c.streamUsed, c.sentEnd, c.stopped = c.initialWindow, 0, end, false
-	c.framer.MaxHeaderListSize = uint32(headLimit)
+	c.headLimit, c.inBody = headLimit, false
 	c.block.Reset()
 	for _, field := range fields {
 		queued(c.encoder.WriteField(hpack.HeaderField{Name: field.Name, Value: field.Value}))

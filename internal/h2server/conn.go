@@ -90,8 +90,8 @@ type Conn struct {
 	encoder  *hpack.Encoder
 
 	sendWindow, initialWindow int64
-	granted                   int64  // all that the client has added to sendWindow
-	windowUsed                uint32 // received and not yet given back
+	shutSince                 time.Time // when sendWindow last fell to 0
+	windowUsed                uint32    // received and not yet given back
 	// received counts all of the client's bytes, and useful those of bodies and answered heads.
 	received, useful int64
 }

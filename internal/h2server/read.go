@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"golang.org/x/net/http2"
-	"golang.org/x/net/http2/hpack"
 
+	"gateway/internal/h2fields"
 	"gateway/internal/httphead"
 )
 
@@ -44,12 +44,15 @@ func (c *Conn) read() error {
 	framer := http2.NewFramer(nil, reader)
 	framer.SetReuseFrames()
 	framer.SetMaxReadFrameSize(frameSize)
-	framer.ReadMetaHeaders, framer.MaxHeaderListSize = hpack.NewDecoder(4096, nil), uint32(c.options.MaxHeadSize)
+	decoder := h2fields.NewDecoder(framer)
 	for {
 		header, err := framer.ReadFrameHeader()
 		var frame http2.Frame
 		if err == nil {
 			frame, err = framer.ReadFrameForHeader(header)
+		}
+		if first, ok := frame.(*http2.HeadersFrame); ok && err == nil {
+			frame, err = decoder.Decode(first, c.options.MaxHeadSize, c.options.MaxHeadSize)
 		}
 		var watcher Watcher
 		c.mu.Lock()
@@ -100,7 +103,7 @@ func streamError(code http2.ErrCode) error { return http2.StreamError{Code: code
 
 func (c *Conn) take(frame http2.Frame) error {
 	switch frame := frame.(type) {
-	case *http2.MetaHeadersFrame:
+	case *h2fields.Block:
 		return c.takeFields(frame)
 	case *http2.DataFrame:
 		return c.takeData(frame)
@@ -129,8 +132,11 @@ func (c *Conn) take(frame http2.Frame) error {
 	return nil
 }
 
-func (c *Conn) takeFields(frame *http2.MetaHeadersFrame) error {
+func (c *Conn) takeFields(frame *h2fields.Block) error {
 	id := frame.StreamID
+	if frame.Invalid {
+		return streamError(http2.ErrCodeProtocol)
+	}
 	if s := c.streams[id]; s != nil { // trailers, which nothing reads
 		switch {
 		case s.bodyEnded:
@@ -201,7 +207,6 @@ func (c *Conn) takeWindow(frame *http2.WindowUpdateFrame) error {
 		if c.sendWindow += int64(frame.Increment); c.sendWindow > maxWindow {
 			return errWindow
 		}
-		c.granted += int64(frame.Increment)
 		c.unblock()
 	case frame.StreamID > c.lastSeen:
 		return streamError(http2.ErrCodeProtocol)

@@ -36,7 +36,7 @@ type Stream struct {
 	Fields []hpack.HeaderField
 	// Truncated is set if the head was over MaxHeadSize.
 	Truncated bool
-	HasBody   bool
+	HasBody            bool
 
 	conn     *Conn
 	id       uint32
@@ -56,7 +56,8 @@ type Stream struct {
 
 	sendWindow int64
 	sendErr    error
-	blocked    bool // among conn.blocked
+	blocked    bool  // among conn.blocked
+	wanted     int64 // the body bytes that it is blocked with
 	writable   chan struct{}
 }
 
@@ -84,7 +85,7 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 		}
 		return 0
 	}
-	if err := s.awaitRoom(false, timeout); err != nil {
+	if err := s.awaitRoom(0, timeout); err != nil {
 		return err
 	}
 	if len(out.Head) > 0 {
@@ -95,13 +96,16 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 	}
 	for _, part := range out.Body {
 		for len(part) > 0 {
-			if err := s.awaitRoom(true, timeout); err != nil {
+			if err := s.awaitRoom(int64(left), timeout); err != nil {
 				return err
 			}
 			n := min(int64(len(part)), frameSize, c.sendWindow, s.sendWindow)
 			c.sendWindow, s.sendWindow, c.useful, left = c.sendWindow-n, s.sendWindow-n, c.useful+n, left-int(n)
 			c.queueFrame(http2.FrameData, flags(), s.id, part[:n])
 			part = part[n:]
+			if c.sendWindow == 0 {
+				c.shutSince = time.Now()
+			}
 		}
 	}
 	if !out.End {
@@ -120,32 +124,48 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 	return nil
 }
 
-func (s *Stream) awaitRoom(needWindow bool, timeout time.Duration) error {
-	var since time.Time
-	var granted int64
-	for c := s.conn; s.sendErr == nil; {
-		ownShut, allShut := needWindow && s.sendWindow <= 0, needWindow && c.sendWindow <= 0
+// awaitRoom waits until a frame may be queued, with some of wanted bytes of body if there are any.
+func (s *Stream) awaitRoom(wanted int64, timeout time.Duration) error {
+	c := s.conn
+	var since time.Time // of the wait for a window
+	for s.sendErr == nil {
+		ownShut, allShut := wanted > 0 && s.sendWindow <= 0, wanted > 0 && c.sendWindow <= 0
 		if !ownShut && !allShut && !c.full() {
 			return nil
 		}
-		if !ownShut && !s.blocked {
-			s.blocked, c.blocked = true, append(c.blocked, s)
+		// With open windows the socket has its own limit, which knows whether the client is reading.
+		if since.IsZero() || !ownShut && !allShut {
+			since = time.Now()
+		} else if !ownShut && c.shutSince.After(since) {
+			since = c.shutSince // the client has let other streams go on
 		}
-		// Any write wakes a blocked stream, but only a wider window wins the client more time.
-		var limit time.Duration // with open windows the socket has its own, which knows whether the client is reading
-		if !ownShut && !allShut {
-			since = time.Time{}
-		} else if timeout > 0 {
-			if since.IsZero() || !ownShut && granted != c.granted {
-				since, granted = time.Now(), c.granted
+		var limit time.Duration
+		if timeout > 0 {
+			limit = max(timeout-time.Since(since), 0)
+			if limit == 0 && (ownShut || allShut) {
+				return os.ErrDeadlineExceeded
 			}
-			limit = max(timeout-time.Since(since), 1)
+			limit++ // since 0 is none
 		}
-		if !s.wait(&s.writable, limit) {
-			return os.ErrDeadlineExceeded
+		if ownShut {
+			c.unblock() // it may have been woken for room that it cannot use
+			s.wait(&s.writable, limit)
+		} else {
+			s.waitInLine(min(wanted, s.sendWindow), limit)
 		}
 	}
+	c.unblock()
 	return s.sendErr
+}
+
+// waitInLine waits for the connection's window or queue.
+func (s *Stream) waitInLine(wanted int64, limit time.Duration) {
+	c := s.conn
+	s.blocked, s.wanted, c.blocked = true, max(wanted, 0), append(c.blocked, s)
+	s.wait(&s.writable, limit)
+	if s.blocked {
+		s.blocked, c.blocked = false, slices.DeleteFunc(c.blocked, func(other *Stream) bool { return other == s })
+	}
 }
 
 // wait drops conn.mu meanwhile, and reports whether the signal came in time. A timeout of 0 is none.
@@ -229,9 +249,6 @@ func (s *Stream) Release() {
 	if c.streams[s.id] == s {
 		c.queueNumbers(http2.FrameRSTStream, s.id, uint32(http2.ErrCodeInternal))
 		s.close()
-	}
-	if s.blocked {
-		c.blocked = slices.DeleteFunc(c.blocked, func(other *Stream) bool { return other == s })
 	}
 	s.dropBody()
 	if c.running--; s.answered {

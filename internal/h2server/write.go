@@ -3,6 +3,7 @@ package h2server
 import (
 	"encoding/binary"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/net/http2"
@@ -41,14 +42,23 @@ func (c *Conn) write() {
 	}
 }
 
-// unblock has every stream that waits for the connection look again.
+// unblock wakes the streams that have waited longest for the connection, as many as there is
+// room for. With a small window, waking them all would cost far more than the data does.
+// A woken stream queues a frame, whose write calls this again, or else calls it itself.
 func (c *Conn) unblock() {
-	for _, s := range c.blocked {
+	if len(c.blocked) == 0 || c.full() {
+		return
+	}
+	room := min(c.sendWindow, queueLimit)
+	c.blocked = slices.DeleteFunc(c.blocked, func(s *Stream) bool {
+		if s.wanted > 0 && room <= 0 {
+			return false
+		}
+		room -= s.wanted
 		s.blocked = false
 		wake(s.writable)
-	}
-	clear(c.blocked)
-	c.blocked = c.blocked[:0]
+		return true
+	})
 }
 
 func (c *Conn) full() bool { return c.queued != nil && len(*c.queued) >= queueLimit }

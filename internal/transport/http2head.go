@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"gateway/internal/errlog"
+	"gateway/internal/h2fields"
 	"gateway/internal/h2server"
 	"gateway/internal/httpcore"
 	"gateway/internal/httphead"
@@ -31,6 +30,10 @@ func spelledWith(text string, a byte, digits bool) bool {
 		}
 	}
 	return true
+}
+
+func hasSpaceOrControl(text string) bool {
+	return strings.ContainsFunc(text, func(c rune) bool { return c <= ' ' || c == 0x7f })
 }
 
 // takeHTTP2Head fills r in, and returns 0 or the status to refuse it with.
@@ -59,7 +62,7 @@ func takeHTTP2Head(r *httpcore.Request, stream *h2server.Stream) int {
 		return tooLong(r, path)
 	case stream.Truncated:
 		return tooLong(r, "")
-	case !strings.HasPrefix(path, "/") || strings.ContainsAny(path, " \t") || scheme == "" ||
+	case !strings.HasPrefix(path, "/") || hasSpaceOrControl(path) || scheme == "" || hasSpaceOrControl(scheme) ||
 		r.Method == "" || !spelledWith(r.Method, 'A', false):
 		r.Logf(errlog.Info, "client sent invalid :method, :scheme or :path header")
 		return 400
@@ -102,7 +105,7 @@ func settleHTTP2Body(r *httpcore.Request, hasBody bool) int {
 	return 0
 }
 
-// appendHTTP2Field leaves out a field that would make the client refuse the whole response.
+// appendHTTP2Field leaves out a field that HTTP/2 forbids, for which the client would refuse the whole response.
 func appendHTTP2Field(fields httphead.Fields, name, value string) httphead.Fields {
 	switch name { // the usual ones are spared an allocation
 	case "Server":
@@ -116,7 +119,7 @@ func appendHTTP2Field(fields httphead.Fields, name, value string) httphead.Field
 	default:
 		name = httphead.Lower(name)
 	}
-	if hopByHop(name) || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+	if hopByHop(name) || !h2fields.ValidName(name) || !h2fields.ValidValue(value) {
 		return fields
 	}
 	return append(fields, httphead.Field{Name: name, Value: value})
