@@ -2,10 +2,8 @@ package httpcore
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -19,6 +17,8 @@ type Body struct {
 	Data []byte
 	File *os.File
 	Size int64
+
+	unnamed bool // File is not in its folder yet
 }
 
 // NewBody returns a body in memory.
@@ -164,48 +164,4 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 	}
 	r.Body, r.ContentLength = body, body.Size
 	return nil
-}
-
-// SpillBody appends data to the temporary file of body, which it makes if need be. It leaves Size alone.
-func (r *Request) SpillBody(body *Body, data []byte) (err error) {
-	if body.File == nil {
-		if body.File, err = r.TempFile(r.Scope.Core.BodyTempPath, r.Scope.Core.BodyInFile == BodyFileKeep); err != nil {
-			return ErrBodyStorage
-		}
-		if r.Scope.Core.BodyInFile == BodyFileOff {
-			r.Logf(errlog.Warn, "a client request body is buffered to a temporary file %s", body.File.Name())
-		}
-	}
-	if _, err = body.File.Write(data); err != nil {
-		r.Logf(errlog.Crit, `pwrite() "%s" failed %s`, body.File.Name(), errlog.Errno(err))
-		return ErrBodyStorage
-	}
-	return nil
-}
-
-// CreateTemp creates a file in folder ("" is that of request bodies), for the caller to close and remove.
-func (c *Config) CreateTemp(folder string) (*os.File, error) {
-	file, err := os.CreateTemp(cmp.Or(folder, c.Path(bodyTempDir)), "")
-	if folder == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
-		return os.CreateTemp("", "gateway-")
-	}
-	return file, err
-}
-
-// TempFile creates a file in folder ("" is that of request bodies). It is closed
-// when the request ends, and removed unless keep is set. A failure is logged.
-func (r *Request) TempFile(folder string, keep bool) (*os.File, error) {
-	file, err := r.Scope.Config.CreateTemp(folder)
-	if err != nil {
-		r.Logf(errlog.Crit, `open() "%s" failed %s`, cmp.Or(folder, r.Scope.Config.Path(bodyTempDir)), errlog.Errno(err))
-		return nil, err
-	}
-	r.OnEnd(CleanerFunc(func(*Request) {
-		// A script may have closed or moved the file, as it may in nginx.
-		_ = file.Close()
-		if !keep {
-			_ = os.Remove(file.Name())
-		}
-	}))
-	return file, nil
 }

@@ -159,12 +159,7 @@ func bodyVariables() []Variable {
 			}
 			return string(r.Body.Data)
 		})),
-		cached(ifAny("request_body_file", func(r *Request) string {
-			if r.Body == nil || r.Body.File == nil {
-				return ""
-			}
-			return r.Body.File.Name()
-		})),
+		cached(ifAny("request_body_file", (*Request).BodyFileName)),
 	}
 }
 

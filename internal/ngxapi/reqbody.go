@@ -65,11 +65,10 @@ func getBodyData(L *lua.LState) int {
 
 func getBodyFile(L *lua.LState) int {
 	expectArguments(L, 0, 0, takesNothing)
-	body := requestOf(L).Body
-	if body == nil || body.File == nil {
-		return push(L, lua.LNil)
+	if name := requestOf(L).BodyFileName(); name != "" {
+		return push(L, lua.LString(name))
 	}
-	return push(L, lua.LString(body.File.Name()))
+	return push(L, lua.LNil)
 }
 
 func getPostArgs(L *lua.LState) int {

@@ -126,9 +126,7 @@ func (s *spool) store(c *Call, data []byte) bool {
 	s.mu.Unlock()
 	var err error
 	if file == nil {
-		if file, err = c.config.CreateTemp(c.Options.TempPath); err == nil {
-			err = os.Remove(file.Name())
-		}
+		file, err = c.config.CreateTemp(c.Options.TempPath)
 	}
 	if err == nil {
 		_, err = file.WriteAt(data, offset)
