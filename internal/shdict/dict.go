@@ -64,10 +64,12 @@ type Dict struct {
 	nowCache  int64 // the time of the current call, or 0 before it is needed
 	evictions uint64
 	refusals  uint64
+	users     int
+	unmap     runtime.Cleanup
 }
 
 // New returns an empty dictionary of size bytes. A nil clock means
-// SystemClock. The memory is returned when the Dict becomes unreachable.
+// SystemClock. The memory is returned by Release, or else when the Dict becomes unreachable.
 func New(name string, size int64, clock Clock) (*Dict, error) {
 	if size < MinSize || size > MaxSize {
 		return nil, fmt.Errorf("size %d of shared dictionary %q is not between 8k and 64g", size, name)
@@ -79,15 +81,38 @@ func New(name string, size int64, clock Clock) (*Dict, error) {
 	if clock == nil {
 		clock = SystemClock()
 	}
-	d := &Dict{name: name, size: size, clock: clock, seed: maphash.MakeSeed()}
+	d := &Dict{name: name, size: size, clock: clock, seed: maphash.MakeSeed(), users: 1}
 	d.mem.init(mapping)
 	d.index.init()
 	// nginx keeps its tree's root and a log prefix in the zone. They decide
 	// which size classes own the pages of a very small one.
 	d.mem.alloc(80)
 	d.mem.alloc(30 + len(name))
-	runtime.AddCleanup(d, unmapMemory, mapping)
+	d.unmap = runtime.AddCleanup(d, unmapMemory, mapping)
 	return d, nil
+}
+
+// Retain adds a user, such as the configuration after a reload. New's caller is the first.
+func (d *Dict) Retain() {
+	d.lock()
+	defer d.mu.Unlock()
+	d.users++
+}
+
+// Release ends a use. The last returns the memory at once, since the collector does not know
+// its weight. A call that comes later still finds a dictionary, empty and of the smallest size.
+func (d *Dict) Release() {
+	d.lock()
+	defer d.mu.Unlock()
+	d.users--
+	if d.users != 0 {
+		return
+	}
+	d.unmap.Stop()
+	unmapMemory(d.mem.mapping)
+	d.mem, d.index, d.newest, d.oldest = slab{}, index{}, 0, 0
+	d.mem.init(make([]byte, MinSize))
+	d.index.init()
 }
 
 // Name returns the name that the dictionary was declared with.

@@ -144,6 +144,7 @@ func addDict(l *httpcore.Loader, n *nginxconf.Node) error {
 	}
 	if l.Previous != nil {
 		if dict := ngxapi.ConfigOf(l.Previous).Dicts[name]; dict != nil && dict.Capacity() == size {
+			dict.Retain()
 			config.Dicts[name] = dict
 			return nil
 		}

@@ -214,10 +214,17 @@ func (m *machine) exit(w *worker) {
 	})
 }
 
+func (m *machine) releaseDicts() {
+	for _, dict := range ngxapi.ConfigOf(m.config).Dicts {
+		dict.Release()
+	}
+}
+
 // close does not wait long for a stuck worker. The watchdog stays until that is
 // free, so that lua_busy_limit can still end it after a reload.
 func (m *machine) close() {
 	if m.stopWatchdog == nil {
+		m.releaseDicts()
 		return
 	}
 	if m.template != nil {
@@ -232,6 +239,7 @@ func (m *machine) close() {
 		<-closed
 		m.stopWatchdog()
 		close(m.released)
+		m.releaseDicts()
 	}()
 	grace := closeGrace
 	if m.settings.exitWorker != nil {
