@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"gateway/internal/errlog"
+	"gateway/internal/gcpace"
 	"gateway/internal/hostio"
 	"gateway/internal/httpcore"
 	"gateway/internal/modules/process"
@@ -191,6 +192,7 @@ func (a *App) install() (err error) {
 		if err != nil {
 			report.fail(err)
 			g.abandon()
+			gcpace.CollectSoon()
 		}
 	}()
 	if _, g.config, err = a.load(a.host, report, false); err != nil {
@@ -275,6 +277,7 @@ func (a *App) retire(g *generation) {
 		a.liveMu.Lock()
 		defer a.liveMu.Unlock()
 		a.live = slices.DeleteFunc(a.live, func(other *generation) bool { return other == g })
+		gcpace.CollectSoon()
 	}()
 }
 
@@ -358,7 +361,7 @@ func (a *App) Stop() {
 			select {
 			case <-g.closed:
 			case <-grace.Done():
-				g.config.Flush()
+				errlog.Patiently(g.config.Flush)
 			}
 		}
 		a.liveMu.Lock()

@@ -143,7 +143,7 @@ func (l *Logger) write(level, threshold Level, source Source, message string) {
 	line = append(line[:min(len(line), MaxLine-1)], '\n')
 	for _, target := range l.targets {
 		if threshold <= target.Level {
-			target.Sink.WriteLog(level, line)
+			deliver(target.Sink, level, source, line)
 		}
 	}
 }

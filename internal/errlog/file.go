@@ -4,6 +4,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"gateway/internal/wholelines"
 )
 
 // File is an open error or access log that can be reopened while in use.
@@ -11,9 +13,27 @@ type File struct {
 	// Path is empty for a stream that is never reopened or closed.
 	Path string
 
-	mu   sync.RWMutex
-	file *os.File
-	lost atomic.Pointer[loss]
+	mu      sync.RWMutex // never held through a write, which may wait for ever
+	out     *output
+	lost    atomic.Pointer[loss]
+	backlog backlog
+}
+
+// output is one opening of a log.
+type output struct {
+	wholelines.Writer
+	file  *os.File
+	users sync.WaitGroup
+}
+
+func newOutput(file *os.File) *output { return &output{Writer: wholelines.New(file), file: file} }
+
+// close lets the writes in progress end first, in the background if they are stuck.
+func (o *output) close() {
+	Patiently(func() {
+		o.users.Wait()
+		_ = o.file.Close() // each write has been checked
+	})
 }
 
 // loss is the lines that an error log could not take, and the last reason.
@@ -23,16 +43,24 @@ type loss struct {
 }
 
 // NewFile takes over file, which was opened for appending at path.
-func NewFile(path string, file *os.File) *File { return &File{Path: path, file: file} }
+func NewFile(path string, file *os.File) *File { return &File{Path: path, out: newOutput(file)} }
 
 // StandardError is the sink for `error_log stderr`.
-func StandardError() *File { return &File{file: os.Stderr} }
+func StandardError() *File { return NewFile("", os.Stderr) }
 
-// Write appends p with one system call.
-func (f *File) Write(p []byte) (int, error) {
+// use returns the current output, which stays open until users.Done.
+func (f *File) use() *output {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.file.Write(p)
+	f.out.users.Add(1)
+	return f.out
+}
+
+// Write appends whole lines. As in nginx, it waits for a reader that is behind.
+func (f *File) Write(p []byte) (int, error) {
+	out := f.use()
+	defer out.users.Done()
+	return out.Write(p)
 }
 
 // WriteLog implements Sink. A failure, as on a full disk, has nowhere to be
@@ -55,21 +83,19 @@ func (f *File) lose(more *loss) {
 	}
 }
 
-// Replace switches to a newly opened file and closes the old one.
-func (f *File) Replace(file *os.File) error {
+// Replace switches to a newly opened file and closes the old one. After nil, writes fail.
+func (f *File) Replace(file *os.File) {
+	next := newOutput(file)
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	old := f.file
-	f.file = file
-	return old.Close()
+	old := f.out
+	f.out = next
+	f.mu.Unlock()
+	old.close()
 }
 
 // Close closes the file. Later writes fail.
-func (f *File) Close() error {
-	if f.Path == "" {
-		return nil
+func (f *File) Close() {
+	if f.Path != "" {
+		f.Replace(nil)
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.file.Close()
 }

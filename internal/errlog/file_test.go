@@ -21,9 +21,7 @@ func TestLostLinesAreReportedOnceTheLogWorksAgain(t *testing.T) {
 	log := New(Target{file, Error})
 	log.Logf(Error, "one")
 	log.Logf(Error, "two")
-	if err := file.Replace(working); err != nil {
-		t.Fatal(err)
-	}
+	file.Replace(working)
 	log.Logf(Error, "three")
 	log.Logf(Error, "four")
 	text, _ := os.ReadFile(path)

@@ -14,7 +14,7 @@ func (l *Logger) WriteLog(level Level, line []byte) {
 	}
 	for _, target := range l.targets {
 		if level <= target.Level {
-			target.Sink.WriteLog(level, line)
+			deliver(target.Sink, level, nil, line)
 		}
 	}
 }
@@ -42,13 +42,16 @@ func (l *Logger) FirstFile() *File {
 
 // CopyTo makes the descriptor fd refer to the file as it is now.
 func (f *File) CopyTo(fd int) error {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	raw, err := f.file.SyscallConn()
+	out := f.use()
+	defer out.users.Done()
+	raw, err := out.file.SyscallConn()
 	if err != nil {
 		return err
 	}
 	var dupErr error
-	err = raw.Control(func(own uintptr) { dupErr = unix.Dup2(int(own), fd) })
+	err = raw.Control(func(own uintptr) {
+		// Go opens a pipe non-blocking. Scripts and their children would lose what finds it full.
+		dupErr = errors.Join(unix.SetNonblock(int(own), false), unix.Dup2(int(own), fd))
+	})
 	return errors.Join(err, dupErr)
 }

@@ -1,5 +1,5 @@
-// Package gcpace keeps Go's collector from running all the time on a small heap.
-// It touches nothing but the collector's percentage.
+// Package gcpace keeps Go's collector from running all the time on a small heap,
+// and makes it run when descriptors wait for it. It touches nothing but the collector.
 //
 // By default a collection starts when the heap has doubled. A gateway holds only
 // a few megabytes and makes garbage with every request, so it would collect every
@@ -12,6 +12,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // headroom is the least garbage between collections. Past it, the heap doubles as
@@ -41,3 +43,17 @@ func afterNextCollection() {
 		afterNextCollection()
 	}, struct{}{})
 }
+
+// CollectSoon is for the end of a configuration, whose scripts may have left files and
+// processes to the collector. It waits a moment, for the last references to go.
+func CollectSoon() {
+	const delay = 200 * time.Millisecond
+	if !collectionDue.Swap(true) {
+		time.AfterFunc(delay, func() {
+			collectionDue.Store(false)
+			runtime.GC()
+		})
+	}
+}
+
+var collectionDue atomic.Bool

@@ -166,8 +166,16 @@ func (c *Config) each(pick func(Hooks) func()) {
 // Start runs the Start hooks.
 func (c *Config) Start() { c.each(func(h Hooks) func() { return h.Start }) }
 
-// Flush runs the Flush hooks.
-func (c *Config) Flush() { c.each(func(h Hooks) func() { return h.Flush }) }
+// Flush runs the Flush hooks side by side, so that a log that nobody reads holds up no other.
+func (c *Config) Flush() {
+	var flushing sync.WaitGroup
+	for _, h := range c.hooks {
+		if h.Flush != nil {
+			flushing.Go(h.Flush)
+		}
+	}
+	flushing.Wait()
+}
 
 // Drain runs the Drain hooks.
 func (c *Config) Drain() { c.each(func(h Hooks) func() { return h.Drain }) }
@@ -183,14 +191,12 @@ func (c *Config) Wait(ctx context.Context) {
 
 // Reopen opens every log file again. One that cannot be opened stays as it was.
 func (c *Config) Reopen() error {
-	c.Flush()
+	errlog.Patiently(c.Flush)
 	var failures []error
 	for path, file := range c.files {
-		opened, err := c.Host.OpenLog(path)
-		if err == nil {
-			err = file.Replace(opened)
-		}
-		if err != nil {
+		if opened, err := c.Host.OpenLog(path); err == nil {
+			file.Replace(opened)
+		} else {
 			failures = append(failures, fmt.Errorf(`open() "%s" failed %s`, path, errlog.Errno(err)))
 		}
 	}
@@ -207,7 +213,7 @@ func (c *Config) Close() {
 	c.Halt()
 	c.Flush()
 	for _, file := range c.files {
-		_ = file.Close() // there is no log left to report it in
+		file.Close()
 	}
 	for _, syslog := range c.syslogs {
 		_ = syslog.Close()

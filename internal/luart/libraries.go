@@ -86,6 +86,19 @@ func (h *libHost) Getenv(name string) (string, bool) {
 // Stdout implements stdlib.Host.
 func (h *libHost) Stdout() io.Writer { return (*Worker)(h).Stdout() }
 
+// Writes implements stdlib.Host.
+func (h *libHost) Writes() *stdlib.Writes {
+	t := h.current.task
+	for _, cleanup := range t.cleanups {
+		if writes, ok := cleanup.(*stdlib.Writes); ok {
+			return writes
+		}
+	}
+	writes := new(stdlib.Writes)
+	t.OnEnd(writes)
+	return writes
+}
+
 // Exit implements stdlib.Host. One handler's os.exit must not take down the
 // requests of all the others.
 func (h *libHost) Exit(L *lua.LState, status int) {

@@ -105,6 +105,7 @@ func (w *Worker) Close() {
 		t.stop(Aborted)
 	}
 	w.suspended.stopAll()
+	w.lib.Flush()
 	for _, state := range w.state {
 		if closer, ok := state.(interface{ Close() }); ok {
 			closer.Close()

@@ -293,8 +293,22 @@ func (p *pipeProcess) waitForExit(L *lua.LState) int {
 		return failure(L, pipe.ErrTimeout.Error())
 	}
 	p.waited = true
+	p.closePipes()
 	reason, code := p.Status()
 	return push(L, lval.Bool(reason == "exit" && code == 0), lua.LString(reason), lval.Int(code))
+}
+
+// closePipes leaves alone a stream that another light thread is using.
+func (p *pipeProcess) closePipes() {
+	for use := range pipeExit {
+		switch stream, err := p.stream(use); {
+		case err != nil || p.busy[use]:
+		case use == pipeStdin:
+			_ = stream.Close() // each write has been checked
+		default:
+			stream.Settle()
+		}
+	}
 }
 
 func (p *pipeProcess) kill(L *lua.LState) int {

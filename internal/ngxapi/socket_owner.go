@@ -5,6 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/gcpace"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 )
@@ -20,6 +21,7 @@ type socketOwner struct {
 	// such a socket until the main request ends, and refuses it to others.
 	ofSubrequest bool
 	collected    bool
+	counted      gcpace.Descriptors
 }
 
 // claim has socket closed when the caller's request or timer ends. Holder is
@@ -39,6 +41,9 @@ func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LU
 		worker := c.task.Worker()
 		runtime.AddCleanup(holder, func(socket luart.Cleanup) { go worker.Locked(socket.TaskEnded) }, socket)
 	}
+	if o.collected {
+		o.counted = gcpace.Opened(1)
+	}
 	env.collecting = env.collecting || o.collected
 }
 
@@ -50,6 +55,7 @@ func (o *socketOwner) disown(socket luart.Cleanup) {
 
 // outlive is for a socket that is closed because its owner has ended.
 func (o *socketOwner) outlive(socket luart.Cleanup) {
+	o.counted.Closed()
 	if o.env != nil {
 		o.env.Forget(socket)
 		o.env = nil

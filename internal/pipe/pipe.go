@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"gateway/internal/child"
+	"gateway/internal/gcpace"
 )
 
 // Failures, in the words that scripts see.
@@ -53,7 +54,7 @@ func Start(opts Options) (*Process, error) {
 		if childReads {
 			ours, its = its, ours
 		}
-		*stream, theirs = &Stream{file: ours}, append(theirs, its)
+		*stream, theirs = &Stream{file: ours, counted: gcpace.Opened(1)}, append(theirs, its)
 		return its, nil
 	}
 	var errs [3]error

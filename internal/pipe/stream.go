@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"gateway/internal/gcpace"
 )
 
 // Stream is our end of one of a process's pipes. One call may read or write at a
@@ -17,7 +19,12 @@ type Stream struct {
 	file   *os.File
 	buffer []byte
 	closed atomic.Bool
+	// ended is set once the descriptor is closed. What buffer holds can still be read.
+	ended   atomic.Bool
+	counted gcpace.Descriptors
 }
+
+const chunk = 4096
 
 // Pattern says how much a read wants. Given what has arrived, of which the first
 // seen bytes were not enough, it returns how many bytes to take, or -1 for more.
@@ -50,7 +57,7 @@ func (s *Stream) Begin(timeout time.Duration) error {
 	if timeout > 0 {
 		deadline = time.Now().Add(timeout)
 	}
-	if s.closed.Load() || s.file.SetDeadline(deadline) != nil {
+	if s.closed.Load() || !s.ended.Load() && s.file.SetDeadline(deadline) != nil {
 		return ErrClosed
 	}
 	return nil
@@ -61,15 +68,21 @@ func (s *Stream) Interrupt() { _ = s.file.SetDeadline(time.Unix(1, 0)) }
 
 // Read returns what the pattern wants, or an error and all that had arrived.
 func (s *Stream) Read(want Pattern) ([]byte, error) {
-	const chunk = 4096
 	for seen := 0; ; {
 		if n := want(s.buffer, seen); n >= 0 {
 			return s.take(n), nil
 		}
+		if s.ended.Load() && !s.closed.Load() {
+			return s.take(len(s.buffer)), ErrClosed
+		}
 		seen = len(s.buffer)
 		s.buffer = slices.Grow(s.buffer, chunk)
 		n, err := s.file.Read(s.buffer[seen:cap(s.buffer)])
-		if s.buffer = s.buffer[:seen+n]; err != nil {
+		s.buffer = s.buffer[:seen+n]
+		if err == io.EOF {
+			_ = s.release() // it was only read
+		}
+		if err != nil {
 			return s.take(len(s.buffer)), translate(err)
 		}
 	}
@@ -92,7 +105,34 @@ func (s *Stream) Close() error {
 	if s.closed.Swap(true) {
 		return nil
 	}
+	return s.release()
+}
+
+func (s *Stream) release() error {
+	if s.ended.Swap(true) {
+		return nil
+	}
+	s.counted.Closed()
 	return s.file.Close()
+}
+
+// Settle is for an output of a process that has exited. It takes what the pipe holds, for
+// later reads, and closes the descriptor, unless a child of the process still has the other end.
+func (s *Stream) Settle() {
+	const largestPipe = 1 << 20
+	raw, err := s.file.SyscallConn()
+	for limit := len(s.buffer) + largestPipe; err == nil && len(s.buffer) <= limit; {
+		s.buffer = slices.Grow(s.buffer, chunk)
+		n := -1
+		err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), s.buffer[len(s.buffer):cap(s.buffer)]) })
+		if n == 0 {
+			_ = s.release() // it was only read
+		}
+		if n <= 0 {
+			return
+		}
+		s.buffer = s.buffer[:len(s.buffer)+n]
+	}
 }
 
 func translate(err error) error {

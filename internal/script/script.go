@@ -85,7 +85,7 @@ func load(opts *options) (*httpcore.Config, error) {
 	tree := []*nginxconf.Node{directive("error_log", "stderr", opts.logLevel), {Name: "events", HasBlock: true}, http}
 	return httpcore.Load(tree, modules(), httpcore.Options{
 		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
-		Log: errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Warn}),
+		Log: errlog.New(errlog.Target{Sink: errlog.StandardError().Waiting(), Level: errlog.Warn}),
 	}, nil)
 }
 

@@ -2,32 +2,59 @@ package stdlib
 
 import (
 	"bufio"
-	"bytes"
-	"errors"
+	"cmp"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"gateway/internal/child"
-	"gateway/internal/luart/lval"
+	"gateway/internal/gcpace"
+	"gateway/internal/wholelines"
 )
 
-// file is what a Lua file handle holds. One that init_by_lua opened is shared by
-// the workers, hence the lock.
-//
-// Writes are not buffered. C flushes a forgotten file when it is collected or at
-// exit; here __gc never runs, and buffering would lose that data.
-type file struct {
+// descriptor is an open file. One that init_by_lua opened is shared by the workers, hence the lock.
+type descriptor struct {
 	os       *os.File
 	process  *child.Process // the other end, for io.popen
 	standard bool
-	closed   atomic.Bool
+	writable bool
+	appends  bool
 
 	mu     sync.Mutex
 	reader *bufio.Reader
+}
+
+// The modes of setvbuf, and the state of a file before its first write.
+const (
+	bufferUndecided = iota
+	bufferFully
+	bufferLines
+	bufferNothing
+)
+
+// file is what a Lua file handle holds: one VM's use of a descriptor.
+type file struct {
+	*descriptor
+	// inherited is set in a worker's copy, whose close leaves the descriptor to the others.
+	inherited bool
+	closed    bool
+	counted   gcpace.Descriptors
+
+	buffering int
+	buffer    *writeBuffer
+	dropped   runtime.Cleanup
+}
+
+func newFile(d *descriptor) *file { return &file{descriptor: d, counted: gcpace.Opened(1)} }
+
+// CloneForWorker implements luart.Cloner.
+func (f *file) CloneForWorker(func(lua.LValue) lua.LValue) any {
+	return &file{descriptor: f.descriptor, inherited: true, closed: f.closed, buffering: f.buffering}
 }
 
 // openFile is fopen.
@@ -56,136 +83,86 @@ func openFile(name, mode string) (*file, error) {
 	if flags&os.O_APPEND != 0 && flags&os.O_RDWR == 0 {
 		_, _ = f.Seek(0, io.SeekEnd) // for seek to report; a pipe has no end
 	}
-	return &file{os: f}, nil
+	return newFile(&descriptor{os: f, writable: flags&(os.O_WRONLY|os.O_RDWR) != 0, appends: flags&os.O_APPEND != 0}), nil
 }
 
 func (f *file) close() error {
-	f.closed.Store(true)
-	return f.os.Close()
+	f.closed = true
+	f.dropped.Stop()
+	f.counted.Closed()
+	err := f.buffer.flush()
+	if f.inherited {
+		return err
+	}
+	return cmp.Or(err, f.os.Close())
 }
 
 func (f *file) seek(offset int64, whence int) (int64, error) {
+	if err := f.buffer.flush(); err != nil {
+		return 0, err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.seekLocked(offset, whence)
 }
 
-func (f *file) seekLocked(offset int64, whence int) (int64, error) {
-	if f.reader == nil {
-		return f.os.Seek(offset, whence)
+func (d *descriptor) seekLocked(offset int64, whence int) (int64, error) {
+	if d.reader == nil {
+		return d.os.Seek(offset, whence)
 	}
 	if whence == io.SeekCurrent {
-		offset -= int64(f.reader.Buffered())
+		offset -= int64(d.reader.Buffered())
 	}
-	pos, err := f.os.Seek(offset, whence)
+	pos, err := d.os.Seek(offset, whence)
 	if err == nil {
-		f.reader.Reset(f.os)
+		d.reader.Reset(d.os)
 	}
 	return pos, err
 }
 
-func (f *file) Write(b []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.reader != nil && f.reader.Buffered() > 0 {
-		// Go back to where the script has read to. A device has no such place.
-		_, _ = f.seekLocked(0, io.SeekCurrent)
+// unread goes back to where the script has read to.
+func (d *descriptor) unread() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reader != nil && d.reader.Buffered() > 0 {
+		_, _ = d.seekLocked(0, io.SeekCurrent) // a device has no such place
 	}
-	return f.os.Write(b)
 }
 
-// read runs one of the readers below. They give io.EOF if there is nothing to read.
+func (f *file) write(host Host, p []byte) error {
+	f.unread()
+	if f.buffer == nil && f.buffering != bufferNothing {
+		f.startBuffer(host.LibState())
+	}
+	if f.buffering == bufferNothing {
+		_, err := f.os.Write(p)
+		return err
+	}
+	host.Writes().note(f.buffer)
+	return f.buffer.add(p, f.buffering == bufferLines)
+}
+
+// startBuffer gives the file a buffer if others may be writing to it too.
+func (f *file) startBuffer(state *State) {
+	to := wholelines.New(f.os)
+	shared := f.inherited || f.appends || !to.Regular() && !f.standard && f.process == nil
+	if !shared || !f.writable || f.os == os.Stderr {
+		f.buffering = bufferNothing
+		return
+	}
+	f.buffer = &writeBuffer{to: to, held: &state.held}
+	f.dropped = runtime.AddCleanup(f, func(b *writeBuffer) { go b.flush() }, f.buffer) //nolint:errcheck // Nobody is left to tell.
+}
+
+// read runs one of the readers of file_read.go. They give io.EOF if there is nothing to read.
 func (f *file) read(how func(*bufio.Reader) (string, error)) (string, error) {
+	if err := f.buffer.flush(); err != nil {
+		return "", err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.reader == nil {
 		f.reader = bufio.NewReader(f.os)
 	}
 	return how(f.reader)
-}
-
-func readLine(r *bufio.Reader) (string, error) {
-	var line []byte
-	for len(line) <= lval.MaxStringLength {
-		part, err := r.ReadSlice('\n')
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-			line = append(line, part...)
-		case err == nil || err == io.EOF && len(line)+len(part) > 0:
-			return string(line) + string(part), nil
-		default:
-			return "", err
-		}
-	}
-	return "", syscall.ENOMEM
-}
-
-// readUpTo reads n bytes, or fewer at the end of the file.
-func readUpTo(r *bufio.Reader, n int) (string, error) {
-	if _, err := r.Peek(1); err != nil {
-		return "", err
-	}
-	var out strings.Builder
-	for out.Len() < n {
-		if _, err := r.Peek(1); err == io.EOF {
-			break
-		} else if err != nil {
-			return "", err
-		}
-		part, _ := r.Peek(min(r.Buffered(), n-out.Len()))
-		if out.Len()+len(part) > lval.MaxStringLength {
-			return "", syscall.ENOMEM
-		}
-		out.Grow(len(part)) // doubles, where Write alone grows by a quarter
-		out.Write(part)
-		_, _ = r.Discard(len(part))
-	}
-	return out.String(), nil
-}
-
-// readNumeral skips space and takes as much as could begin a number, as scanf does.
-func readNumeral(r *bufio.Reader) (string, error) {
-	var text []byte
-	var failure error
-	take := func(set string) bool {
-		next, err := r.Peek(1)
-		if failure = err; err != nil || strings.IndexByte(set, next[0]) < 0 {
-			return false
-		}
-		text = append(text, next[0])
-		_, _ = r.Discard(1)
-		return true
-	}
-	takeAll := func(set string) {
-		for take(set) {
-			continue
-		}
-	}
-	takeAll(" \t\n\v\f\r")
-	text = text[:0]
-	take("+-")
-	digits, exponent := "0123456789", "eE"
-	if take("iI") && take("nN") && take("fF") || take("nN") && take("aA") && take("nN") {
-		return string(text), nil
-	}
-	if take("0") && take("xX") {
-		digits, exponent = "0123456789abcdefABCDEF", "pP"
-	}
-	takeAll(digits)
-	if take(".") {
-		takeAll(digits)
-	}
-	if bytes.ContainsAny(text, digits) {
-		if mantissa := len(text); take(exponent) {
-			take("+-")
-			if !take("0123456789") {
-				text = text[:mantissa]
-			}
-			takeAll("0123456789")
-		}
-	}
-	if len(text) > 0 {
-		return string(text), nil
-	}
-	return "", failure
 }

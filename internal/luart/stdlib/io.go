@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/tempfile"
 )
 
 // Keys of the registry.
@@ -19,10 +20,10 @@ func (lib library) ioFunctions() []function {
 	return []function{
 		{"close", fileClose},
 		{"flush", func(L *lua.LState) int { return lib.flush(L, defaultHandle(L, defaultOutput)) }},
-		{"input", redirect(defaultInput, "r")},
-		{"lines", ioLines},
-		{"open", ioOpen},
-		{"output", redirect(defaultOutput, "w")},
+		{"input", lib.redirect(defaultInput, "r")},
+		{"lines", lib.ioLines},
+		{"open", lib.ioOpen},
+		{"output", lib.redirect(defaultOutput, "w")},
 		{"popen", lib.popen},
 		{"read", func(L *lua.LState) int { return read(L, fileOf(defaultHandle(L, defaultInput)), 1) }},
 		{"tmpfile", ioTmpfile},
@@ -37,7 +38,7 @@ func (lib library) openFiles(L *lua.LState, ioTable *lua.LTable) {
 	lval.SetString(methods, "__index", methods)
 	lval.SetString(L.G.Registry, fileType, methods)
 	standard := func(name string, f *os.File) lua.LValue {
-		handle := newHandle(L, &file{os: f, standard: true})
+		handle := newHandle(L, &file{descriptor: &descriptor{os: f, standard: true, writable: f != os.Stdin}})
 		lval.SetString(ioTable, name, handle)
 		return handle
 	}
@@ -61,15 +62,20 @@ func fileOf(v lua.LValue) *file {
 
 func defaultHandle(L *lua.LState, key string) lua.LValue {
 	handle := L.G.Registry.RawGetString(key)
-	if f := fileOf(handle); f == nil || f.closed.Load() {
+	if f := fileOf(handle); f == nil || f.closed {
 		lval.Error(L, "standard file is closed")
 	}
 	return handle
 }
 
-func ioOpen(L *lua.LState) int {
+func (lib library) open(L *lua.LState, name, mode string) (*file, error) {
+	lib.hostOf(L).Writes().beforeOpening(name)
+	return openFile(name, mode)
+}
+
+func (lib library) ioOpen(L *lua.LState) int {
 	name := checkCString(L, 1)
-	f, err := openFile(name, lval.OptString(L, 2, "r"))
+	f, err := lib.open(L, name, lval.OptString(L, 2, "r"))
 	if err != nil {
 		return returnOutcome(L, err, name)
 	}
@@ -77,9 +83,9 @@ func ioOpen(L *lua.LState) int {
 }
 
 // mustOpen opens the file that argument 1 names.
-func mustOpen(L *lua.LState, mode string) *file {
+func (lib library) mustOpen(L *lua.LState, mode string) *file {
 	name := checkCString(L, 1)
-	f, err := openFile(name, mode)
+	f, err := lib.open(L, name, mode)
 	if err != nil {
 		text, _ := describe(err, name)
 		lval.ArgError(L, 1, text)
@@ -88,7 +94,7 @@ func mustOpen(L *lua.LState, mode string) *file {
 }
 
 // redirect is io.input or io.output.
-func redirect(key, mode string) lua.LGFunction {
+func (lib library) redirect(key, mode string) lua.LGFunction {
 	return func(L *lua.LState) int {
 		switch arg := L.Get(1); arg.Type() {
 		case lua.LTNil:
@@ -96,33 +102,32 @@ func redirect(key, mode string) lua.LGFunction {
 			checkFile(L)
 			lval.SetString(L.G.Registry, key, arg)
 		default:
-			lval.SetString(L.G.Registry, key, newHandle(L, mustOpen(L, mode)))
+			lval.SetString(L.G.Registry, key, newHandle(L, lib.mustOpen(L, mode)))
 		}
 		return returnValue(L, L.G.Registry.RawGetString(key))
 	}
 }
 
-func ioLines(L *lua.LState) int {
+func (lib library) ioLines(L *lua.LState) int {
 	if lval.IsNil(L.Get(1)) {
 		return returnLines(L, fileOf(defaultHandle(L, defaultInput)), false)
 	}
-	return returnLines(L, mustOpen(L, "r"), true)
+	return returnLines(L, lib.mustOpen(L, "r"), true)
 }
 
 func ioTmpfile(L *lua.LState) int {
-	f, err := os.CreateTemp("", "lua_")
+	f, err := tempfile.Create(os.TempDir())
 	if err != nil {
 		return returnOutcome(L, err, "")
 	}
-	_ = os.Remove(f.Name()) // the file is usable even if its name stays
-	return returnValue(L, newHandle(L, &file{os: f}))
+	return returnValue(L, newHandle(L, newFile(&descriptor{os: f, writable: true})))
 }
 
 func ioType(L *lua.LState) int {
 	switch f := fileOf(lval.CheckAny(L, 1)); {
 	case f == nil:
 		return returnValue(L, lua.LNil)
-	case f.closed.Load():
+	case f.closed:
 		return returnValue(L, lua.LString("closed file"))
 	}
 	return returnValue(L, lua.LString("file"))

@@ -32,14 +32,14 @@ func (lib library) fileMethods() []function {
 // checkFile returns argument 1, an open file.
 func checkFile(L *lua.LState) *file {
 	f := lval.CheckUserData[*file](L, 1, fileType)
-	if f.closed.Load() {
+	if f.closed {
 		lval.Error(L, closedFile)
 	}
 	return f
 }
 
 func fileToString(L *lua.LState) int {
-	if f := lval.CheckUserData[*file](L, 1, fileType); !f.closed.Load() {
+	if f := lval.CheckUserData[*file](L, 1, fileType); !f.closed {
 		return returnValue(L, lua.LString(fmt.Sprintf("file (%p)", f)))
 	}
 	return returnValue(L, lua.LString("file (closed)"))
@@ -55,7 +55,7 @@ func fileClose(L *lua.LState) int {
 		L.Push(lua.LString("cannot close standard file"))
 		return 2
 	}
-	if err := f.close(); f.process == nil {
+	if err := f.close(); f.process == nil || f.inherited {
 		return returnOutcome(L, err, "")
 	}
 	return returnExit(L, f.process)
@@ -70,19 +70,19 @@ func fileSeek(L *lua.LState) int {
 	return returnNumber(L, float64(pos))
 }
 
-// fileSetvbuf has nothing to set, since writes are never buffered.
+// fileSetvbuf ignores the size.
 func fileSetvbuf(L *lua.LState) int {
-	checkFile(L)
-	lval.CheckOption(L, 2, "", "full", "line", "no")
-	return returnValue(L, lua.LTrue)
+	f := checkFile(L)
+	f.buffering = bufferFully + lval.CheckOption(L, 2, "", "full", "line", "no")
+	return returnOutcome(L, f.buffer.flush(), "")
 }
 
-func (lib library) writer(L *lua.LState, handle lua.LValue) io.Writer {
-	f := fileOf(handle)
-	if f.standard && f.os == os.Stdout {
-		return lib.hostOf(L).Stdout()
+// redirected returns the host's replacement for a handle of standard output, or nil.
+func (lib library) redirected(L *lua.LState, handle lua.LValue) io.Writer {
+	if w := lib.hostOf(L).Stdout(); fileOf(handle).os == os.Stdout && w != os.Stdout {
+		return w
 	}
-	return f
+	return nil
 }
 
 func flushWriter(w io.Writer) error {
@@ -93,7 +93,10 @@ func flushWriter(w io.Writer) error {
 }
 
 func (lib library) flush(L *lua.LState, handle lua.LValue) int {
-	return returnOutcome(L, flushWriter(lib.writer(L, handle)), "")
+	if w := lib.redirected(L, handle); w != nil {
+		return returnOutcome(L, flushWriter(w), "")
+	}
+	return returnOutcome(L, fileOf(handle).buffer.flush(), "")
 }
 
 // write writes the arguments from first on in one piece, so that the lines of
@@ -105,7 +108,12 @@ func (lib library) write(L *lua.LState, handle lua.LValue, first int) int {
 		checkLength(L, len(out)+len(s))
 		out = append(out, s...)
 	}
-	_, err := lib.writer(L, handle).Write(out)
+	var err error
+	if w := lib.redirected(L, handle); w != nil {
+		_, err = w.Write(out)
+	} else {
+		err = fileOf(handle).write(lib.hostOf(L), out)
+	}
 	lval.Poll(L)
 	if err != nil {
 		return returnOutcome(L, err, "")
@@ -183,7 +191,7 @@ func readFormat(L *lua.LState, f *file, n int) (lua.LValue, error) {
 func returnLines(L *lua.LState, f *file, closeAtEnd bool) int {
 	formats := slices.Clone(lval.Args(L)[min(1, L.GetTop()):])
 	return returnValue(L, L.NewFunction(func(L *lua.LState) int {
-		if f.closed.Load() {
+		if f.closed {
 			return lval.Error(L, closedFile)
 		}
 		L.SetTop(0)

@@ -70,6 +70,7 @@ func (lib library) exit(L *lua.LState) int {
 	} else if !ok {
 		status = 1
 	}
+	lib.hostOf(L).LibState().Flush()
 	lib.hostOf(L).Exit(L, status)
 	return 0
 }

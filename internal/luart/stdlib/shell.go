@@ -15,6 +15,7 @@ import (
 func (lib library) shell(L *lua.LState, command string) *exec.Cmd {
 	host := lib.hostOf(L)
 	_ = flushWriter(host.Stdout()) // only so that output keeps its order
+	host.Writes().sendLines() // which the command may read
 	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Args[0] = "sh"
 	cmd.Env = append([]string{}, host.Environ()...) // nil would pass everything
@@ -75,5 +76,5 @@ func (lib library) popen(L *lua.LState) int {
 		_ = ours.Close()
 		return returnOutcome(L, err, command)
 	}
-	return returnValue(L, newHandle(L, &file{os: ours, process: p}))
+	return returnValue(L, newHandle(L, newFile(&descriptor{os: ours, process: p, writable: mode == "w"})))
 }

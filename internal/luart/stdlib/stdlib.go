@@ -27,16 +27,19 @@ type Host interface {
 	Environ() []string
 	// Stdout is where io.stdout writes.
 	Stdout() io.Writer
+	// Writes returns the running handler's Writes, and has its TaskEnded called at the handler's end.
+	Writes() *Writes
 	// Exit carries out os.exit. It ends the process or raises a Lua error.
 	Exit(L *lua.LState, status int)
 }
 
-// State is what the libraries keep for each VM: the random generator and the
-// caches. The zero value is ready. It is guarded by the VM's lock.
+// State is what the libraries keep for each VM: the random generator, the
+// caches and unwritten output. The zero value is ready. It is guarded by the VM's lock.
 type State struct {
 	random   generator
 	patterns map[string]*pattern.Pattern
 	zone     *time.Location
+	held     heldBuffers
 }
 
 // Clone returns the State of a worker that is copied from s's VM. As after

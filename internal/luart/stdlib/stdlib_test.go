@@ -15,12 +15,14 @@ import (
 
 // testVM is the libraries on top of just enough of a base library.
 type testVM struct {
-	L     *lua.LState
-	state State
-	out   strings.Builder
+	L      *lua.LState
+	state  State
+	out    strings.Builder
+	writes Writes
 }
 
 func (vm *testVM) LibState() *State  { return &vm.state }
+func (vm *testVM) Writes() *Writes   { return &vm.writes }
 func (vm *testVM) Stdout() io.Writer { return &vm.out }
 func (vm *testVM) Environ() []string { return []string{"VISIBLE=yes", "PATH=/usr/bin:/bin"} }
 

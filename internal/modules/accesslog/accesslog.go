@@ -12,6 +12,7 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
 	conf "gateway/internal/nginxconf"
+	"gateway/internal/wholelines"
 )
 
 const (
@@ -179,7 +180,7 @@ func appendToFile(r *httpcore.Request, path string, line []byte) {
 		r.Logf(errlog.Crit, `open() "%s" failed %s`, path, errlog.Errno(err))
 		return
 	}
-	if _, err := file.Write(line); err != nil {
+	if _, err := wholelines.New(file).Write(line); err != nil {
 		r.Logf(errlog.Alert, `write() to "%s" failed %s`, path, errlog.Errno(err))
 	}
 	_ = file.Close() // the write has been checked
