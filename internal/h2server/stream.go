@@ -36,7 +36,7 @@ type Stream struct {
 	Fields []hpack.HeaderField
 	// Truncated is set if the head was over MaxHeadSize.
 	Truncated bool
-	HasBody            bool
+	HasBody   bool
 
 	conn     *Conn
 	id       uint32

@@ -1,10 +1,10 @@
 package stdlib
 
 import (
-	"os"
 	"bytes"
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"

@@ -15,7 +15,7 @@ import (
 func (lib library) shell(L *lua.LState, command string) *exec.Cmd {
 	host := lib.hostOf(L)
 	_ = flushWriter(host.Stdout()) // only so that output keeps its order
-	host.Writes().sendLines() // which the command may read
+	host.Writes().sendLines()      // which the command may read
 	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Args[0] = "sh"
 	cmd.Env = append([]string{}, host.Environ()...) // nil would pass everything
