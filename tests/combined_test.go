@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"io"
 	"strings"
 	"testing"
 
@@ -94,6 +95,8 @@ func TestSecondPassOfUnbufferedUpload(t *testing.T) {
 		location /script { error_page 507 = @script; proxy_pass http://127.0.0.1:{{port}}/full; }
 		location /page { error_page 507 = @page; proxy_pass http://127.0.0.1:{{port}}/full; }
 		location /unreached { error_page 502 = @size; proxy_pass http://127.0.0.1:{{port_closed}}; }
+		location /limited { error_page 507 = @limited; proxy_pass http://127.0.0.1:{{port}}/full; }
+		location @limited { client_max_body_size 2; proxy_pass http://127.0.0.1:$server_port/echo/; }
 		location /size { content_by_lua_block { ngx.req.read_body() ngx.print(ngx.var.content_length) } }
 		location @again { proxy_pass http://127.0.0.1:$server_port/echo/; }
 		location @size { proxy_pass http://127.0.0.1:$server_port/size; }
@@ -112,6 +115,12 @@ func TestSecondPassOfUnbufferedUpload(t *testing.T) {
 	g.WaitLog("passed on without buffering, and cannot be read again")
 	g.Do("PUT", "/page", large).Expect(200, "/echo/ role= body=")
 	g.Do("PUT", "/unreached", large).Expect(200, "100000")
+	conn := g.Dial()
+	_, _ = io.WriteString(conn, "PUT /limited HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"+
+		"2000\r\n"+large[:0x2000]+"\r\n0\r\n\r\n")
+	if reply, _ := io.ReadAll(conn); !strings.HasPrefix(string(reply), "HTTP/1.1 413") {
+		t.Errorf("a body beyond the second location's limit: got %.40q", reply)
+	}
 	chunked := g.Raw("PUT /again HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\n\r\n")
 	if !strings.Contains(chunked, "body=abc") {
 		t.Errorf("a chunked body: got %q", chunked)
@@ -126,7 +135,7 @@ func TestUpstreamSeenByScripts(t *testing.T) {
 		location /switch { content_by_lua_block { ngx.status = 101 ngx.send_headers() ngx.flush(true) ngx.req.socket(true):send("x") } }
 		location /tunnel {
 			proxy_http_version 1.1; proxy_set_header Upgrade any; proxy_pass http://127.0.0.1:{{port}}/switch;
-			body_filter_by_lua_block { ngx.log(ngx.ERR, "last: ", ngx.arg[2]) ngx.arg[1] = "added" }
+			body_filter_by_lua_block { ngx.log(ngx.ERR, "last: ", ngx.arg[2]) }
 		}`, `upstream chosen { server 127.0.0.1:{{port_closed}}; balancer_by_lua_block {
 			local balancer = require "ngx.balancer"
 			ngx.log(ngx.ERR, "so far: [", ngx.var.upstream_status, "]")

@@ -46,6 +46,12 @@ func (r *Request) DocumentRoot() string {
 	return r.Scope.Config.Path(path)
 }
 
+// RootVaries reports whether the root or alias in force has variables.
+func (s *Scope) RootVaries() bool {
+	_, constant := s.Core.root.path.Constant()
+	return !constant
+}
+
 // Alias returns the location whose alias is in force, or nil under a root.
 func (s *Scope) Alias() *Location { return s.Core.root.alias }
 

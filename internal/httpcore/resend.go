@@ -48,9 +48,11 @@ func (r *Request) StreamBody() *BodyReader {
 // Rewind offers the body to the next reader, if all that was read has been kept.
 func (b *BodyReader) Rewind() { b.rewound = int64(len(b.kept)) == b.read }
 
-func (b *resend) resume() {
+// resume starts a rewound body again, under the limits of the block now in force.
+func (b *BodyReader) resume() {
 	if b.rewound {
 		b.rewound, b.replay, b.room, b.stale = false, b.kept, 0, b.interrupted.Load()
+		b.Timeout, b.limit = b.r.Scope.Core.BodyTimeout, b.r.Scope.Core.MaxBodySize
 	}
 }
 

@@ -81,13 +81,15 @@ func (t *variableTable) add(v Variable) *Variable {
 }
 
 func (t *variableTable) allot(def *Variable) {
-	t.slots++
-	def.slot = t.slots
+	if def.slot == 0 {
+		t.slots++
+		def.slot = t.slots
+	}
 }
 
 // use returns the reference through which the configuration reads v.
 func (t *variableTable) use(v Var) Var {
-	if !v.def.CacheIfUsed || v.def.slot != 0 {
+	if !v.def.CacheIfUsed {
 		return v
 	}
 	if !v.InFamily() {

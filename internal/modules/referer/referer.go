@@ -31,7 +31,7 @@ func Module() *httpcore.Module {
 			httpcore.NoEffect("referer_hash_max_size", conf.AnyHTTP, conf.Takes(1)),
 			httpcore.NoEffect("referer_hash_bucket_size", conf.AnyHTTP, conf.Takes(1)),
 		},
-		Variables: []httpcore.Variable{{Name: "invalid_referer", Changeable: true, Cache: true, Get: func(r *httpcore.Request) (string, bool) {
+		Variables: []httpcore.Variable{{Name: "invalid_referer", Changeable: true, CacheIfUsed: true, Get: func(r *httpcore.Request) (string, bool) {
 			if valid := key.Of(r.Scope).valid; valid == nil || valid.accept(r) {
 				return "", true
 			}

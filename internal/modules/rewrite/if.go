@@ -1,15 +1,14 @@
 package rewrite
 
 import (
-	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	"gateway/internal/modules/static"
 	conf "gateway/internal/nginxconf"
 )
 
@@ -115,12 +114,12 @@ var fileTests = map[string]func(fs.FileMode) bool{
 }
 
 func testFile(r *httpcore.Request, path string, test func(fs.FileMode) bool) bool {
-	info, err := os.Stat(path)
+	info, err := static.Stat(r, path)
 	if err == nil {
 		return test(info.Mode())
 	}
-	if !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.ENAMETOOLONG) {
-		r.Logf(errlog.Crit, `stat() "%s" failed %s`, path, errlog.Errno(err))
+	if !static.Missing(err) {
+		r.Logf(errlog.Crit, `stat() "%s" failed %s`, httphead.EscapeValue(path), errlog.Errno(err))
 	}
 	return false
 }

@@ -47,13 +47,11 @@ func setSymlinks(l *httpcore.Loader, n *conf.Node) (err error) {
 // readOnly does not wait for the writer of a named pipe.
 const readOnly = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC
 
+const newFileMode = 0o644
+
 // Open opens a file or folder for reading, within disable_symlinks.
 func Open(r *httpcore.Request, path string) (file *os.File, info fs.FileInfo, err error) {
-	if rule := &key.Of(r.Scope).symlinks; rule.checked {
-		file, err = rule.open(r, path)
-	} else {
-		file, err = os.OpenFile(path, readOnly, 0)
-	}
+	file, err = key.Of(r.Scope).symlinks.open(r, path, readOnly)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,6 +60,11 @@ func Open(r *httpcore.Request, path string) (file *os.File, info fs.FileInfo, er
 		return nil, nil, err
 	}
 	return file, info, nil
+}
+
+// OpenToAppend opens or creates a log, within disable_symlinks.
+func OpenToAppend(r *httpcore.Request, path string) (*os.File, error) {
+	return key.Of(r.Scope).symlinks.open(r, path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC)
 }
 
 // Stat describes a file, within disable_symlinks.
@@ -78,12 +81,15 @@ func Stat(r *httpcore.Request, path string) (fs.FileInfo, error) {
 
 // open goes down the path one name at a time, so that a link cannot be put in
 // place between the check and the use.
-func (rule *symlinkRule) open(r *httpcore.Request, path string) (*os.File, error) {
+func (rule *symlinkRule) open(r *httpcore.Request, path string, flags int) (*os.File, error) {
+	if !rule.checked {
+		return os.OpenFile(path, flags, newFileMode)
+	}
 	trusted, rest := "", path
 	if rule.from != nil {
 		from := strings.TrimSuffix(rule.from.Eval(r), "/")
 		if after, ok := strings.CutPrefix(path, from); ok && after == "" {
-			return os.OpenFile(path, readOnly, 0)
+			return os.OpenFile(path, flags, newFileMode)
 		} else if ok && after[0] == '/' {
 			trusted, rest = from, after
 		}
@@ -92,8 +98,13 @@ func (rule *symlinkRule) open(r *httpcore.Request, path string) (*os.File, error
 	if err != nil {
 		return nil, err
 	}
-	for name := range strings.FieldsFuncSeq(rest, func(c rune) bool { return c == '/' }) {
-		next, err := rule.openIn(fd, name)
+	names := strings.FieldsFunc(rest, func(c rune) bool { return c == '/' })
+	for i, name := range names {
+		how := readOnly
+		if i == len(names)-1 {
+			how = flags
+		}
+		next, err := rule.openIn(fd, name, how)
 		_ = unix.Close(fd)
 		if err != nil {
 			return nil, err
@@ -103,11 +114,11 @@ func (rule *symlinkRule) open(r *httpcore.Request, path string) (*os.File, error
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-func (rule *symlinkRule) openIn(folder int, name string) (int, error) {
+func (rule *symlinkRule) openIn(folder int, name string, flags int) (int, error) {
 	if !rule.sameOwner {
-		return unix.Openat(folder, name, readOnly|unix.O_NOFOLLOW, 0)
+		return unix.Openat(folder, name, flags|unix.O_NOFOLLOW, newFileMode)
 	}
-	fd, err := unix.Openat(folder, name, readOnly, 0)
+	fd, err := unix.Openat(folder, name, flags, newFileMode)
 	if err != nil {
 		return -1, err
 	}
