@@ -138,5 +138,5 @@ func (p Peer) Report(err error) {
 // LeftBehind reports whether the peer's name, as of a newer answer, no longer
 // has this address. Connections that were made by another name are not judged.
 func (p Peer) LeftBehind(current *resolver.Answer) bool {
-	return current != p.Answer && current.SameName(p.Answer) && !current.Has(p.Addr.IP.Addr())
+	return current != p.Answer && current.SameName(p.Answer) && current.Excludes(p.Addr.IP.Addr())
 }

@@ -44,7 +44,23 @@ type Answer struct {
 	entry             *entry
 	source            string // the candidate that had the addresses
 	received, expires time.Time
+	settled           families  // those that DNS gave a verdict on
+	confirmed         time.Time // the expiry of the last answer that had no carried addresses
+	displaced         time.Time // the expiry of the last answer that had other addresses
 }
+
+// Excludes reports whether DNS has said that addr is not one of the addresses.
+// An answer whose A or AAAA query failed says nothing about that family.
+func (a *Answer) Excludes(addr netip.Addr) bool {
+	return a.settled&familyOf(addr) != 0 && !a.Has(addr)
+}
+
+// Expired reports whether the answer is past its lifetime, as a stale one is.
+func (e *Env) Expired(a *Answer) bool { return !e.now().Before(a.expires) }
+
+// Early reports whether nginx, which never asks before an answer expires, would
+// still be using the addresses that the name had before those of a.
+func (e *Env) Early(a *Answer) bool { return e.now().Before(a.displaced) }
 
 // Has reports whether addr is one of the addresses.
 func (a *Answer) Has(addr netip.Addr) bool { return slices.Contains(a.Addrs, addr) }
@@ -72,7 +88,7 @@ type entry struct {
 
 	// The rest is guarded by the resolver's lock.
 	flight     *flight
-	gone       bool // DNS has denied the name since the answer came
+	gone       bool // DNS has withdrawn the addresses since the answer came
 	usingStale bool
 	maxStale   time.Duration
 	rechecked  time.Time
@@ -97,7 +113,8 @@ func (r *Resolver) find(name string, search bool) *entry {
 	var buf [maxNameLength]byte
 	key := buf[:len(name)]
 	for i := range key {
-		if key[i] = name[i]; 'A' <= key[i] && key[i] <= 'Z' {
+		key[i] = name[i]
+		if 'A' <= key[i] && key[i] <= 'Z' {
 			key[i] += 'a' - 'A'
 		}
 	}

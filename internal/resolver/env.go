@@ -23,6 +23,8 @@ type Env struct {
 	Now func() time.Time
 	// HostsFile and ResolvConf replace /etc/hosts and /etc/resolv.conf.
 	HostsFile, ResolvConf string
+	// InterfaceAddrs replaces net.InterfaceAddrs.
+	InterfaceAddrs func() ([]net.Addr, error)
 	// Servers, if any, are asked in place of those of every resolver.
 	Servers []netip.AddrPort
 	// Redirect, if set, maps the address that a caller means to the one that is
@@ -35,6 +37,9 @@ type Env struct {
 	notice   atomic.Pointer[func(string)]
 	outcomes [outcomeCount]atomic.Uint64
 	changes  atomic.Uint64
+
+	sockets sockets
+	homes   homes
 
 	mu        sync.Mutex
 	resolvers []*Resolver
@@ -104,7 +109,7 @@ func (e *Env) LookupAtLoad(name string) ([]netip.Addr, error) {
 		if err != nil {
 			return nil, err
 		}
-		return slices.Clone(answer.Addrs), nil
+		return e.reachable(slices.Clone(answer.Addrs)), nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.Timeout)
 	defer cancel()
@@ -112,7 +117,7 @@ func (e *Env) LookupAtLoad(name string) ([]netip.Addr, error) {
 	for i, a := range addrs {
 		addrs[i] = a.Unmap()
 	}
-	return addrs, err
+	return e.reachable(addrs), err
 }
 
 // Route returns the address to dial in order to reach addr.

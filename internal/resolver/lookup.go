@@ -216,12 +216,12 @@ func (r *Resolver) fly(e *entry, f *flight, timeout time.Duration) {
 	r.env.outcomes[outcomeOf(res.code)].Add(1)
 
 	now := r.env.now()
-	if f.code = res.code; f.code == 0 {
-		f.answer = r.newAnswer(e, res, now)
+	r.mu.Lock()
+	f.code = res.code
+	if f.code == 0 {
+		f.answer = r.newAnswerLocked(e, res, old, now)
 	}
 	changed := f.answer != nil && old != nil && !slices.Equal(old.Addrs, f.answer.Addrs)
-
-	r.mu.Lock()
 	e.flight, e.failure = nil, f.code
 	e.doubted.Store(false)
 	recovered := f.answer != nil && e.usingStale
@@ -231,7 +231,7 @@ func (r *Resolver) fly(e *entry, f *flight, timeout time.Duration) {
 		e.gone, e.usingStale = false, false
 	case old == nil:
 		delete(r.table(e.search), e.name)
-	case res.denied:
+	case len(res.unsettled(old)) == 0:
 		e.gone = true
 	}
 	if changed {
@@ -249,12 +249,27 @@ func (r *Resolver) fly(e *entry, f *flight, timeout time.Duration) {
 	}
 }
 
-func (r *Resolver) newAnswer(e *entry, res result, now time.Time) *Answer {
+func (r *Resolver) newAnswerLocked(e *entry, res result, old *Answer, now time.Time) *Answer {
 	life := res.ttl
 	if r.cfg.Valid > 0 {
 		life = r.cfg.Valid
 	}
 	// nginx compares whole seconds, and keeps an answer through its last one.
 	life += time.Second - time.Duration(now.Nanosecond())
-	return &Answer{Addrs: sortAddrs(res.addrs), entry: e, source: res.source, received: now, expires: now.Add(life)}
+	a := &Answer{entry: e, source: res.source, settled: res.settled, received: now, expires: now.Add(life)}
+	a.confirmed = a.expires
+	// A family whose query failed keeps its addresses as long as a stale answer would.
+	if old != nil && old.source == res.source && !e.gone && now.Before(old.confirmed.Add(e.maxStale)) {
+		if carried := res.unsettled(old); len(carried) > 0 {
+			res.addrs, a.confirmed = append(res.addrs, carried...), old.confirmed
+		}
+	}
+	a.Addrs = sortAddrs(res.addrs)
+	if old != nil {
+		a.displaced = old.expires
+		if slices.Equal(old.Addrs, a.Addrs) {
+			a.displaced = old.displaced
+		}
+	}
+	return a
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net"
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -20,8 +19,6 @@ const (
 	// otherFamilyWait is how long addresses of one family wait for the other.
 	// Some servers never answer AAAA queries.
 	otherFamilyWait = 1500 * time.Millisecond
-	// maxDatagram is the largest UDP reply that is read, as in nginx.
-	maxDatagram = 4096
 )
 
 // resolve asks for the addresses of one absolute name, through any CNAMEs.
@@ -36,7 +33,7 @@ func (r *Resolver) resolve(ctx context.Context, name string) result {
 		}
 		target = res.alias
 	}
-	return result{code: NotFound}
+	return result{code: NotFound, settled: bothFamilies}
 }
 
 // askFamilies sends the A and AAAA queries together. Addresses of either family
@@ -58,13 +55,15 @@ func (r *Resolver) askFamilies(ctx context.Context, fqdn string) result {
 		defer time.AfterFunc(otherFamilyWait, cancel).Stop()
 	}
 	b := <-results
+	settled := a.settled | b.settled
 	if a.code == 0 && b.code == 0 {
-		return result{addrs: append(a.addrs, b.addrs...), ttl: min(a.ttl, b.ttl)}
+		return result{addrs: append(a.addrs, b.addrs...), ttl: min(a.ttl, b.ttl), settled: settled}
 	}
-	if a.weight() >= b.weight() {
-		return a
+	if a.weight() < b.weight() {
+		a = b
 	}
-	return b
+	a.settled = settled
+	return a
 }
 
 // weight ranks the results for two families by how much they tell.
@@ -102,7 +101,7 @@ func (r *Resolver) ask(ctx context.Context, fqdn string, qtype uint16) result {
 		sent++
 		go func() {
 			select {
-			case replies <- exchange(ctx, server, new(dns.Msg).SetQuestion(fqdn, qtype)):
+			case replies <- r.env.sockets.exchange(ctx, server, new(dns.Msg).SetQuestion(fqdn, qtype)):
 			case <-ctx.Done():
 			}
 		}()
@@ -124,11 +123,16 @@ func (r *Resolver) ask(ctx context.Context, fqdn string, qtype uint16) result {
 			if reply != nil {
 				res := parseReply(reply, qtype)
 				if res.code == 0 || res.code == NotFound {
+					res.settled = ipv4
+					if qtype == dns.TypeAAAA {
+						res.settled = ipv6
+					}
 					return res
 				}
 				failure = res
 			}
-			if failed++; sent < len(servers) {
+			failed++
+			if sent < len(servers) {
 				resend.Reset(delay)
 				send()
 			} else if failed == sent && failure.code != TimedOut {
@@ -136,49 +140,6 @@ func (r *Resolver) ask(ctx context.Context, fqdn string, qtype uint16) result {
 			}
 		}
 	}
-}
-
-// exchange returns the server's reply, or nil if it cannot be had.
-func exchange(ctx context.Context, server netip.AddrPort, query *dns.Msg) *dns.Msg {
-	reply := exchangeOver(ctx, "udp", server, query)
-	if reply != nil && reply.Truncated {
-		return exchangeOver(ctx, "tcp", server, query)
-	}
-	return reply
-}
-
-func exchangeOver(ctx context.Context, network string, server netip.AddrPort, query *dns.Msg) *dns.Msg {
-	// A socket for each query gives it a port that a forger has to guess.
-	socket, err := new(net.Dialer).DialContext(ctx, network, server.String())
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = socket.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	conn := &dns.Conn{Conn: socket, UDPSize: maxDatagram}
-	if conn.WriteMsg(query) != nil {
-		return nil
-	}
-	for {
-		reply, err := conn.ReadMsg()
-		switch {
-		case reply == nil && (network == "tcp" || err != dns.ErrShortRead): //nolint:errorlint // returned as it is
-			return nil
-		case reply != nil && answers(reply, query) && (err == nil || reply.Truncated && network == "udp"):
-			return reply
-		}
-	}
-}
-
-func answers(reply, query *dns.Msg) bool {
-	if !reply.Response || reply.Id != query.Id {
-		return false
-	}
-	if len(reply.Question) == 0 {
-		return reply.Truncated || reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError
-	}
-	got, asked := reply.Question[0], query.Question[0]
-	return got.Qtype == asked.Qtype && strings.EqualFold(got.Name, asked.Name)
 }
 
 func parseReply(reply *dns.Msg, qtype uint16) result {

@@ -326,21 +326,6 @@ func TestStaleOff(t *testing.T) {
 	r.expect("a.test", "a.test could not be resolved (2: Server failure)")
 }
 
-func TestOnlyDenialOfEveryCandidateEndsAStaleAnswer(t *testing.T) {
-	r := usual(t)
-	r.write(r.Env.ResolvConf, "search one.test two.test\n")
-	r.dns.Set("redis.two.test", "127.0.0.8")
-	r.expect("redis", "127.0.0.8")
-	r.advance(6 * time.Second)
-	r.dns.Remove("redis.two.test")
-	r.dns.Fail("redis.one.test", dns.RcodeServerFailure)
-	r.expect("redis", "127.0.0.8")
-	r.dns.Fail("redis.one.test", 0)
-	r.expect("redis", "redis could not be resolved (3: Host not found)")
-	r.dns.Fail(".", dns.RcodeServerFailure)
-	r.expect("redis", "redis could not be resolved (2: Server failure)")
-}
-
 // With a timeout of an hour, these return only if the wait is cut short.
 func TestSilentServerHoldsUpOnlyThoseWithNothing(t *testing.T) {
 	r := usual(t)

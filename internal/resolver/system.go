@@ -2,8 +2,10 @@ package resolver
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -69,4 +71,40 @@ func readHosts(path, name string) []netip.Addr {
 		}
 	}
 	return addrs
+}
+
+// reachable drops the IPv6 addresses on a host without IPv6, unless there are no
+// others. Container runtimes write "::1 localhost" into the hosts file regardless.
+func (e *Env) reachable(addrs []netip.Addr) []netip.Addr {
+	if !slices.ContainsFunc(addrs, netip.Addr.Is4) || !slices.ContainsFunc(addrs, netip.Addr.Is6) || e.hasIPv6() {
+		return addrs
+	}
+	return slices.DeleteFunc(addrs, netip.Addr.Is6)
+}
+
+// hasIPv6 judges as the C library does for nginx's AI_ADDRCONFIG: ::1 counts
+// only on a host that has nothing but its loopback addresses.
+func (e *Env) hasIPv6() bool {
+	list := net.InterfaceAddrs
+	if e.InterfaceAddrs != nil {
+		list = e.InterfaceAddrs
+	}
+	own, err := list()
+	if err != nil {
+		return true
+	}
+	loopback6, other4 := false, false
+	for _, addr := range own {
+		network, ok := addr.(*net.IPNet)
+		switch {
+		case !ok:
+		case network.IP.To4() != nil:
+			other4 = other4 || !network.IP.Equal(net.IPv4(127, 0, 0, 1))
+		case network.IP.IsLoopback():
+			loopback6 = true
+		default:
+			return true
+		}
+	}
+	return loopback6 && !other4
 }

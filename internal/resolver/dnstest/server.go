@@ -25,12 +25,16 @@ type Server struct {
 	ttl     uint32
 	silent  bool
 	delay   time.Duration
+
+	typeRcodes map[dns.Question]int
+	ignored    map[string]bool
 }
 
 // Start starts a server that lasts as long as the test. Its TTL is five minutes.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{records: map[string][]dns.RR{}, rcodes: map[string]int{}, queries: map[dns.Question]int{}, ttl: 300}
+	s.typeRcodes, s.ignored = map[dns.Question]int{}, map[string]bool{}
 	for attempt := 0; ; attempt++ {
 		tcp, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -92,6 +96,14 @@ func (s *Server) Fail(name string, rcode int) {
 	s.update(func() { s.rcodes[dns.CanonicalName(name)] = rcode })
 }
 
+// FailType is Fail for one name's queries of one type.
+func (s *Server) FailType(name string, qtype uint16, rcode int) {
+	s.update(func() { s.typeRcodes[dns.Question{Name: dns.CanonicalName(name), Qtype: qtype}] = rcode })
+}
+
+// Ignore makes the server drop the queries for one name.
+func (s *Server) Ignore(name string) { s.update(func() { s.ignored[dns.CanonicalName(name)] = true }) }
+
 // SetTTL sets the TTL of all records.
 func (s *Server) SetTTL(seconds uint32) { s.update(func() { s.ttl = seconds }) }
 
@@ -118,8 +130,8 @@ func (s *Server) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	s.mu.Lock()
 	s.queries[dns.Question{Name: name, Qtype: q.Qtype}]++
 	records, exists := s.records[name]
-	reply.Rcode = max(s.rcodes["."], s.rcodes[name])
-	silent, delay, ttl := s.silent, s.delay, s.ttl
+	reply.Rcode = max(s.rcodes["."], s.rcodes[name], s.typeRcodes[dns.Question{Name: name, Qtype: q.Qtype}])
+	silent, delay, ttl := s.silent || s.ignored[name], s.delay, s.ttl
 	s.mu.Unlock()
 
 	if silent {
