@@ -31,6 +31,8 @@ type Request struct {
 	// connections are open. It counts only for the call that makes the pool.
 	Backlog int
 	Queue   bool
+	// Observer may be nil.
+	Observer Observer
 }
 
 // A job is a blocking call that is rare enough to afford a context.
@@ -63,11 +65,15 @@ func (s *Socket) Connect(c Caller, req *Request) error {
 	if err != nil {
 		s.Close()
 		c.Failed()
+		s.observed.failed()
 	}
 	return err
 }
 
 func (s *Socket) connect(c Caller, req *Request) error {
+	if fault := s.observe(req); fault != NoFault {
+		return s.actOut(fault, req.Host)
+	}
 	pooled, turn, err := s.lease.acquire(req)
 	if turn != nil {
 		pooled, err = s.awaitTurn(c, turn, req)
@@ -202,6 +208,7 @@ func (s *Socket) Keepalive(idle time.Duration, size int) error {
 		s.Close()
 		return ErrDubious
 	}
+	s.observed.kept(idle)
 	s.lease.giveBack(s.detach(), idle, size)
 	return nil
 }

@@ -178,7 +178,8 @@ func (l *lease) giveBack(c *conn, idleFor time.Duration, size int) {
 	l.pools.mu.Lock()
 	defer l.pools.mu.Unlock()
 	p := l.pool
-	if l.pool = nil; p != nil {
+	l.pool = nil
+	if p != nil {
 		p.active--
 	} else {
 		p = l.findLocked(max(size, 1), -1)
@@ -224,7 +225,8 @@ func (p *pool) serve(c *conn) bool {
 // take returns the connection that was used last, or nil.
 func (p *pool) take() *conn {
 	for c := p.newest; c != nil; c = p.newest {
-		if p.unlink(c); c.Unpark() {
+		p.unlink(c)
+		if c.Unpark() {
 			return c
 		}
 		c.close()

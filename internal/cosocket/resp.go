@@ -44,6 +44,7 @@ func (s *Socket) sending(c Caller, data []byte) {
 		return
 	}
 	s.conn.watcher.sent(data)
+	s.observed.sent(s.conn, data)
 	if s.SpeaksRedis() {
 		c.Redis().Sent()
 	}
@@ -56,6 +57,9 @@ func (s *Socket) received(c Caller) {
 	r.buf = r.buf[:had+r.n]
 	if s.conn != nil {
 		s.conn.watcher.replied(r.buf[had:], c.Redis())
+		if r.n > 0 {
+			s.observed.received(s.conn)
+		}
 	}
 }
 

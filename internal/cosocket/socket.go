@@ -94,6 +94,7 @@ type Socket struct {
 	stream   Stream // nil when closed
 	conn     *conn  // the stream, unless that is a request's
 	lease    lease
+	observed *observation
 	in       reader
 	out      writer
 
@@ -186,6 +187,7 @@ func (s *Socket) failure(c Caller, err error, direction, call string) error {
 	reason := reasonFor(err)
 	if reason != ErrTimeout || !s.Patient { //nolint:errorlint // reasonFor returns it bare
 		c.Failed()
+		s.observed.failed()
 	}
 	if errors.Is(reason, ErrTimeout) {
 		s.logError(c, "lua tcp socket "+direction+" timed out")

@@ -90,6 +90,11 @@ func (u *underTLS) drained(layer *tls.Conn) bool {
 // failure the socket is closed.
 func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
 	conn := s.conn
+	if _, frozen := s.stream.(silence); frozen {
+		s.Close()
+		c.Failed()
+		return nil, ErrTimeout
+	}
 	if conn == nil || s.in.closed || s.out.closed {
 		return nil, ErrClosed
 	}
@@ -100,6 +105,7 @@ func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
 		if err := s.handshake(c, conn, h); err != nil {
 			s.Close()
 			c.Failed()
+			s.observed.failed()
 			return nil, err
 		}
 	}

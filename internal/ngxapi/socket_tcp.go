@@ -104,6 +104,9 @@ func connectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, 
 	c := callerOf(L)
 	scope := c.env().Scope()
 	req := cosocket.Request{Settings: SocketSettings.Of(scope), Names: scope.Names(), Pools: poolsOf(L), Host: host}
+	if run := movesOf(c.task); run != nil {
+		req.Observer = run
+	}
 	if options != nil {
 		readPoolOptions(L, &req, options, arg)
 	}

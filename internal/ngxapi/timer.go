@@ -9,6 +9,7 @@ import (
 	"gateway/internal/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/moves"
 )
 
 func timerRows() []Row {
@@ -45,7 +46,12 @@ func sleep(L *lua.LState) int {
 	if delay < 0 {
 		return lval.Errorf(L, `invalid sleep duration "%d"`, delay.Milliseconds())
 	}
-	luart.TaskOf(L).Sleep(delay)
+	task := luart.TaskOf(L)
+	if run := movesOf(task); run != nil {
+		run.Sleep(delay, task.Sleep)
+	} else {
+		task.Sleep(delay)
+	}
 	return 0
 }
 
@@ -58,7 +64,7 @@ func addTimer(L *lua.LState, repeat bool) int {
 		return lval.Error(L, "delay cannot be zero")
 	}
 	fn, env := luart.CheckLuaFunction(L, 2), EnvOf(L)
-	origin := &timerOrigin{scope: env.Scope()}
+	origin := &timerOrigin{scope: env.Scope(), series: seriesOf(L, fn, repeat)}
 	if r := env.Request; r != nil {
 		origin.context = ", client: " + r.RemoteText + ", server: " + r.Address.Spec.String()
 	} else if parent, ok := luart.TaskOf(L).Source.(*timerRun); ok {
@@ -75,6 +81,7 @@ func addTimer(L *lua.LState, repeat bool) int {
 type timerOrigin struct {
 	scope   *httpcore.Scope
 	context string
+	series  *moves.Timer
 }
 
 // timerRun is one run's surroundings, and the source of its log lines.
@@ -82,11 +89,14 @@ type timerRun struct {
 	*timerOrigin
 	env    Env
 	number uint64
+	moves  *moves.Run
+	task   *luart.Task // set by movesOf
 }
 
 // Prepare implements luart.TimerHost.
 func (o *timerOrigin) Prepare(call *luart.Call) {
 	run := &timerRun{timerOrigin: o, env: Env{Block: o.scope}, number: ConfigOf(o.scope.Config).NextLogNumber()}
+	run.moves = o.series.Start(run)
 	call.Log, call.Source, call.Host = o.scope.Log, run, &run.env
 }
 

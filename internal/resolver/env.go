@@ -92,7 +92,7 @@ func (e *Env) System() *Resolver {
 
 // Defaults returns the settings of a scope that has no resolver directives.
 func (e *Env) Defaults() Settings {
-	s := Settings{Env: e, Timeout: 30 * time.Second, Follow: true, Search: true, Stale: time.Minute}
+	s := Settings{Env: e, Timeout: 30 * time.Second, Follow: true, Search: true, Stale: time.Minute, ReportMoves: true}
 	if e.Fallback {
 		s.Resolver = e.System()
 	}

@@ -28,6 +28,8 @@ type Settings struct {
 	Search   bool          // resolver_search
 	Stale    time.Duration // resolver_stale
 	Wait     time.Duration // resolver_wait
+
+	ReportMoves bool // resolver_report_moves
 }
 
 // key drops the trailing dot of name, which turns the search off.
