@@ -128,7 +128,7 @@ func TestRowFollowsAMoveThatRequestsMadeFirst(t *testing.T) {
 			ngx.timer.at(0, function() beat() ngx.timer.at(0, tick) end)
 		}
 		server {
-			listen {{addr}};
+			listen 127.0.0.1:{{port}};
 			location /call { content_by_lua_block { ngx.print(package.loaded.call("ping")) } }
 			location /go { content_by_lua_block { ngx.shared.flags:set("go", true) } }
 		}`))

@@ -98,7 +98,7 @@ func pooledRedisCommand(L *lua.LState, name string, first int) int {
 		}
 	}
 	client := checkPooledRedis(L)
-	return awaitRedis(L, name, tracePooledRedis(L, command), func(ctx context.Context) redisclient.Reply {
+	return awaitRedis(L, name, client, []redisclient.Command{command}, func(ctx context.Context) redisclient.Reply {
 		if name == "eval" && len(command) > 1 {
 			return client.Eval(ctx, command)
 		}
@@ -110,7 +110,7 @@ func commitRedisBatch(L *lua.LState) int {
 	batch := lval.CheckUserData[*redisBatch](L, 1, "gateway.redis pipeline")
 	commands := batch.commands
 	batch.commands = nil
-	return awaitRedis(L, "pipeline", tracePooledRedis(L, commands...), func(ctx context.Context) redisclient.Reply {
+	return awaitRedis(L, "pipeline", batch.client, commands, func(ctx context.Context) redisclient.Reply {
 		return batch.client.Batch(ctx, commands, batch.atomic)
 	})
 }
@@ -120,12 +120,14 @@ type cancelWait struct{ cancel context.CancelFunc }
 
 func (c *cancelWait) Interrupt() { c.cancel() }
 
-func awaitRedis(L *lua.LState, name string, span *redisSpan, call func(context.Context) redisclient.Reply) int {
+func awaitRedis(L *lua.LState, name string, client *redisclient.Client, commands []redisclient.Command, call func(context.Context) redisclient.Reply) int {
 	task := CheckPhase(L, luart.Yieldable)
+	span, observer := tracePooledRedis(L, commands...), observeRedis(L, client, commands)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var reply redisclient.Reply
-	task.Wait(luart.Wait{On: &cancelWait{cancel}, Op: "gateway.redis " + name}, func() { reply = call(ctx) })
+	task.Wait(luart.Wait{On: &cancelWait{cancel}, Op: "gateway.redis " + name}, func() { reply = observer.call(ctx, call) })
+	observer.ended(reply)
 	if reply.Failure != nil {
 		task.SocketFailed()
 		span.end(lua.LString(reply.Failure.Error()))
