@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"gateway/internal/cosocket"
 	"gateway/internal/netio"
 	"gateway/internal/resolver"
@@ -141,6 +143,18 @@ func TestWhichMovesAreReported(t *testing.T) {
 				t.Errorf("faults %v, want %v; hastened %d times", got, want, r.hastened)
 			}
 		})
+	}
+}
+
+func TestReconnectByAStaleAnswerIsReportedOnce(t *testing.T) {
+	r := newRig(t, answering)
+	r.run("SET row x", "SET beat 1")
+	r.dns.Fail(".", dns.RcodeServerFailure)
+	r.names.Stale = time.Hour
+	r.moveTo(false, "127.0.0.2")
+	got := []cosocket.Fault{r.run("SET beat 2"), r.run("SET beat 3"), r.run("SET row x", "SET beat 4"), r.run("SET beat 5"), r.run("SET beat 6")}
+	if !slices.Equal(got, []cosocket.Fault{0, cosocket.Refusal, 0, 0, 0}) {
+		t.Error(got)
 	}
 }
 

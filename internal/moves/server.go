@@ -68,7 +68,7 @@ func (r *Run) reached(link cosocket.Link) *server {
 	case addr == s.addr:
 		// Without the stale answer this connect would have failed, and the server
 		// that dropped the pooled connection may have restarted.
-		if !link.Reused && s.pooled() && s.outage != answer && s.move == nil && link.Names.Env.Expired(answer) {
+		if !link.Reused && s.pooled() && s.outage != answer && s.move == nil && answer.Stale() {
 			s.outage = answer
 			r.suspect(s, link, reconnected)
 		}

@@ -36,7 +36,7 @@ func newResolver(env *Env, cfg Config) *Resolver {
 	return &Resolver{env: env, cfg: cfg, exact: map[string]*entry{}, searched: map[string]*entry{}}
 }
 
-// An Answer is the result of one successful lookup. It never changes.
+// An Answer is the result of one successful lookup. Its addresses never change.
 type Answer struct {
 	// Addrs is sorted and not empty. Callers must not modify it.
 	Addrs []netip.Addr
@@ -47,6 +47,7 @@ type Answer struct {
 	settled           families  // those that DNS gave a verdict on
 	confirmed         time.Time // the expiry of the last answer that had no carried addresses
 	displaced         time.Time // the expiry of the last answer that had other addresses
+	stale             atomic.Bool
 }
 
 // Excludes reports whether DNS has said that addr is not one of the addresses.
@@ -55,8 +56,8 @@ func (a *Answer) Excludes(addr netip.Addr) bool {
 	return a.settled&familyOf(addr) != 0 && !a.Has(addr)
 }
 
-// Expired reports whether the answer is past its lifetime, as a stale one is.
-func (e *Env) Expired(a *Answer) bool { return !e.now().Before(a.expires) }
+// Stale reports whether the answer has stood in for a lookup that failed after its expiry.
+func (a *Answer) Stale() bool { return a.stale.Load() }
 
 // Early reports whether nginx, which never asks before an answer expires, would
 // still be using the addresses that the name had before those of a.

@@ -164,6 +164,7 @@ func (r *Resolver) fallBack(e *entry, stale time.Duration, code Code) *Answer {
 	r.mu.Unlock()
 
 	if isStale {
+		a.stale.Store(true)
 		r.env.outcomes[outcomeStale].Add(1)
 	}
 	if starts {
