@@ -115,9 +115,11 @@ func TestSecondPassOfUnbufferedUpload(t *testing.T) {
 	g.WaitLog("passed on without buffering, and cannot be read again")
 	g.Do("PUT", "/page", large).Expect(200, "/echo/ role= body=")
 	g.Do("PUT", "/unreached", large).Expect(200, "100000")
-	conn := g.Dial()
-	_, _ = io.WriteString(conn, "PUT /limited HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"+
-		"2000\r\n"+large[:0x2000]+"\r\n0\r\n\r\n")
+	// Waiting for the 100 makes sure that the body is streamed, and not stored.
+	conn, interim := g.Dial(), make([]byte, len("HTTP/1.1 100 Continue\r\n\r\n"))
+	_, _ = io.WriteString(conn, "PUT /limited HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
+	_, _ = io.ReadFull(conn, interim)
+	_, _ = io.WriteString(conn, "3\r\nabc\r\n0\r\n\r\n")
 	if reply, _ := io.ReadAll(conn); !strings.HasPrefix(string(reply), "HTTP/1.1 413") {
 		t.Errorf("a body beyond the second location's limit: got %.40q", reply)
 	}
@@ -148,4 +150,17 @@ func TestUpstreamSeenByScripts(t *testing.T) {
 		t.Errorf("the tunnel gave %q", got)
 	}
 	g.WaitLog("last: true")
+}
+
+func TestUnusedLogFormatCachesNothing(t *testing.T) {
+	t.Parallel()
+	const script = `location / { content_by_lua_block {
+		local before = ngx.var.http_referer
+		ngx.req.set_header("Referer", "new")
+		ngx.print(before, " ", ngx.var.http_referer)
+	} }`
+	for format, want := range map[string]string{"short": "old new", "combined": "old old"} {
+		g := harness.Start(t, harness.Server(script, "log_format short $status; access_log logs/access.log "+format+";"))
+		g.Get("/", "Referer: old").Expect(200, want)
+	}
 }

@@ -5,12 +5,14 @@ package accesslog
 
 import (
 	"io"
-	"os"
 	"strings"
 	"sync"
+	"syscall"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
+	"gateway/internal/httphead"
+	"gateway/internal/modules/static"
 	conf "gateway/internal/nginxconf"
 	"gateway/internal/wholelines"
 )
@@ -66,11 +68,21 @@ func Module() *httpcore.Module {
 func stateOf(l *httpcore.Loader) *state {
 	s := shared.Of(l.Config)
 	if s.formats == nil {
-		text, _ := l.Template(combined) // a constant that compiles
-		s.formats = map[string]*format{"combined": {text.Parts, escapeDefault}}
+		s.formats = map[string]*format{"combined": {}}
 		s.batches = map[*errlog.File]*batch{}
 	}
 	return s
+}
+
+// formatNamed returns a format, or nil. The built-in one is compiled only if it is
+// used, since a variable that the configuration refers to keeps its first value.
+func formatNamed(l *httpcore.Loader, name string) *format {
+	f := stateOf(l).formats[name]
+	if name == "combined" && f.parts == nil {
+		text, _ := l.Template(combined) // a constant that compiles
+		f.parts = text.Parts
+	}
+	return f
 }
 
 func attach(l *httpcore.Loader, s *httpcore.Scope) error {
@@ -86,7 +98,7 @@ func attach(l *httpcore.Loader, s *httpcore.Scope) error {
 			if err != nil {
 				return err
 			}
-			st.usual = &log{format: st.formats["combined"], sink: sink}
+			st.usual = &log{format: formatNamed(l, "combined"), sink: sink}
 		}
 		logs = []*log{st.usual}
 	}
@@ -111,7 +123,7 @@ func setAccessLog(l *httpcore.Loader, n *conf.Node) error {
 	if len(n.Args) > 1 {
 		name = n.Args[1]
 	}
-	one := &log{format: stateOf(l).formats[name]}
+	one := &log{format: formatNamed(l, name)}
 	if one.format == nil {
 		return n.Errorf(`unknown log format "%s"`, name)
 	}
@@ -173,9 +185,26 @@ func (one *log) record(r *httpcore.Request) {
 	}
 }
 
+// rootExists is the test by which nginx keeps clients from making a log for every
+// name that they send, as with `root /sites/$host` and `access_log logs/$host.log`.
+func rootExists(r *httpcore.Request) bool {
+	root := r.DocumentRoot()
+	info, err := static.Stat(r, root)
+	if err == nil && !info.IsDir() {
+		err = syscall.ENOTDIR
+	}
+	if err != nil {
+		r.Logf(errlog.Error, `testing "%s" existence failed %s`, httphead.EscapeValue(root), errlog.Errno(err))
+	}
+	return err == nil
+}
+
 // appendToFile opens the file for each line, as the serving user, as nginx does.
 func appendToFile(r *httpcore.Request, path string, line []byte) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if r.Scope.RootVaries() && !rootExists(r) {
+		return
+	}
+	file, err := static.OpenToAppend(r, path)
 	if err != nil {
 		r.Logf(errlog.Crit, `open() "%s" failed %s`, path, errlog.Errno(err))
 		return
