@@ -2,13 +2,15 @@ module gateway
 
 go 1.26.0
 
+// OpenSSL takes certificates with a negative serial number, and appliances make them.
+godebug x509negativeserial=1
+
 require (
 	github.com/alicebob/miniredis/v2 v2.40.0
 	github.com/fsnotify/fsnotify v1.10.1
 	github.com/go-rod/rod v0.116.2
 	github.com/klauspost/compress v1.20.4
 	github.com/miekg/dns v1.1.73
-	github.com/pires/go-proxyproto v0.15.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/valyala/fasthttp v1.80.0

@@ -29,7 +29,7 @@ func issue(name string, by *identity, start time.Duration) *identity {
 	template := &x509.Certificate{
 		SerialNumber: must(rand.Int(rand.Reader, big.NewInt(1<<62))), Subject: pkix.Name{CommonName: name},
 		NotBefore: time.Now().Add(start), NotAfter: time.Now().Add(start + 2*time.Hour),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}
 	if by == nil {
 		by = &identity{template, key}
@@ -37,7 +37,7 @@ func issue(name string, by *identity, start time.Duration) *identity {
 	return &identity{must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, template, by.cert, public, by.key)))), key}
 }
 
-func (id *identity) revoking(certs ...*x509.Certificate) []*x509.RevocationList {
+func (id *identity) revoking(certs ...*x509.Certificate) []*CRL {
 	list := &x509.RevocationList{Number: big.NewInt(1), NextUpdate: time.Now().Add(time.Hour)}
 	for _, cert := range certs {
 		list.RevokedCertificateEntries = append(list.RevokedCertificateEntries,
@@ -70,7 +70,7 @@ func TestVerify(t *testing.T) {
 		"not revoked":    {Trust{Roots: roots, CRLs: root.revoking()}, chain{direct}, nil},
 		"revoked":        {Trust{Roots: roots, CRLs: root.revoking(direct)}, chain{direct}, errRevoked},
 		"forged list":    {Trust{Roots: roots, CRLs: issue("root", nil, -time.Hour).revoking()}, chain{direct}, errNoCRL},
-		"revoked issuer": {Trust{roots, append(middle.revoking(), root.revoking(middle.cert)...), 1}, chain{leaf, middle.cert}, errRevoked},
+		"revoked issuer": {Trust{roots, append(middle.revoking(), root.revoking(middle.cert)...), 1, 0}, chain{leaf, middle.cert}, errRevoked},
 	} {
 		if got := c.trust.Verify(c.peer, x509.ExtKeyUsageServerAuth); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
@@ -80,7 +80,7 @@ func TestVerify(t *testing.T) {
 
 func TestMatchesHost(t *testing.T) {
 	t.Parallel()
-	old := &x509.Certificate{Subject: pkix.Name{CommonName: "*.a.test"}}
+	old := issue("*.a.test", nil, 0).cert
 	modern := &x509.Certificate{Subject: old.Subject, DNSNames: []string{"b.test"}}
 	if !MatchesHost(old, "x.a.test") || MatchesHost(old, "x.y.a.test") || MatchesHost(modern, "x.a.test") || !MatchesHost(modern, "B.test") {
 		t.Error("wrong match")

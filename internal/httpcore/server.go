@@ -9,6 +9,7 @@ import (
 	"gateway/internal/errlog"
 	"gateway/internal/httphead"
 	"gateway/internal/nginxconf"
+	"gateway/internal/tlsopt"
 )
 
 // VirtualServer is a server block.
@@ -18,8 +19,9 @@ type VirtualServer struct {
 	Scope *Scope
 
 	// TLS is set by the ssl module if the server has a certificate. Handshakes
-	// use it as it is, or a clone when there is a hook below.
-	TLS *tls.Config
+	// use a clone, completed by TLSPolicy and the hooks below.
+	TLS       *tls.Config
+	TLSPolicy tlsopt.Policy
 	// ChooseCertificates is set when certificates are named by variables. Its request has no head.
 	ChooseCertificates func(*Request) ([]tls.Certificate, error)
 	// RejectHandshake is ssl_reject_handshake.
@@ -41,7 +43,7 @@ type Handshake struct {
 	Scope *Scope
 	// Edits are applied, in order, to a clone of the chosen server's TLS configuration.
 	Edits []func(*tls.Config)
-	// Trust becomes that of the TLSState. A negative Depth stands for ssl_verify_depth.
+	// Trust becomes that of the TLSState. No Roots and a negative Depth stand for the server's.
 	Trust *certcheck.Trust
 	// Gone reports whether the client has hung up.
 	Gone func() bool
@@ -132,10 +134,18 @@ func (s *VirtualServer) HasName(host string) bool {
 // Server returns the server for a lower-case host name, or the default one. The
 // captures of a regex name go to r, which may be nil.
 func (a *Address) Server(host string, r *Request) *VirtualServer {
-	t := &a.names
-	if len(a.servers) == 1 && len(t.regexes) == 0 {
+	if len(a.servers) == 1 && len(a.names.regexes) == 0 {
 		return a.Default
 	}
+	if server := a.Named(host, r); server != nil {
+		return server
+	}
+	return a.Default
+}
+
+// Named is like Server, but returns nil if no server_name matches.
+func (a *Address) Named(host string, r *Request) *VirtualServer {
+	t := &a.names
 	if server, found := t.Find(host); found {
 		return server
 	}
@@ -144,7 +154,7 @@ func (a *Address) Server(host string, r *Request) *VirtualServer {
 			return candidate.server
 		}
 	}
-	return a.Default
+	return nil
 }
 
 // NormalizeHost gives the lower-case name in a Host header, without its port and

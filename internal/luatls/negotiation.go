@@ -69,16 +69,10 @@ func (n *Negotiation) SetVersions(lowest, highest uint16) { n.lowest, n.highest 
 // VerifyClient asks for a client certificate, naming the issuers in offered. As
 // in nginx the handshake goes on whatever comes, and $ssl_client_verify tells.
 func (n *Negotiation) VerifyClient(offered, trusted []*x509.Certificate, depth int) {
-	n.clientCAs = poolOf(offered)
-	n.Trust = &certcheck.Trust{Roots: poolOf(slices.Concat(offered, trusted)), Depth: depth}
-}
-
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, c := range certificates {
-		pool.AddCert(c)
+	n.clientCAs, n.Trust = certcheck.NewBundle(offered).Pool(), &certcheck.Trust{Depth: depth}
+	if len(offered)+len(trusted) > 0 {
+		n.Trust.Roots = certcheck.NewBundle(slices.Concat(offered, trusted))
 	}
-	return pool
 }
 
 // Apply puts the script's choices into the configuration of this one handshake.

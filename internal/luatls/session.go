@@ -27,7 +27,8 @@ func (s *Session) Restore(serialized []byte) (err error) {
 // PreferTLS12 stops at TLS 1.2, as nginx 1.22 does by default, so that session
 // handlers written for it still run. A script's choice of versions stands.
 func (n *Negotiation) PreferTLS12(config *tls.Config) {
-	if n.highest == 0 && slices.Contains(n.Hello.SupportedVersions, tls.VersionTLS12) {
+	if n.highest == 0 && config.MinVersion <= tls.VersionTLS12 && config.MaxVersion >= tls.VersionTLS12 &&
+		slices.Contains(n.Hello.SupportedVersions, tls.VersionTLS12) {
 		config.MaxVersion, n.lowest, n.highest = tls.VersionTLS12, config.MinVersion, tls.VersionTLS12
 	}
 }

@@ -1,5 +1,6 @@
 // Package tlsopt turns OpenSSL's names for protocols, ciphers and curves into
-// crypto/tls's numbers, and back. It opens no files and no sockets.
+// crypto/tls's numbers, and back. It also owns which sessions a server resumes.
+// It opens no files and no sockets.
 package tlsopt
 
 import (

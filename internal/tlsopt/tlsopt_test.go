@@ -14,7 +14,7 @@ func TestCiphers(t *testing.T) {
 		"kRSA:-AES128:-SHA1:AES128-SHA@STRENGTH":         "AES256-GCM-SHA384 AES128-SHA",
 		"RC4:+HIGH":                                      "",
 	} {
-		ids, err := Ciphers(list)
+		ids, _, err := Ciphers(list)
 		var names []string
 		for _, id := range ids {
 			names = append(names, CipherName(id))

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,8 +19,6 @@ type Generation struct {
 	users            atomic.Int64
 	draining, closed atomic.Bool
 	idle             httpcore.Signal
-
-	tlsConfigs sync.Map // of tlsVariant to *tls.Config
 }
 
 func newGeneration(s *Server, c *httpcore.Config) *Generation {

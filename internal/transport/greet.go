@@ -1,16 +1,13 @@
 package transport
 
 import (
-	"bufio"
 	"bytes"
-	"net"
-	"net/netip"
+	"errors"
 	"time"
-
-	"github.com/pires/go-proxyproto"
 
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
+	"gateway/internal/proxyheader"
 )
 
 // greeting is what a new connection turns out to speak.
@@ -44,7 +41,7 @@ func (x *exchange) greet(b *binding) greeting {
 		if first := x.unread()[0]; first != handshakeRecord && first&0x80 == 0 {
 			return speaksHTTP1 // to be told that this is an HTTPS port
 		}
-		return x.handshake(b, address)
+		return x.handshake(address)
 	}
 	for (address.HTTP2 || core.HTTP2) && !bytes.HasPrefix(x.unread(), []byte(http2Preface)) {
 		if !bytes.HasPrefix([]byte(http2Preface), x.unread()) {
@@ -61,22 +58,20 @@ func (x *exchange) greet(b *binding) greeting {
 }
 
 func (x *exchange) readProxyHeader(address *httpcore.Address) bool {
-	reader := bufio.NewReader(x.conn.socket)
-	header, err := proxyproto.Read(reader)
-	if err != nil {
-		if !x.conn.socket.HungUp() {
-			x.conn.logf(address, errlog.Error, "reading PROXY protocol", "broken header: %v", err)
+	header, err := proxyheader.Parse(x.unread())
+	for errors.Is(err, proxyheader.ErrIncomplete) {
+		if x.fill() != nil {
+			return false
 		}
+		header, err = proxyheader.Parse(x.unread())
+	}
+	if err != nil {
+		x.conn.logf(address, errlog.Error, "reading PROXY protocol", "%v", err)
 		return false
 	}
-	if source, destination, ok := header.TCPAddrs(); ok {
-		x.conn.info.Proxy = &httpcore.ProxyHeader{Source: unmapped(source), Destination: unmapped(destination)}
+	if header.Source.IsValid() {
+		x.conn.info.Proxy = &httpcore.ProxyHeader{Source: header.Source, Destination: header.Destination}
 	}
-	rest, _ := reader.Peek(reader.Buffered()) // what is buffered can always be had
-	x.in = append(x.in, rest...)
+	x.taken += header.Length
 	return true
-}
-
-func unmapped(addr *net.TCPAddr) netip.AddrPort {
-	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), addr.AddrPort().Port())
 }

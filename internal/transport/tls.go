@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -43,14 +44,13 @@ func (c *replayConn) Read(p []byte) (int, error) {
 // handshake is what chooseTLS needs to know, and what it decides.
 type handshake struct {
 	conn    *conn
-	gen     *Generation
 	address *httpcore.Address
 	state   httpcore.TLSState
 }
 
-func (x *exchange) handshake(b *binding, address *httpcore.Address) greeting {
+func (x *exchange) handshake(address *httpcore.Address) greeting {
 	c := x.conn
-	h := &handshake{conn: c, gen: b.gen, address: address}
+	h := &handshake{conn: c, address: address}
 	secure := &secureConn{under: replayConn{Conn: c.socket, ahead: x.takeUnread(), handshake: h}}
 	secure.Conn = tls.Server(&secure.under, c.listener.server.tls)
 	err := secure.Handshake()
@@ -97,16 +97,33 @@ func chooseTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			return nil, err
 		}
 	}
-	config := h.gen.tlsConfig(h.address, server)
-	if len(hooked.Edits) > 0 {
-		config = config.Clone()
-		for _, edit := range hooked.Edits {
-			edit(config)
-		}
-	}
 	h.state.Server, h.state.Trust = server, hooked.Trust
-	return config, nil
+	return h.config(server, hooked), nil
 }
+
+// config is the TLS configuration of this one handshake.
+func (h *handshake) config(server *httpcore.VirtualServer, hooked *httpcore.Handshake) *tls.Config {
+	config := &tls.Config{} // with no certificate, which fails the handshake
+	if base := cmp.Or(server.TLS, h.address.Default.TLS); base != nil {
+		config = base.Clone()
+	}
+	config.NextProtos = applicationProtocols[1:]
+	if h.address.HTTP2 || server.Scope.Core.HTTP2 {
+		config.NextProtos = applicationProtocols
+	}
+	policy := server.TLSPolicy.Under(h.address.Default.TLSPolicy)
+	config.MinVersion, config.MaxVersion, config.CurvePreferences = policy.Lowest, policy.Highest, policy.Curves
+	for _, edit := range hooked.Edits {
+		edit(config)
+	}
+	if hooked.Trust != nil && hooked.Trust.Roots != nil {
+		policy.Bind(hooked.Trust.Roots.Digest[:])
+	}
+	policy.GuardSessions(config, h.conn.listener.server.tls, time.Now)
+	return config
+}
+
+var applicationProtocols = []string{"h2", "http/1.1", "http/1.0"}
 
 // chooseCertificates evaluates certificate paths that have variables.
 func (h *handshake) chooseCertificates(server *httpcore.VirtualServer, hooked *httpcore.Handshake) error {
@@ -137,33 +154,6 @@ func serverOf(address *httpcore.Address, serverName string) *httpcore.VirtualSer
 		return address.Server(name, nil)
 	}
 	return address.Default
-}
-
-type tlsVariant struct {
-	base  *tls.Config
-	http2 bool
-}
-
-// tlsConfig is the server's TLS configuration, with the protocols of the address.
-func (g *Generation) tlsConfig(address *httpcore.Address, server *httpcore.VirtualServer) *tls.Config {
-	variant := tlsVariant{server.TLS, address.HTTP2 || server.Scope.Core.HTTP2}
-	if variant.base == nil {
-		variant.base = address.Default.TLS
-	}
-	if known, ok := g.tlsConfigs.Load(variant); ok {
-		config, _ := known.(*tls.Config)
-		return config
-	}
-	config := &tls.Config{} // with no certificate, which fails the handshake
-	if variant.base != nil {
-		config = variant.base.Clone()
-	}
-	config.NextProtos = []string{"http/1.1", "http/1.0"}
-	if variant.http2 {
-		config.NextProtos = slices.Insert(config.NextProtos, 0, "h2")
-	}
-	g.tlsConfigs.Store(variant, config)
-	return config
 }
 
 // adopt carries a TLS connection over to a new configuration, which judges its

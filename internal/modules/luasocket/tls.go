@@ -1,12 +1,11 @@
 package luasocket
 
 import (
-	"crypto/tls"
-
 	"gateway/internal/certcheck"
 	"gateway/internal/cosocket"
 	"gateway/internal/errlog"
 	"gateway/internal/httpcore"
+	"gateway/internal/modules/ssl"
 	"gateway/internal/nginxconf"
 	"gateway/internal/ngxapi"
 	"gateway/internal/tlsopt"
@@ -21,19 +20,21 @@ type identityFiles struct {
 
 var identities = httpcore.NewSettings(func(f *identityFiles, _ *httpcore.Scope) { f.last = nil })
 
+var protocolNames = httpcore.NewSettings[[]string](nil)
+
 func tlsOf(l *httpcore.Loader) *cosocket.TLSSettings { return &ngxapi.SocketSettings.Of(l.Scope).TLS }
 
 func tlsDirectives() []httpcore.Directive {
 	const in = nginxconf.AnyHTTP
 	return []httpcore.Directive{
-		{Name: "lua_ssl_protocols", In: in, Args: nginxconf.AtLeast(1), Default: "TLSv1 TLSv1.1 TLSv1.2 TLSv1.3",
+		{Name: "lua_ssl_protocols", In: in, Args: nginxconf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
 			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
-				tlsOf(l).MinVersion, tlsOf(l).MaxVersion, err = tlsopt.Protocols(n.Args)
+				tlsOf(l).MinVersion, tlsOf(l).MaxVersion, err = ssl.AddProtocols(l, n, protocolNames.Of(l.Scope))
 				return err
 			}},
 		{Name: "lua_ssl_ciphers", In: in, Args: nginxconf.Takes(1), Support: nginxconf.Partial, Note: "Keeps the suites that Go has.",
 			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
-				tlsOf(l).CipherSuites, err = tlsopt.Ciphers(n.Args[0])
+				tlsOf(l).CipherSuites, tlsOf(l).Trust.Strength, err = tlsopt.Ciphers(n.Args[0])
 				return err
 			}},
 		ngxapi.SocketSettings.Number("lua_ssl_verify_depth", in, "1", func(s *settings) *int { return &s.TLS.Trust.Depth }),
@@ -82,7 +83,7 @@ func attachIdentity(l *httpcore.Loader, s *httpcore.Scope) error {
 	case files.key == nil:
 		return files.last.Errorf(`no "lua_ssl_certificate_key" is defined for the certificate`)
 	default:
-		pair, err := tls.X509KeyPair(files.certificate, files.key)
+		pair, err := ssl.KeyPair(files.certificate, files.key, tlsOf(l).Trust.Strength)
 		if err != nil {
 			return files.last.Errorf("cannot load the client certificate (%v)", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gateway/internal/certcheck"
 	"gateway/internal/errlog"
@@ -27,7 +28,10 @@ const (
 type settings struct {
 	certificates, keys       []*httpcore.Template
 	ticketKeys               [][32]byte
+	protocols                []string
 	lowest, highest          uint16
+	strength                 certcheck.Strength
+	timeout                  time.Duration
 	ciphers                  []uint16
 	curves                   []tls.CurveID
 	protocolsStated          bool
@@ -51,7 +55,8 @@ func Module() *httpcore.Module {
 		{Name: "ssl_protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3", Set: setProtocols,
 			Support: conf.Partial, Note: "no SSLv2 or SSLv3, and no version below a gap in the list"},
 		{Name: "ssl_ciphers", In: in, Args: one, Default: "HIGH:!aNULL:!MD5", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
-			key.Of(l.Scope).ciphers, err = tlsopt.Ciphers(n.Args[0])
+			s := key.Of(l.Scope)
+			s.ciphers, s.strength, err = tlsopt.Ciphers(n.Args[0])
 			return err
 		}, Support: conf.Partial, Note: "keeps the suites that Go has, in Go's order; refused if none remain"},
 		{Name: "ssl_ecdh_curve", In: in, Args: one, Default: "auto", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
@@ -60,6 +65,7 @@ func Module() *httpcore.Module {
 		}},
 		key.Flag("ssl_reject_handshake", in, "off", func(s *settings) *bool { return &s.reject }),
 		key.Flag("ssl_session_tickets", in, "on", func(s *settings) *bool { return &s.tickets }),
+		key.Duration("ssl_session_timeout", in, "5m", func(s *settings) *time.Duration { return &s.timeout }),
 		{Name: "ssl_session_ticket_key", In: in, Args: one, Repeat: true, Set: setTicketKey,
 			Support: conf.Partial, Note: "tickets are shared with other gateways, not with nginx"},
 		key.Choice("ssl_verify_client", in, "off", func(s *settings) *int { return &s.verify }, "off", "on", "optional", "optional_no_ca"),
@@ -75,7 +81,6 @@ func Module() *httpcore.Module {
 		httpcore.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
 		httpcore.Unhonoured("ssl_dhparam", in, one, "there are no DHE suites"),
 		httpcore.Unhonoured("ssl_session_cache", in, conf.Between(1, 2), "sessions resume by ticket only"),
-		httpcore.Unhonoured("ssl_session_timeout", in, one, "a ticket lasts up to 7 days"),
 		httpcore.Unhonoured("ssl_early_data", in, one, "early data is not accepted"),
 		httpcore.Unhonoured("ssl_stapling", in, one, "no OCSP response is stapled"),
 		httpcore.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
@@ -113,8 +118,17 @@ func fileList(name string, field func(*settings) *[]*httpcore.Template) httpcore
 func setProtocols(l *httpcore.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
 	s.protocolsStated = l.Scope.Parent != nil // the default is applied to the top level
-	s.lowest, s.highest, err = tlsopt.Protocols(n.Args)
+	s.lowest, s.highest, err = AddProtocols(l, n, &s.protocols)
 	return err
+}
+
+// AddProtocols reads ssl_protocols or its like. The lines of one block add up in names.
+func AddProtocols(l *httpcore.Loader, n *conf.Node, names *[]string) (lowest, highest uint16, err error) {
+	if l.First(n) {
+		*names = nil
+	}
+	*names = slices.Concat(*names, n.Args)
+	return tlsopt.Protocols(*names)
 }
 
 // ProtocolsStated reports whether an ssl_protocols directive is in force in a block.
@@ -150,19 +164,21 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 		return nil
 	}
 	s, server := key.Of(scope), scope.Server
-	server.RejectHandshake = s.reject
-	config := &tls.Config{
-		MinVersion: s.lowest, MaxVersion: s.highest, CipherSuites: s.ciphers, CurvePreferences: s.curves,
-		SessionTicketsDisabled: !s.tickets,
-	}
-	if len(s.ticketKeys) > 0 {
-		config.SetSessionTicketKeys(s.ticketKeys)
-	}
+	server.RejectHandshake, server.TLSPolicy = s.reject, s.policy()
+	config := &tls.Config{CipherSuites: s.ciphers, SessionTicketsDisabled: !s.tickets}
 	if s.verify != verifyOff {
-		if err := s.loadTrust(l.Config, config); err != nil {
-			return err
-		}
-		server.CheckTLS = s.checkClient
+		// As in nginx, the handshake takes any certificate, so that the request can be refused with a page.
+		config.ClientAuth, server.CheckTLS = tls.RequestClientCert, s.checkClient
+	}
+	named, err := s.loadTrust(l.Config)
+	if err != nil {
+		return err
+	}
+	if named != nil {
+		config.ClientCAs = named.Pool()
+	}
+	if s.trust.Roots != nil {
+		server.TLSPolicy.Bind(s.trust.Roots.Digest[:])
 	}
 	if len(s.certificates) == 0 {
 		return nil
@@ -175,9 +191,22 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 		server.ChooseCertificates = s.loadCertificates
 		return nil
 	}
-	var err error
 	config.Certificates, err = loaded.Of(l.Config).certificates(l.Config, s)
+	for _, pair := range config.Certificates {
+		server.TLSPolicy.Bind(pair.Certificate[0])
+	}
 	return err
+}
+
+func (s *settings) policy() tlsopt.Policy {
+	policy := tlsopt.Policy{
+		Lowest: s.lowest, Highest: s.highest, VersionsStated: s.protocolsStated, Curves: s.curves, SessionTimeout: s.timeout,
+	}
+	if len(s.ticketKeys) > 0 {
+		policy.TicketKeys = new(tls.Config)
+		policy.TicketKeys.SetSessionTicketKeys(s.ticketKeys)
+	}
+	return policy
 }
 
 func hasVariables(t *httpcore.Template) bool {
@@ -186,7 +215,12 @@ func hasVariables(t *httpcore.Template) bool {
 }
 
 // keyPairs keeps a thousand servers from parsing one wildcard certificate a thousand times.
-type keyPairs map[[2]string]tls.Certificate
+type keyPairs map[keyFiles]tls.Certificate
+
+type keyFiles struct {
+	certificate, key string
+	strength         certcheck.Strength
+}
 
 var loaded = httpcore.NewState[keyPairs]()
 
@@ -195,9 +229,10 @@ func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls
 		*known = keyPairs{}
 	}
 	for i := range s.certificates {
-		paths := [2]string{s.certificates[i].Source, s.keys[i].Source}
+		paths := keyFiles{s.certificates[i].Source, s.keys[i].Source, s.strength}
 		if _, ok := (*known)[paths]; !ok {
-			if (*known)[paths], err = LoadKeyPair(c, paths[0], paths[1]); err != nil {
+			(*known)[paths], err = LoadKeyPair(c, paths.certificate, paths.key, s.strength)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -209,7 +244,7 @@ func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls
 // loadCertificates reads the certificates whose paths have variables, for one handshake.
 func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate, err error) {
 	for i := range s.certificates {
-		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r))
+		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r), s.strength)
 		if err != nil {
 			r.Logf(errlog.Error, "%v", err)
 			return nil, err
@@ -220,7 +255,7 @@ func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate
 }
 
 // LoadKeyPair reads a certificate and its key.
-func LoadKeyPair(c *httpcore.Config, certificatePath, keyPath string) (tls.Certificate, error) {
+func LoadKeyPair(c *httpcore.Config, certificatePath, keyPath string, strength certcheck.Strength) (tls.Certificate, error) {
 	certificate, err := Read(c, "certificate", certificatePath)
 	if err != nil {
 		return tls.Certificate{}, err
@@ -229,9 +264,18 @@ func LoadKeyPair(c *httpcore.Config, certificatePath, keyPath string) (tls.Certi
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	pair, err := tls.X509KeyPair(certificate, private)
+	pair, err := KeyPair(certificate, private, strength)
 	if err != nil {
 		return pair, fmt.Errorf(`cannot load certificate "%.200s" with its key (%w)`, certificatePath, err)
 	}
 	return pair, nil
+}
+
+// KeyPair parses a certificate and its key. Like OpenSSL, it refuses a chain that is too weak.
+func KeyPair(certificate, private []byte, strength certcheck.Strength) (tls.Certificate, error) {
+	pair, err := tls.X509KeyPair(certcheck.WithoutBOM(certificate), certcheck.WithoutBOM(private))
+	if err != nil {
+		return pair, err
+	}
+	return pair, strength.CheckOwn(pair.Certificate)
 }

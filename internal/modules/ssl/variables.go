@@ -3,11 +3,8 @@ package ssl
 import (
 	"crypto/sha1"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +45,7 @@ func variables() []httpcore.Variable {
 		ofConnection("ssl_session_reused", func(s *httpcore.TLSState) string {
 			return map[bool]string{true: "r", false: "."}[s.DidResume]
 		}),
-		ofConnection("ssl_client_verify", clientVerify),
+		{Name: "ssl_client_verify", Get: clientVerify},
 		// Sessions have no id here, and early data is never accepted.
 		{Name: "ssl_session_id"},
 		{Name: "ssl_early_data"},
@@ -61,7 +58,7 @@ func variables() []httpcore.Variable {
 		ofClient("ssl_client_i_dn", func(c *x509.Certificate) string { return distinguishedName(c.RawIssuer, false) }),
 		ofClient("ssl_client_s_dn_legacy", func(c *x509.Certificate) string { return distinguishedName(c.RawSubject, true) }),
 		ofClient("ssl_client_i_dn_legacy", func(c *x509.Certificate) string { return distinguishedName(c.RawIssuer, true) }),
-		ofClient("ssl_client_serial", func(c *x509.Certificate) string { return fmt.Sprintf("%02X", c.SerialNumber.Bytes()) }),
+		ofClient("ssl_client_serial", serialNumber),
 		ofClient("ssl_client_fingerprint", func(c *x509.Certificate) string { return fmt.Sprintf("%x", sha1.Sum(c.Raw)) }),
 		ofClient("ssl_client_v_start", func(c *x509.Certificate) string { return c.NotBefore.UTC().Format(date) }),
 		ofClient("ssl_client_v_end", func(c *x509.Certificate) string { return c.NotAfter.UTC().Format(date) }),
@@ -69,65 +66,27 @@ func variables() []httpcore.Variable {
 	}
 }
 
-func clientVerify(s *httpcore.TLSState) string {
-	if len(s.PeerCertificates) == 0 {
-		return "NONE"
+func clientVerify(r *httpcore.Request) (string, bool) {
+	if r.Conn.TLS == nil {
+		return "", false
 	}
-	if failure := verdict(s); failure != nil {
-		return "FAILED:" + failure.Text
+	if len(r.Conn.TLS.PeerCertificates) == 0 {
+		return "NONE", true
 	}
-	return "SUCCESS"
+	if failure := verdict(r); failure != nil {
+		return "FAILED:" + failure.Text, true
+	}
+	return "SUCCESS", true
+}
+
+func serialNumber(c *x509.Certificate) string {
+	digits := fmt.Sprintf("%02X", c.SerialNumber.Bytes())
+	if c.SerialNumber.Sign() < 0 {
+		return "-" + digits
+	}
+	return digits
 }
 
 func rawCertificate(c *x509.Certificate) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Raw}))
-}
-
-var attributeNames = map[string]string{
-	"2.5.4.3": "CN", "2.5.4.4": "SN", "2.5.4.5": "serialNumber", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST",
-	"2.5.4.9": "street", "2.5.4.10": "O", "2.5.4.11": "OU", "2.5.4.12": "title", "2.5.4.17": "postalCode", "2.5.4.42": "GN",
-	"1.2.840.113549.1.9.1": "emailAddress", "0.9.2342.19200300.100.1.1": "UID", "0.9.2342.19200300.100.1.25": "DC",
-}
-
-// distinguishedName prints a name as OpenSSL does: by RFC 2253, or in its legacy "/C=../CN=.." form.
-func distinguishedName(raw []byte, legacy bool) string {
-	var sequence pkix.RDNSequence
-	if _, err := asn1.Unmarshal(raw, &sequence); err != nil {
-		return ""
-	}
-	var parts []string
-	for _, set := range sequence {
-		var pairs []string
-		for _, attribute := range set {
-			name, ok := attributeNames[attribute.Type.String()]
-			if !ok {
-				name = attribute.Type.String()
-			}
-			pairs = append(pairs, name+"="+escapeAttribute(fmt.Sprint(attribute.Value), legacy))
-		}
-		parts = append(parts, strings.Join(pairs, "+"))
-	}
-	if legacy {
-		return "/" + strings.Join(parts, "/")
-	}
-	slices.Reverse(parts)
-	return strings.Join(parts, ",")
-}
-
-func escapeAttribute(value string, legacy bool) string {
-	var out []byte
-	for i := range len(value) {
-		switch c := value[i]; {
-		case (c < ' ' || c > '~') && legacy:
-			out = fmt.Appendf(out, `\x%02X`, c)
-		case c < ' ' || c > '~':
-			out = fmt.Appendf(out, `\%02X`, c)
-		case legacy && (c == '/' || c == '+'),
-			!legacy && (strings.IndexByte(`,+"\<>;`, c) >= 0 || i == 0 && c == '#' || c == ' ' && (i == 0 || i == len(value)-1)):
-			out = append(out, '\\', c)
-		default:
-			out = append(out, c)
-		}
-	}
-	return string(out)
 }

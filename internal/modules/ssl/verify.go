@@ -2,7 +2,6 @@ package ssl
 
 import (
 	"cmp"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -13,64 +12,107 @@ import (
 	"gateway/internal/httpcore"
 )
 
-// loadTrust has the handshake ask for a client certificate. As in nginx, any is
-// let through there, so that the request can be refused with a page.
-func (s *settings) loadTrust(c *httpcore.Config, config *tls.Config) (err error) {
-	if s.clientCA == "" && s.verify != verifyOptionalNoCA {
-		return errors.New("no ssl_client_certificate for ssl_verify_client")
-	}
-	config.ClientAuth, s.trust = tls.RequestClientCert, &certcheck.Trust{Depth: s.depth}
-	var roots []byte
-	for i, path := range []string{s.clientCA, s.trustedCA} {
-		if path == "" {
-			continue
-		}
-		text, err := Read(c, "certificate", path)
-		if err != nil {
-			return err
-		}
-		roots = append(append(roots, text...), '\n')
-		if s.trust.Roots, err = certcheck.ParseRoots(roots); err != nil {
-			return fmt.Errorf(`SSL_CTX_load_verify_locations("%s") failed (%w)`, c.ConfPath(path), err)
-		}
-		if i == 0 {
-			config.ClientCAs = s.trust.Roots
-		}
-	}
-	if s.crl == "" {
-		return nil
-	}
-	text, err := Read(c, "revocation list", s.crl)
-	if err == nil {
-		s.trust.CRLs, err = certcheck.ParseCRLs(text)
-	}
-	return err
+// trustFiles are the CA and CRL files read so far, which many servers may name.
+type trustFiles struct {
+	bundles map[string]*certcheck.Bundle
+	crls    map[string][]*certcheck.CRL
 }
 
-// verdict checks a connection's client certificate once, by the trust of the
-// server that shook hands, or by that which a Lua hook set.
-func verdict(state *httpcore.TLSState) (failure *certcheck.Error) {
-	state.VerifyOnce.Do(func() {
-		s := key.Of(state.Server.Scope)
-		trust := *cmp.Or(state.Trust, s.trust, new(certcheck.Trust))
-		if trust.Depth < 0 {
-			trust.Depth = s.depth
+var trusted = httpcore.NewState[trustFiles]()
+
+func parseOnce[T any](c *httpcore.Config, known *map[string]T, what, path string, parse func([]byte) (T, error)) (T, error) {
+	value, ok := (*known)[path]
+	if ok || path == "" {
+		return value, nil
+	}
+	text, err := Read(c, what, path)
+	if err != nil {
+		return value, err
+	}
+	value, err = parse(text)
+	if err != nil {
+		return value, fmt.Errorf(`cannot load %s "%.200s": %w`, what, path, err)
+	}
+	if *known == nil {
+		*known = map[string]T{}
+	}
+	(*known)[path] = value
+	return value, nil
+}
+
+// LoadBundle reads a CA file while the configuration loads. An empty path gives nil.
+func LoadBundle(c *httpcore.Config, path string) (*certcheck.Bundle, error) {
+	return parseOnce(c, &trusted.Of(c).bundles, "trusted certificate", path, certcheck.ParseRoots)
+}
+
+// LoadCRLs reads a file of revocation lists while the configuration loads. An empty path gives none.
+func LoadCRLs(c *httpcore.Config, path string) ([]*certcheck.CRL, error) {
+	return parseOnce(c, &trusted.Of(c).crls, "CRL", path, certcheck.ParseCRLs)
+}
+
+// loadTrust sets what judges client certificates, and returns the issuers to name
+// to clients, or nil. A Lua hook may ask for a certificate with ssl_verify_client off.
+func (s *settings) loadTrust(c *httpcore.Config) (named *certcheck.Bundle, err error) {
+	s.trust = &certcheck.Trust{Depth: s.depth, Strength: s.strength}
+	if s.verify != verifyOff {
+		if s.clientCA == "" && s.verify != verifyOptionalNoCA {
+			return nil, errors.New("no ssl_client_certificate for ssl_verify_client")
 		}
-		if err := trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth); err != nil {
+		named, err = LoadBundle(c, s.clientCA)
+		if err != nil {
+			return nil, err
+		}
+	}
+	unnamed, err := LoadBundle(c, s.trustedCA)
+	if err != nil {
+		return nil, err
+	}
+	s.trust.Roots = cmp.Or(named, unnamed)
+	if named != nil && unnamed != nil {
+		s.trust.Roots = certcheck.NewBundle(slices.Concat(named.Certificates, unnamed.Certificates))
+	}
+	s.trust.CRLs, err = LoadCRLs(c, s.crl)
+	return named, err
+}
+
+// judge checks a connection's client certificate by a server's trust, or by the issuers that a Lua hook set.
+func (s *settings) judge(state *httpcore.TLSState) *certcheck.Error {
+	trust := *s.trust
+	if hooked := state.Trust; hooked != nil {
+		trust.Roots = cmp.Or(hooked.Roots, trust.Roots)
+		if hooked.Depth >= 0 {
+			trust.Depth = hooked.Depth
+		}
+	}
+	return trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth)
+}
+
+// verdict is that of the server that shook hands, which is kept for the connection.
+// If the request is for another server that verifies clients, that one must agree.
+// nginx does not ask it, and so lets in the clients of the default server's CA.
+func verdict(r *httpcore.Request) (failure *certcheck.Error) {
+	state := r.Conn.TLS
+	first, own := key.Of(state.Server.Scope), key.Of(r.Scope.Server.Scope)
+	state.VerifyOnce.Do(func() {
+		if err := first.judge(state); err != nil {
 			state.Verified = err
 		}
 	})
 	errors.As(state.Verified, &failure)
-	return failure
+	if own.verify == verifyOff || own.sameTrust(first) || failure != nil && !failure.UnknownIssuer() {
+		return failure
+	}
+	return cmp.Or(own.trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth), failure)
 }
 
-// unknownIssuer are the OpenSSL errors that optional_no_ca forgives.
-var unknownIssuer = []int{18, 19, 20, 21, 27}
+func (s *settings) sameTrust(other *settings) bool {
+	return s == other || other.verify != verifyOff && s.clientCA == other.clientCA && s.trustedCA == other.trustedCA &&
+		s.crl == other.crl && s.depth == other.depth && s.strength == other.strength
+}
 
 func (s *settings) checkClient(r *httpcore.Request) httpcore.Result {
 	state := r.Conn.TLS
-	if state.Server != r.Scope.Server {
-		// The certificate was asked for, and is judged, by another server's rules.
+	if state.Server != r.Scope.Server && namedAServer(r.Address, state.ServerName) {
 		r.Logf(errlog.Info, "client attempted to request the server name different from the one that was negotiated")
 		return httpcore.Status(421)
 	}
@@ -81,9 +123,14 @@ func (s *settings) checkClient(r *httpcore.Request) httpcore.Result {
 		r.Logf(errlog.Info, "client sent no required SSL certificate")
 		return httpcore.Status(httpcore.StatusNoCertificate)
 	}
-	if failure := verdict(state); failure != nil && (s.verify != verifyOptionalNoCA || !slices.Contains(unknownIssuer, failure.Code)) {
+	if failure := verdict(r); failure != nil && (s.verify != verifyOptionalNoCA || !failure.UnknownIssuer()) {
 		r.Logf(errlog.Info, "client SSL certificate verify error: (%d:%s)", failure.Code, failure.Text)
 		return httpcore.Status(httpcore.StatusCertificate)
 	}
 	return httpcore.Next
+}
+
+func namedAServer(address *httpcore.Address, serverName string) bool {
+	name, ok := httpcore.NormalizeHost(serverName)
+	return ok && name != "" && address.Named(name, nil) != nil
 }

@@ -27,10 +27,12 @@ type tlsSettings struct {
 type tlsClient struct {
 	backend.TLS
 	certificate *tls.Certificate
+	strength    certcheck.Strength
 }
 
 type sslOptions struct {
 	tlsSettings
+	protocols                      []string
 	name, certificatePath, keyPath *httpcore.Template
 
 	client *tlsClient
@@ -55,10 +57,10 @@ func sslDirectives(prefix string, of httpcore.Rows[sslOptions]) []httpcore.Direc
 		of.Template(prefix+"certificate_key", in, "", func(s *sslOptions) **httpcore.Template { return &s.keyPath }),
 		of.Flag(prefix+"session_reuse", in, "on", func(s *sslOptions) *bool { return &s.reuseSessions }),
 		{
-			Name: prefix + "protocols", In: in, Args: conf.AtLeast(1), Default: "TLSv1.2 TLSv1.3",
+			Name: prefix + "protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
 			Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
 				s := of(l.Scope)
-				s.lowest, s.highest, err = tlsopt.Protocols(n.Args)
+				s.lowest, s.highest, err = ssl.AddProtocols(l, n, &s.protocols)
 				return err
 			},
 		},
@@ -67,7 +69,7 @@ func sslDirectives(prefix string, of httpcore.Rows[sslOptions]) []httpcore.Direc
 			Support: conf.Partial, Note: "Keeps the suites that Go has, and is refused if none remain.",
 			Set: func(l *httpcore.Loader, n *conf.Node) error {
 				of(l.Scope).ciphers = n.Args[0]
-				_, err := tlsopt.Ciphers(n.Args[0])
+				_, _, err := tlsopt.Ciphers(n.Args[0])
 				return err
 			},
 		},
@@ -87,12 +89,14 @@ func (s *sslOptions) compile(l *httpcore.Loader, prefix string) (err error) {
 		}
 		certificate, fixedCertificate := s.certificatePath.Constant()
 		key, fixedKey := s.keyPath.Constant()
-		if s.chosen = !fixedCertificate || !fixedKey; !s.chosen {
+		s.chosen = !fixedCertificate || !fixedKey
+		if !s.chosen {
 			s.certificate, s.key = certificate, key
 		}
 	}
 	reg := registries.Of(l.Config)
-	if s.client = reg.tls[s.tlsSettings]; s.client != nil {
+	s.client = reg.tls[s.tlsSettings]
+	if s.client != nil {
 		return nil
 	}
 	if reg.tls == nil {
@@ -109,42 +113,32 @@ func (s tlsSettings) load(config *httpcore.Config) (_ *tlsClient, err error) {
 		client.Sessions = tls.NewLRUClientSessionCache(sessionsKept)
 	}
 	if s.ciphers != "" {
-		if client.CipherSuites, err = tlsopt.Ciphers(s.ciphers); err != nil {
+		client.CipherSuites, client.strength, err = tlsopt.Ciphers(s.ciphers)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if s.verify {
-		if client.Trust, err = s.loadTrust(config); err != nil {
+		client.Trust, err = s.loadTrust(config, client.strength)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if s.certificate != "" {
-		pair, err := ssl.LoadKeyPair(config, s.certificate, s.key)
+		pair, err := ssl.LoadKeyPair(config, s.certificate, s.key, client.strength)
 		client.certificate = &pair
 		return client, err
 	}
 	return client, nil
 }
 
-func (s tlsSettings) loadTrust(config *httpcore.Config) (*certcheck.Trust, error) {
-	trust := &certcheck.Trust{Depth: s.depth}
-	text, err := ssl.Read(config, "trusted certificate", s.trusted)
+func (s tlsSettings) loadTrust(config *httpcore.Config, strength certcheck.Strength) (*certcheck.Trust, error) {
+	roots, err := ssl.LoadBundle(config, s.trusted)
 	if err != nil {
 		return nil, err
 	}
-	if trust.Roots, err = certcheck.ParseRoots(text); err != nil {
-		return nil, fmt.Errorf(`cannot load trusted certificate "%s": %w`, s.trusted, err)
-	}
-	if s.crl == "" {
-		return trust, nil
-	}
-	if text, err = ssl.Read(config, "CRL", s.crl); err != nil {
-		return nil, err
-	}
-	if trust.CRLs, err = certcheck.ParseCRLs(text); err != nil {
-		return nil, fmt.Errorf(`cannot load CRL "%s": %w`, s.crl, err)
-	}
-	return trust, nil
+	crls, err := ssl.LoadCRLs(config, s.crl)
+	return &certcheck.Trust{Roots: roots, CRLs: crls, Depth: s.depth, Strength: strength}, err
 }
 
 // secureKey adds to key what TLS makes particular about a connection.
@@ -171,6 +165,6 @@ func (s *sslOptions) clientCertificate(config *httpcore.Config, identity string)
 	if !chosen {
 		return s.client.certificate, nil
 	}
-	pair, err := ssl.LoadKeyPair(config, certificate, key)
+	pair, err := ssl.LoadKeyPair(config, certificate, key, s.client.strength)
 	return &pair, err
 }
