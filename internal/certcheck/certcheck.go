@@ -35,6 +35,13 @@ func (t *Trust) Verify(peer []*x509.Certificate, usage x509.ExtKeyUsage) *Error 
 	return problems[len(problems)-1]
 }
 
+// Rooted is t with the last certificate of a chain as its only root, at that
+// chain's depth. It serves for the system's roots, which only crypto/x509 can search.
+func (t Trust) Rooted(chain []*x509.Certificate) *Trust {
+	t.Roots, t.Depth = NewBundle(chain[len(chain)-1:]), len(chain)
+	return &t
+}
+
 // Problems lists all that is wrong with a peer's certificates, in the order that OpenSSL finds it.
 func (t *Trust) Problems(peer []*x509.Certificate, usage x509.ExtKeyUsage, now time.Time) []*Error {
 	if len(peer) == 0 {

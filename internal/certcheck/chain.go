@@ -190,10 +190,11 @@ func (v *verification) buildChain(peer []*x509.Certificate) {
 			return
 		}
 	}
+	if len(v.problems) > 0 {
+		return // OpenSSL lets a weak key stand as the reason
+	}
+	v.failIf(len(v.chain) > longest, errTooLong)
 	switch {
-	case len(v.problems) > 0: // OpenSSL lets a weak key stand as the reason
-	case len(v.chain) > longest:
-		v.fail(errTooLong)
 	case top.selfSigned() && len(v.chain) == 1:
 		v.fail(errSelfSigned)
 	case top.selfSigned():

@@ -19,7 +19,6 @@ func TestOnlyASelfSignedCertificateEndsAChain(t *testing.T) {
 	for want, trust := range map[*Error]Trust{
 		nil:        {Roots: both, Depth: 1},
 		errNoRoot:  {Roots: NewBundle([]*x509.Certificate{middle.cert}), Depth: 1},
-		errTooLong: {Roots: both},
 		errRevoked: {Roots: both, Depth: 1, CRLs: slices.Concat(middle.revoking(), root.revoking(middle.cert))},
 	} {
 		if got := trust.Verify(peer, x509.ExtKeyUsageClientAuth); got != want {

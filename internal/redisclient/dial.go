@@ -67,9 +67,13 @@ func (d *dialer) tlsConfig(host string) *tls.Config {
 	if d.trust.Certificate != nil {
 		config.Certificates = []tls.Certificate{*d.trust.Certificate}
 	}
-	if d.Verify && d.trust.Trust.Roots != nil {
+	if d.Verify {
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			if problem := d.trust.Trust.Verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth); problem != nil {
+			trust := &d.trust.Trust
+			if trust.Roots == nil {
+				trust = trust.Rooted(state.VerifiedChains[0])
+			}
+			if problem := trust.Verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth); problem != nil {
 				return problem
 			}
 			if !certcheck.MatchesHost(state.PeerCertificates[0], host) {

@@ -43,9 +43,10 @@ func (c *replayConn) Read(p []byte) (int, error) {
 
 // handshake is what chooseTLS needs to know, and what it decides.
 type handshake struct {
-	conn    *conn
-	address *httpcore.Address
-	state   httpcore.TLSState
+	conn     *conn
+	address  *httpcore.Address
+	state    httpcore.TLSState
+	rejected bool
 }
 
 func (x *exchange) handshake(address *httpcore.Address) greeting {
@@ -56,6 +57,8 @@ func (x *exchange) handshake(address *httpcore.Address) greeting {
 	err := secure.Handshake()
 	secure.under.handshake = nil
 	switch {
+	case h.rejected:
+		c.logf(address, errlog.Info, "SSL handshaking", "handshake rejected")
 	case errors.Is(err, io.EOF):
 		c.logf(address, errlog.Info, "SSL handshaking", "peer closed connection in SSL handshake")
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -74,8 +77,6 @@ func (x *exchange) handshake(address *httpcore.Address) greeting {
 	return speaksHTTP1
 }
 
-var errHandshakeRejected = errors.New("handshake rejected")
-
 func chooseTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	under, _ := hello.Conn.(*replayConn)
 	h := under.handshake
@@ -87,7 +88,9 @@ func chooseTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	}
 	server := serverOf(h.address, hello.ServerName)
 	if server.RejectHandshake {
-		return nil, errHandshakeRejected
+		// With no certificate and no session, crypto/tls sends nginx's alert, "unrecognized name".
+		h.rejected = true
+		return &tls.Config{SessionTicketsDisabled: true}, nil
 	}
 	if err := h.chooseCertificates(server, hooked); err != nil {
 		return nil, err

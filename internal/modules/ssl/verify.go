@@ -55,7 +55,7 @@ func LoadCRLs(c *httpcore.Config, path string) ([]*certcheck.CRL, error) {
 func (s *settings) loadTrust(c *httpcore.Config) (named *certcheck.Bundle, err error) {
 	s.trust = &certcheck.Trust{Depth: s.depth, Strength: s.strength}
 	if s.verify != verifyOff {
-		if s.clientCA == "" && s.verify != verifyOptionalNoCA {
+		if s.clientCA == "" && len(s.certificates) > 0 && s.verify != verifyOptionalNoCA {
 			return nil, errors.New("no ssl_client_certificate for ssl_verify_client")
 		}
 		named, err = LoadBundle(c, s.clientCA)
@@ -92,7 +92,7 @@ func (s *settings) judge(state *httpcore.TLSState) *certcheck.Error {
 // nginx does not ask it, and so lets in the clients of the default server's CA.
 func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 	state := r.Conn.TLS
-	first, own := key.Of(state.Server.Scope), key.Of(r.Scope.Server.Scope)
+	first, own := judgeFor(r.Address, state.Server), judgeFor(r.Address, r.Scope.Server)
 	state.VerifyOnce.Do(func() {
 		if err := first.judge(state); err != nil {
 			state.Verified = err
@@ -103,6 +103,14 @@ func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 		return failure
 	}
 	return cmp.Or(own.trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth), failure)
+}
+
+// judgeFor is the server's settings or, if it has neither certificate nor CA, the default server's.
+func judgeFor(address *httpcore.Address, server *httpcore.VirtualServer) *settings {
+	if s := key.Of(server.Scope); server.TLS != nil || s.trust.Roots != nil {
+		return s
+	}
+	return key.Of(address.Default.Scope)
 }
 
 func (s *settings) sameTrust(other *settings) bool {
