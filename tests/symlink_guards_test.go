@@ -18,6 +18,7 @@ func TestFileConditionsObeyDisableSymlinks(t *testing.T) {
 	g.Start(harness.Server(`location /on { disable_symlinks on;` + test + `} location /off {` + test + `}`))
 	checkVisits(t, g, []visit{
 		{"/on?name=real", 204, "", ""},
+		{"/on?name=real/", 404, anyBody, ""},
 		{"/on?name=link", 404, anyBody, ""},
 		{"/off?name=link", 204, "", ""},
 	})

@@ -99,6 +99,9 @@ func (rule *symlinkRule) open(r *httpcore.Request, path string, flags int) (*os.
 		return nil, err
 	}
 	names := strings.FieldsFunc(rest, func(c rune) bool { return c == '/' })
+	if strings.HasSuffix(rest, "/") {
+		flags |= unix.O_DIRECTORY
+	}
 	for i, name := range names {
 		how := readOnly
 		if i == len(names)-1 {
