@@ -49,7 +49,11 @@ var suites = []suite{
 
 // matches reports whether the suite has every word of a rule such as "ECDHE+AESGCM".
 func (s suite) matches(rule string) bool {
-	for word := range strings.SplitSeq(rule, "+") {
+	words := strings.Split(rule, "+")
+	if slices.Contains(words, "FIPS") && slices.Contains(words, "HIGH") {
+		return false // OpenSSL takes them for two strengths, which no suite has at once
+	}
+	for _, word := range words {
 		if word != s.name && word != tls.CipherSuiteName(s.id) && !slices.Contains(strings.Fields(s.aliases), word) {
 			return false
 		}
