@@ -111,6 +111,9 @@ func (r *Request) discardBody(expect bool) error {
 		return nil
 	}
 	r.body.discarded = true
+	if r.Chunked {
+		r.ContentLength = 0
+	}
 	return r.stream.DiscardBody(expect)
 }
 

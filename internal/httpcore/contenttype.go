@@ -1,6 +1,7 @@
 package httpcore
 
 import (
+	"cmp"
 	"strings"
 
 	"gateway/internal/httphead"
@@ -10,7 +11,13 @@ import (
 // depends on who set it. Each setter here follows one of those rules.
 
 // SetType sets a type that is compared whole, as those of default_type and types are.
-func (o *Response) SetType(value string) { o.ContentType, o.parameters = value, 0 }
+func (o *Response) SetType(value string) { o.ContentType, o.parameters, o.dropped = value, 0, "" }
+
+// DropType leaves the type out of a 304.
+func (o *Response) DropType() { o.ContentType, o.parameters, o.dropped = "", 0, o.MediaType() }
+
+// LastMediaType is MediaType, or the one that was dropped. headers-more compares this.
+func (o *Response) LastMediaType() string { return cmp.Or(o.MediaType(), o.dropped) }
 
 // SetTypeAndCharset sets a type that is compared up to its charset parameter,
 // which becomes Charset. Upstreams and more_set_headers set types this way.

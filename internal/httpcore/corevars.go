@@ -244,6 +244,10 @@ func sentHeader(r *Request, name string) (string, bool) {
 	switch name {
 	case "cache_control":
 		return out.Headers.Join("Cache-Control", ", ")
+	case "content_length":
+		if r.headerSent && r.ChunkedResponse() { // as it is for the sake of trailers
+			return "", false
+		}
 	case "link":
 		return out.Headers.Join("Link", ", ")
 	}

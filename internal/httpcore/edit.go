@@ -50,7 +50,10 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 			return err
 		}
 	}
-	r.editHeaders(name, value, replace)
+	// nginx's subrequest shares its parent's list but not its length, so only the parent gains a header.
+	if !r.forAuth || r.Headers.Has(name) || httphead.EqualFold(name, "Content-Length") {
+		r.editHeaders(name, value, replace)
+	}
 	// As in nginx, a header that is removed for the check still goes to the upstream.
 	if r.forAuth && value != "" && !httphead.EqualFold(name, "Content-Length") {
 		r.Parent.editHeaders(name, value, replace)

@@ -106,16 +106,18 @@ func (r *Request) specialResponse(status int) Result {
 // endCaptured leaves a captured subrequest with a status and a head, but cut short.
 func (r *Request) endCaptured(status int) Result {
 	out := &r.Out
-	out.Status = cmp.Or(out.Status, status)
+	seen := cmp.Or(out.Status, status)
+	out.Status = seen
 	out.LastModified = time.Time{}
 	out.SetType("")
 	out.ClearLength()
 	if out.Status != 304 {
-		r.SetDefaultType()
+		r.DefaultType(r)
 	}
 	if errors.Is(r.SendHeader(), ErrResponded) {
-		return Done
+		r.Main.Interrupt() // As in nginx, the error is the connection's.
 	}
+	out.Status = seen // a header filter cannot turn a failure into a success
 	return Abort
 }
 

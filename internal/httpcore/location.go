@@ -216,6 +216,9 @@ func (r *Request) EnterScope(s *Scope) {
 		s = loc.except // even from an if, which in nginx can slip past the guard
 	}
 	r.Scope = s
+	if s.Content != nil || s.Kind != nginxconf.LocationIf {
+		r.content = s.Content
+	}
 	if c := &s.Core; r.KeepAlive && (c.KeepAliveTimeout == 0 || r.Sequence >= c.KeepAliveRequests ||
 		r.Start.Sub(r.Conn.Start) > c.KeepAliveTime) {
 		r.KeepAlive = false

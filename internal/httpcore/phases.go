@@ -62,6 +62,8 @@ type progress struct {
 	phase      Phase
 	rematch    bool
 	uriChanges int
+	// content is the Content of the location, or of the last if that had one.
+	content Handler
 	// inErrorPage stops error_page from recursing.
 	inErrorPage bool
 	aborted     bool
@@ -276,8 +278,8 @@ func (r *Request) delayRefusal(result Result) Result {
 
 func (r *Request) runContent() Result {
 	result := Next
-	if r.Scope.Content != nil {
-		result = r.Scope.Content(r)
+	if r.content != nil {
+		result = r.content(r)
 	}
 	if result == Next {
 		result = r.runHandlers()

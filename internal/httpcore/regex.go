@@ -41,7 +41,7 @@ func (l *Loader) Regex(pattern string, caseless bool) (*Regex, error) {
 	return re, nil
 }
 
-// Exec matches subject. A match of a pattern with groups replaces the captures
+// Exec matches subject. A match, even with no groups, replaces the captures
 // of r, which may be nil. A runaway match is logged, and is the error.
 func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
 	if r == nil {
@@ -49,6 +49,9 @@ func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
 	}
 	if re.Groups() == 0 {
 		matched, err = re.Match(subject)
+		if matched {
+			r.ClearCaptures()
+		}
 	} else {
 		var offsets []int
 		if offsets, err = re.Find(subject, 0, r.spareCaptures); offsets != nil {
@@ -65,7 +68,7 @@ func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
 	return matched, err
 }
 
-// Capture returns group n of the last match that had groups, and whether the pattern had that group.
+// Capture returns group n of the last match, and whether the pattern had that group.
 func (r *Request) Capture(n int) (string, bool) {
 	if 2*n >= len(r.captures) {
 		return "", false

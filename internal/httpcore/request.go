@@ -108,6 +108,8 @@ type Request struct {
 	AddURIToAlias bool
 	// Captured makes a status end a subrequest as it is, with no error_page and no body.
 	Captured bool
+	// DefaultType, which a captured subrequest must have, gives a type to the head of such a status.
+	DefaultType func(*Request)
 	// Pipelined is set if the request was already waiting when the one before it ended.
 	Pipelined bool
 	// KeepAlive may be cleared to close the connection after this request.

@@ -1,6 +1,7 @@
 package httpcore
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ type Response struct {
 	ContentType, Charset string
 	// parameters is the length of the end of ContentType that MediaType leaves out.
 	parameters int
+	// dropped is the media type before DropType.
+	dropped string
 	// ContentLength is -1 if unknown. It frames the body, so keep it true to any field in Headers.
 	ContentLength int64
 	// LastModified is the zero time if unknown.
@@ -50,9 +53,12 @@ func (o *Response) ClearLength() {
 	o.Headers.Del("Content-Length")
 }
 
-// SetLocation sets one of our own redirects, in place of any other.
+// SetLocation sets one of our own redirects, in place of any other. As in nginx, a
+// path that a script put in Headers is not known as one, and stays.
 func (o *Response) SetLocation(target string) {
-	o.Headers.Del("Location")
+	o.Headers = slices.DeleteFunc(o.Headers, func(f httphead.Field) bool {
+		return httphead.EqualFold(f.Name, "Location") && !strings.HasPrefix(f.Value, "/")
+	})
 	o.Location = ""
 	if strings.HasPrefix(target, "/") {
 		o.Location = target
@@ -154,6 +160,12 @@ func (r *Request) HeaderSent() bool { return r.headerSent }
 // HeaderOnly reports that the response has no body. Of HEAD, 204 and 304 that is known after SendHeader.
 func (r *Request) HeaderOnly() bool { return r.headerOnly }
 
+// OmitBody says before SendHeader that the response will have no body.
+func (r *Request) OmitBody() { r.headerOnly = true }
+
+// Replaced reports whether a header filter has asked for another response.
+func (r *Request) Replaced() bool { return r.replacements > 0 }
+
 // Ended reports whether the last of the body has been written.
 func (r *Request) Ended() bool { return r.ended }
 
@@ -173,6 +185,9 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 		out.Status, out.StatusLine = out.ErrorStatus, ""
 	}
 	for _, filter := range r.Scope.filters {
+		if r.Captured && filter.order > FilterLua {
+			break // ngx.location.capture takes the response at this place in the chain
+		}
 		if result := filter.run(r); result != Next {
 			return replace(r, result)
 		}
@@ -212,6 +227,7 @@ func (r *Request) finishHead() {
 		out.SetType("")
 		out.ContentLength, out.LastModified = -1, time.Time{} // fields in Headers stay
 	}
+	out.ContentType = out.FullContentType()
 	if out.Status != 200 && out.Status != 206 && out.Status != 304 {
 		out.LastModified = time.Time{}
 	}
@@ -287,6 +303,10 @@ func (r *Request) Respond(status int, body []byte) Result {
 	r.SetDefaultType()
 	if err := r.SendHeader(); err != nil {
 		return Outcome(err)
+	}
+	if r.Parent != nil && len(body) == 0 {
+		r.ended = true // nginx sends no end for it, so a script sees it as truncated
+		return Done
 	}
 	return Outcome(r.Write(body, Last))
 }

@@ -23,7 +23,8 @@ type Scope struct {
 	Log      *errlog.Logger
 	Core     Core
 	// Content, if set, answers the request in place of the content phase's
-	// handlers. An if without one takes its location's. A limit_except does not,
+	// handlers. It stays in force when the request enters an if that has none, so it
+	// must take its settings from the request's scope. A limit_except has none,
 	// unless the module's Attach gives it one, as for proxy_pass.
 	Content Handler
 
@@ -55,9 +56,6 @@ func newScope(c *Config, parent *Scope, kind nginxconf.Context, pos nginxconf.Po
 
 func (s *Scope) inherit() {
 	s.Log, s.Core = s.Parent.Log, s.Parent.Core
-	if s.Kind == nginxconf.LocationIf {
-		s.Content = s.Parent.Content
-	}
 }
 
 // Anonymous reports whether the block is an if or a limit_except, which keep

@@ -87,7 +87,7 @@ func (r *Request) AuthSubrequest(path string) (*Request, error) {
 }
 
 // BodyWithheld reports whether ContentLength describes a body that this subrequest is not given.
-func (r *Request) BodyWithheld() bool { return r.forAuth && r.Body == nil }
+func (r *Request) BodyWithheld() bool { return (r.forAuth || r.Captured) && r.Body == nil }
 
 // NoStream is the Stream of a request that exists only to evaluate variables.
 var NoStream Stream = subrequestStream{}

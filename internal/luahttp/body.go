@@ -49,7 +49,7 @@ func (x *Exchange) ReadBody(t *luart.Task) {
 
 func (x *Exchange) readBody(read func(*httpcore.BodyReader, []byte) (int, error)) error {
 	r := x.Request
-	if x.BodyRead() {
+	if x.BodyRead() || r.Captured {
 		return nil
 	}
 	if err := r.ReadBodyWith(read); err != nil {

@@ -35,7 +35,7 @@ type CaptureSpec struct {
 type Capture struct {
 	Request *httpcore.Request
 	Body    []byte
-	// Whole is set if the body's end was seen.
+	// Whole is set if the body's end was seen, which a HEAD's never is.
 	Whole bool
 }
 
@@ -49,7 +49,7 @@ func (c *Capture) Status() int {
 
 func (c *Capture) collect(p []byte, flags httpcore.WriteFlags) error {
 	c.Body = append(c.Body, p...)
-	c.Whole = c.Whole || flags&httpcore.Last != 0
+	c.Whole = c.Whole || flags&httpcore.Last != 0 && !c.Request.HeaderOnly()
 	return nil
 }
 
@@ -65,13 +65,18 @@ func (x *Exchange) NewCapture(spec *CaptureSpec) (*Capture, error) {
 		return nil, ErrCaptureCycle
 	}
 	c.Request, sub.Captured, sub.Method = sub, true, spec.Method
+	sub.DefaultType = setDefaultType
+	dropped := spec.Body == nil && !spec.ForwardBody && spec.Method != "POST" && spec.Method != "PUT" && r.ContentLength > 0
 	switch {
 	case spec.Body != nil:
 		sub.SetBody(spec.Body)
-	case !spec.ForwardBody && spec.Method != "POST" && spec.Method != "PUT":
+	case r.Chunked && r.BodyDiscarded():
+		sub.SetBody(httpcore.NewBody(nil))
+	case dropped || sub.Body == nil && r.Chunked:
 		sub.Body, sub.ContentLength = nil, -1
 	}
-	if spec.Body != nil || sub.Body == nil || r.Chunked {
+	// A body that is forwarded unread keeps its length, so that no upstream takes it for an empty one.
+	if spec.Body != nil || dropped || r.Chunked {
 		sub.Headers.Del("Content-Length")
 		if sub.Body != nil {
 			length := httphead.Field{Name: "Content-Length", Value: strconv.FormatInt(sub.Body.Size, 10)}
@@ -83,7 +88,7 @@ func (x *Exchange) NewCapture(spec *CaptureSpec) (*Capture, error) {
 			return nil, err
 		}
 	}
-	if x.BodyRead() {
+	if x.BodyRead() && !dropped {
 		bodyStates.Set(sub, new(bodyState))
 	}
 	return c, x.assign(sub, spec.Assign)

@@ -169,6 +169,9 @@ func (x *Exchange) inTurn(t *luart.Task, step func(hold httpcore.WriteFlags) err
 
 func (x *Exchange) write(p []byte, flags httpcore.WriteFlags) error {
 	r, last := x.Request, flags&httpcore.Last != 0
+	if r.Method == "HEAD" {
+		r.OmitBody()
+	}
 	if !x.HeadersSent() && r.Version < httpcore.HTTP11 && r.Out.ContentLength < 0 && x.Options().HTTP10Buffering {
 		x.buffering = true
 	}
@@ -217,8 +220,8 @@ func (x *Exchange) prepareHead() {
 	if r.Out.Status == 0 {
 		r.Out.Status = 200
 	}
-	if !x.typeSet && r.Out.Status != 304 && x.Options().UseDefaultType {
-		r.SetDefaultType()
+	if !x.typeSet && r.Out.Status != 304 {
+		setDefaultType(r)
 	}
 	x.typeSet = true
 	if !x.headersSet {
@@ -226,6 +229,12 @@ func (x *Exchange) prepareHead() {
 		r.Out.ClearLength()
 		r.Out.AllowRanges = false
 		r.Out.Headers.Del("Accept-Ranges")
+	}
+}
+
+func setDefaultType(r *httpcore.Request) {
+	if Settings.Of(r.Scope).UseDefaultType {
+		r.SetDefaultType()
 	}
 }
 

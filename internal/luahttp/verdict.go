@@ -73,8 +73,8 @@ func (x *Exchange) TakeExit() (code int, exited bool) {
 // Redirect is ngx.redirect, once its arguments are checked. It does not return.
 func (x *Exchange) Redirect(t *luart.Task, target string, status int) {
 	out := &x.Request.Out
-	out.Status, out.Location = status, ""
-	out.Headers.Set("Location", target)
+	out.Status = status
+	out.Headers.Add("Location", target)
 	x.verdict = verdict{kind: exit, code: status}
 	t.Exit(status)
 }

@@ -66,6 +66,9 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 	if err := r.Err(); err != nil && !whole {
 		return httpcore.Outcome(err)
 	}
+	if sub.Replaced() {
+		return httpcore.Abort // as in nginx
+	}
 	for _, a := range c.assignments {
 		a.variable.Set(r, a.value.Eval(sub))
 	}

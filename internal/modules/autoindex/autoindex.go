@@ -84,7 +84,14 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 		r.Out.SetType("application/javascript")
 		page = slices.Concat([]byte("/* callback */\r\n"+callback+"("), jsonList(entries), []byte(");"))
 	}
-	return r.Respond(200, page)
+	if err := r.DiscardBody(); err != nil {
+		return httpcore.Outcome(err)
+	}
+	r.Out.Status = 200 // with no length, as in nginx
+	if err := r.SendHeader(); err != nil {
+		return httpcore.Outcome(err)
+	}
+	return httpcore.Outcome(r.Write(page, httpcore.Last))
 }
 
 func validCallback(name string) bool {

@@ -80,7 +80,7 @@ func (c *settings) checkConditions(r *httpcore.Request) httpcore.Result {
 	tags, byTag := r.Headers.Lookup("If-None-Match")
 	if (byTime || byTag) && (!byTime || c.unchanged(since, out)) && (!byTag || listsTag(tags, out, true)) {
 		out.Status, out.StatusLine = 304, ""
-		out.SetType("")
+		out.DropType()
 		out.ClearLength()
 		out.ClearRanges()
 		out.Headers.Del("Content-Encoding")

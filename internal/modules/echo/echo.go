@@ -74,9 +74,16 @@ func contentRow(name string, args conf.Arity, run func(*job, *command) httpcore.
 		}
 		cmd.run = run
 		c.content = append(c.content, cmd)
-		l.Scope.Content = c.serve
+		l.Scope.Content = serveContent
 		return err
 	}}
+}
+
+func serveContent(r *httpcore.Request) httpcore.Result {
+	if c := key.Of(r.Scope); c.content != nil {
+		return c.serve(r)
+	}
+	return httpcore.Next
 }
 
 // loading remembers the block whose commands are being read: the first of

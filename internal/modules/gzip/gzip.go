@@ -84,7 +84,7 @@ func setDisable(l *httpcore.Loader, n *conf.Node) error {
 
 func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 	out := &r.Out
-	if out.Status != 200 && out.Status != 403 && out.Status != 404 ||
+	if out.Status != 200 && out.Status != 403 && out.Status != 404 || r.HeaderOnly() ||
 		out.ContentLength >= 0 && out.ContentLength < c.minLength ||
 		!c.types.Has(out) || strings.TrimSpace(out.Headers.Get("Content-Encoding")) != "" {
 		return httpcore.Next

@@ -172,7 +172,7 @@ func (c *settings) editRequest(r *httpcore.Request) httpcore.Result {
 
 func (c *settings) editResponse(r *httpcore.Request) httpcore.Result {
 	for _, cmd := range c.output {
-		if cmd.types != nil && !slices.Contains(cmd.types, r.Out.MediaType()) ||
+		if cmd.types != nil && !slices.Contains(cmd.types, r.Out.LastMediaType()) ||
 			cmd.statuses != nil && !slices.Contains(cmd.statuses, r.Out.Status) {
 			continue
 		}
@@ -189,6 +189,7 @@ func setResponseHeader(r *httpcore.Request, name, value string, replace bool) er
 		r.Out.SetTypeAndCharset(httphead.EscapeValue(value))
 		return nil
 	case httphead.EqualFold(name, "Location") && value != "":
+		r.Out.Headers.Del(name)
 		r.Out.SetLocation(httphead.EscapeValue(value)) // a path is made absolute, unlike a script's
 		return nil
 	case httphead.EqualFold(name, "Accept-Ranges") && value == "":

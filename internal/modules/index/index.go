@@ -57,14 +57,14 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 	if !strings.HasSuffix(r.URI, "/") || !static.Reads(r) {
 		return httpcore.Next
 	}
-	folder, ok := r.Filename()
-	if !ok {
-		return httpcore.Status(500)
-	}
 	for _, template := range c.names {
 		name := template.Eval(r)
 		if strings.HasPrefix(name, "/") {
 			return r.Redirect(name, r.Args)
+		}
+		folder, ok := r.Filename()
+		if !ok {
+			return httpcore.Status(500)
 		}
 		path := folder + name
 		_, err := static.Stat(r, path)
@@ -73,8 +73,14 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 		}
 		// A folder that lacks the file is left to the next name, or to autoindex.
 		if errors.Is(err, fs.ErrNotExist) {
-			if _, err = static.Stat(r, folder); err == nil {
+			var info fs.FileInfo
+			info, err = static.Stat(r, folder)
+			if err == nil && info.IsDir() {
 				continue
+			}
+			if err == nil {
+				r.Logf(errlog.Alert, `"%s" is not a directory`, httphead.EscapeValue(folder))
+				return httpcore.Status(500)
 			}
 		}
 		return refuse(r, httphead.EscapeValue(path), err)

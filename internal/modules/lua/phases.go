@@ -19,7 +19,7 @@ import (
 // phaseSettings are a block's handlers.
 type phaseSettings struct {
 	serverRewrite, rewrite, access, preContent *handler
-	headerFilter, bodyFilter, log              *handler
+	content, headerFilter, bodyFilter, log     *handler
 	// These move a handler from the end of its phase to the start.
 	rewriteFirst, accessFirst, preContentFirst bool
 }
@@ -66,10 +66,16 @@ func phaseDirectives() []httpcore.Directive {
 // directives, as with proxy_pass, the later wins.
 func contentRows() []httpcore.Directive {
 	return handlerRows("content_by_lua", nginxconf.Location|nginxconf.LocationIf, func(s *httpcore.Scope) **handler {
-		h := new(*handler)
-		s.Content = func(r *httpcore.Request) httpcore.Result { return (*h).handle(r, luart.Content) }
-		return h
+		s.Content = serveContent
+		return &phaseKey.Of(s).content
 	})
+}
+
+func serveContent(r *httpcore.Request) httpcore.Result {
+	if h := phaseKey.Of(r.Scope).content; h != nil {
+		return h.handle(r, luart.Content)
+	}
+	return httpcore.Next
 }
 
 func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {

@@ -33,14 +33,27 @@ func answer(status int, text *httpcore.Template) httpcore.Handler {
 	source, constant := text.Constant()
 	switch {
 	case status == 301, status == 302, status == 303, status == 307, status == 308:
-		return func(r *httpcore.Request) httpcore.Result { return redirect(r, status, text.Eval(r)) }
+		return func(r *httpcore.Request) httpcore.Result {
+			if err := r.DiscardBody(); err != nil {
+				return httpcore.Outcome(err)
+			}
+			r.Out.Status = status
+			return redirect(r, status, text.Eval(r))
+		}
 	case status >= 400 && source == "":
 		return func(*httpcore.Request) httpcore.Result { return httpcore.Status(status) }
 	case constant:
 		body := []byte(source)
 		return func(r *httpcore.Request) httpcore.Result { return r.Respond(status, body) }
 	}
-	return func(r *httpcore.Request) httpcore.Result { return r.Respond(status, text.Append(nil, r)) }
+	return func(r *httpcore.Request) httpcore.Result {
+		// The text's variables see the body discarded and the status set.
+		if err := r.DiscardBody(); err != nil {
+			return httpcore.Outcome(err)
+		}
+		r.Out.Status = status
+		return r.Respond(status, text.Append(nil, r))
+	}
 }
 
 func redirect(r *httpcore.Request, status int, target string) httpcore.Result {

@@ -98,6 +98,7 @@ func (u *rule) args(r *httpcore.Request) string {
 }
 
 func (u *rule) redirect(r *httpcore.Request) httpcore.Result {
+	r.Internal, r.Rewritten = true, true
 	target := unescapePath(escapeCaptures(r, u.path))
 	if args := u.args(r); args != "" || u.query != nil {
 		target += "?" + args

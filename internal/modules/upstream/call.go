@@ -132,6 +132,10 @@ var (
 
 // Begin starts to pass r on as o says. It returns nil if the URL is wrong, which it logs.
 func Begin(r *httpcore.Request, o *Options, http2 bool) *Call {
+	if o.Pass == nil { // the request has left the if that had it for another
+		r.Logf(errlog.Alert, "no upstream configuration")
+		return nil
+	}
 	c := calls.Get(r)
 	if c == nil {
 		c, _ = freeCalls.Get().(*Call)
