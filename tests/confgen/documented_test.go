@@ -1,0 +1,34 @@
+package confgen
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var printsAndReturns = regexp.MustCompile(`(rewrite|access)_by_lua_block .*ngx.say\("early \d+"\) (end )?}`)
+
+var filterExits = regexp.MustCompile(`header_filter_by_lua_block .*ngx.exit`)
+
+func sameButForSpaces(a, b string) bool {
+	return strings.ReplaceAll(a, "%20", " ") == strings.ReplaceAll(b, "%20", " ")
+}
+
+// documented returns the reason that docs/conformance.md gives for a difference, or "".
+func documented(d difference) string {
+	n, g := d.nginx, d.gateway
+	switch {
+	case g.crashed || strings.HasSuffix(g.body, hung):
+		return ""
+	case n.crashed || strings.HasSuffix(n.body, hung):
+		return "nginx crashes or hangs"
+	case n.status == g.status && !slices.Equal(n.backend, g.backend) && slices.EqualFunc(n.backend, g.backend, sameButForSpaces):
+		return "a variable puts a space in the upstream's URI"
+	case n.status == 0 && filterExits.MatchString(d.Config()) && strings.Contains(d.Config(), "error_page"):
+		return "the error page that a filter asks for has to wait"
+	case strings.HasSuffix(d.Requests[0].Line, "HTTP/1.0") && printsAndReturns.MatchString(d.Config()) &&
+		strings.Contains(strings.ToLower(g.body), "early ") && len(g.backend) <= len(n.backend):
+		return "a handler prints to an HTTP/1.0 client"
+	}
+	return ""
+}
