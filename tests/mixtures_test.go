@@ -55,9 +55,13 @@ func TestStateThatDirectivesLeave(t *testing.T) {
 			status: 304, reply: []string{"X-Plain: yes", "Content-Type: "},
 		},
 		{name: "the type that was sent", conf: `charset utf-8;`, lua: `ngx.send_headers() ngx.print(ngx.header.content_type)`, want: "text/plain; charset=utf-8"},
+		{name: "the one look for an error page", conf: `error_page 404 http://a/; return 413; header_filter_by_lua_block { ngx.exit(404) }`, status: 404},
+		{name: "a URI shorter than its location", conf: `root /; try_files /dev/ =404; proxy_pass http://127.0.0.1:{{port}}/adds;`, status: 500, logs: "URI is shorter"},
+		{name: "a fallback's query", conf: `try_files /none /args;`, rest: "?a", want: "[]"},
 		{name: "a folder that is a file", conf: `alias conf/nginx.conf;`, status: 500, logs: "is not a directory"},
 		{name: "a header that the check adds", conf: `auth_request /adds;`, lua: `ngx.print(ngx.req.get_headers().added)`, want: "yes"},
-	}, `location /adds { content_by_lua_block { ngx.req.set_header("Added", "yes") ngx.exit(ngx.req.get_headers().added and 403 or 204) } }`)
+	}, `location /args { content_by_lua_block { ngx.print("[", ngx.var.args, "]") } }
+		location /adds { content_by_lua_block { ngx.req.set_header("Added", "yes") ngx.exit(ngx.req.get_headers().added and 403 or 204) } }`)
 }
 
 func TestMixturesOnTheWire(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 // SetType sets a type that is compared whole, as those of default_type and types are.
 func (o *Response) SetType(value string) { o.ContentType, o.parameters, o.dropped = value, 0, "" }
 
-// DropType leaves the type out of a 304.
+// DropType leaves the type out of a 304, or out of a status that has no page.
 func (o *Response) DropType() { o.ContentType, o.parameters, o.dropped = "", 0, o.MediaType() }
 
 // LastMediaType is MediaType, or the one that was dropped. headers-more compares this.

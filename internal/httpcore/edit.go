@@ -51,7 +51,7 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 		}
 	}
 	// nginx's subrequest shares its parent's list but not its length, so only the parent gains a header.
-	if !r.forAuth || r.Headers.Has(name) || httphead.EqualFold(name, "Content-Length") {
+	if !r.forAuth || replace && r.Headers.Has(name) || httphead.EqualFold(name, "Content-Length") {
 		r.editHeaders(name, value, replace)
 	}
 	// As in nginx, a header that is removed for the check still goes to the upstream.

@@ -85,16 +85,19 @@ func (r *Request) specialResponse(status int) Result {
 		return r.endCaptured(status)
 	}
 	r.Out.ErrorStatus = status
-	r.Out.SetType("")
+	r.Out.DropType()
 	switch status {
 	case 400, 413, 414, 500, 501, StatusHeaderTooLarge, StatusCertificate, StatusNoCertificate, StatusPlainToTLS:
 		r.KeepAlive = false
 	}
 	traced := r.tracedPage(status)
-	if page := r.errorPageFor(status); page != nil && traced == "" && !r.inErrorPage && r.uriChanges <= maxURIChanges {
+	if r.Scope.Core.errorPages != nil && traced == "" && !r.inErrorPage && r.uriChanges <= maxURIChanges {
+		// As in nginx, a status that has no page uses up the one look too.
 		r.inErrorPage = !r.Scope.Core.RecursiveErrorPages
-		if result := r.useErrorPage(page); result != Next {
-			return result
+		if page := r.errorPageFor(status); page != nil {
+			if result := r.useErrorPage(page); result != Next {
+				return result
+			}
 		}
 	}
 	if r.discardBody(false) != nil {

@@ -42,7 +42,7 @@ func (p pair) verdict() verdict {
 		return status
 	case !slices.Equal(n.backend, g.backend):
 		return backendSaw
-	case !slices.Equal(n.head, g.head) || n.body != g.body || g.stray != "" && g.stray != n.stray || n.trailers != g.trailers || n.note != g.note:
+	case !slices.Equal(n.head, g.head) || n.hung != g.hung || n.body != g.body || g.stray != "" && g.stray != n.stray || n.trailers != g.trailers || n.note != g.note:
 		return reply
 	}
 	return same
@@ -66,6 +66,9 @@ func (d difference) String() string {
 			} else {
 				parts = append(parts, line)
 			}
+		}
+		if o.hung {
+			parts = append(parts, hung)
 		}
 		if o.body != other.body {
 			parts = append(parts, fmt.Sprintf("body %.160q", statusPage.ReplaceAllString(o.body, "(page $1)")))
@@ -182,6 +185,9 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 		return slices.Index([]verdict{letThrough, status, backendSaw, reply}, d.verdict())
 	}
 	slices.SortStableFunc(unexplained, func(a, b difference) int { return rank(a) - rank(b) })
+	for _, d := range unexplained[min(len(unexplained), *shownCount):] {
+		t.Logf("seed %d: %s", d.Seed, d.verdict())
+	}
 	shown := unexplained[:min(len(unexplained), *shownCount)]
 	r.reduce(shown)
 	for _, d := range shown {

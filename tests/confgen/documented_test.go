@@ -8,6 +8,8 @@ import (
 
 var printsAndReturns = regexp.MustCompile(`(rewrite|access)_by_lua_block .*ngx.say\("early \d+"\) (end )?}`)
 
+var captureThenMap = regexp.MustCompile(`\[\$(\d|n)\|\$m\{`)
+
 var filterExits = regexp.MustCompile(`header_filter_by_lua_block .*ngx.exit`)
 
 func sameButForSpaces(a, b string) bool {
@@ -18,14 +20,18 @@ func sameButForSpaces(a, b string) bool {
 func documented(d difference) string {
 	n, g := d.nginx, d.gateway
 	switch {
-	case g.crashed || strings.HasSuffix(g.body, hung):
+	case g.crashed || g.hung:
 		return ""
-	case n.crashed || strings.HasSuffix(n.body, hung):
+	case n.crashed || n.hung:
 		return "nginx crashes or hangs"
 	case n.status == g.status && !slices.Equal(n.backend, g.backend) && slices.EqualFunc(n.backend, g.backend, sameButForSpaces):
 		return "a variable puts a space in the upstream's URI"
 	case n.status == 0 && filterExits.MatchString(d.Config()) && strings.Contains(d.Config(), "error_page"):
 		return "the error page that a filter asks for has to wait"
+	case (n.status == 0 || n.status == 500) && captureThenMap.MatchString(d.Config()):
+		return "a map changes a capture in the middle of a value"
+	case n.status == 0 && n.head[0] != "" && strings.Contains(d.Config(), "capture(") && strings.Contains(d.Config(), `", true)`):
+		return "a captured subrequest jumps with set_uri"
 	case strings.HasSuffix(d.Requests[0].Line, "HTTP/1.0") && printsAndReturns.MatchString(d.Config()) &&
 		strings.Contains(strings.ToLower(g.body), "early ") && len(g.backend) <= len(n.backend):
 		return "a handler prints to an HTTP/1.0 client"

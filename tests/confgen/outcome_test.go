@@ -28,12 +28,13 @@ type outcome struct {
 	note    string
 	backend []string
 	// crashed is set if the server's worker was replaced.
-	crashed bool
+	crashed, hung bool
 }
 
 var lastReply = regexp.MustCompile(`HTTP/1.1 200 OK\r\n(?:.+\r\n)+\r\n(noted .*)$`)
 
 func parseReply(reply, method string) (o outcome) {
+	reply, o.hung = strings.CutSuffix(reply, hung)
 	if found := lastReply.FindStringSubmatchIndex(reply); found != nil {
 		reply, o.note = reply[:found[0]], reply[found[2]:]
 	}
@@ -45,13 +46,14 @@ func parseReply(reply, method string) (o outcome) {
 	if slices.Contains(o.head, "Transfer-Encoding: chunked") && method != http.MethodHead {
 		source := bufio.NewReader(strings.NewReader(body))
 		data, err := io.ReadAll(httputil.NewChunkedReader(source))
-		trailers, _ := io.ReadAll(source)
-		body, o.trailers = string(data), strings.TrimSpace(string(trailers))
+		rest, _ := io.ReadAll(source)
+		body = string(data)
+		o.trailers, o.stray, _ = strings.Cut("\r\n"+string(rest), "\r\n\r\n")
 		if err != nil {
 			o.trailers += "(cut short)"
 		}
 	}
-	if length := announcedLength(o, method); length >= 0 && length < len(body) && !strings.HasSuffix(body, hung) {
+	if length := announcedLength(o, method); length >= 0 && length < len(body) {
 		body, o.stray = body[:length], body[length:]
 	}
 	if unzipped, err := gzip.NewReader(strings.NewReader(body)); err == nil {

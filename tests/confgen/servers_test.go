@@ -25,6 +25,7 @@ type rig struct {
 	t        *testing.T
 	site     *harness.Gateway
 	nginx    string
+	patience time.Duration
 	modules  string
 	backends [lanes]backend
 	alone    sync.RWMutex
@@ -73,11 +74,13 @@ func (r *rig) compare(cases []Case) [][]pair {
 	config := "error_log logs/error.log emerg; pid logs/nginx.pid;\n" + harness.HTTP(inside.String())
 
 	r.site.Write(harness.ConfFile, r.modules+strings.Replace(config, "http {", "http { fastcgi_temp_path f; scgi_temp_path s; uwsgi_temp_path u;", 1))
+	r.patience = hangTime
 	r.site.Launch(exec.Command(r.nginx, r.site.Command().Args[1:]...))
 	r.sendAll(cases, func(n, i int, o outcome) { pairs[n][i].nginx = o })
 	r.site.Kill()
 	harness.Eventually(r.t, "nginx's worker to end", func() bool { return !harness.Listening(r.site.Addr()) })
 
+	r.patience = harness.Patience
 	r.site.Start(config)
 	r.sendAll(cases, func(n, i int, o outcome) { pairs[n][i].gateway = o })
 	r.site.Kill()
@@ -127,7 +130,7 @@ func (r *rig) worker() string {
 	return id
 }
 
-// hangTime is how long a server may be silent before it counts as hung.
+// hangTime is how long nginx may be silent before it counts as hung.
 const hangTime = 3 * time.Second
 
 const hung = "(hung)"
@@ -140,7 +143,7 @@ func (r *rig) send(request string) string {
 		return ""
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(hangTime))
+	_ = conn.SetDeadline(time.Now().Add(r.patience))
 	_, _ = io.WriteString(conn, request) // A failure shows as an empty reply.
 	reply, err := io.ReadAll(conn)
 	if errors.Is(err, os.ErrDeadlineExceeded) {

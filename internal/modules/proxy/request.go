@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"gateway/internal/errlog"
 	"gateway/internal/http1"
 	"gateway/internal/httpcore"
 	"gateway/internal/modules/upstream"
@@ -52,6 +53,10 @@ func handle(r *httpcore.Request) httpcore.Result {
 		return httpcore.Status(500)
 	}
 	targets.Set(r, c.Target)
+	if s.Pass.Fixed != nil && c.Target.URI != "" && !r.LocationStale && len(r.URI) < len(s.location) {
+		r.Logf(errlog.Error, `the URI is shorter than the location "%s" that proxy_pass replaces`, s.location)
+		return httpcore.Status(500)
+	}
 	sendsBody := s.body == nil && s.passBody
 	c.Streaming = !s.bufferBody && sendsBody && (!r.Chunked || s.version == 1) && upstream.CanStream(r) && !r.BodyAtHand()
 	if !c.Streaming && (sendsBody || !r.BodyStreamed()) {

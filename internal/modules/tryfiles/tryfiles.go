@@ -94,7 +94,11 @@ func (c *settings) try(r *httpcore.Request) httpcore.Result {
 		return r.RedirectNamed(target)
 	}
 	path, args, _ := strings.Cut(target, "?")
-	return r.Redirect(path, args)
+	result := r.Redirect(path, args)
+	if result == httpcore.Restart {
+		r.SetArgs(args) // $args is then empty, and not missing
+	}
+	return result
 }
 
 // evaluate returns an argument's value. As in nginx, one with variables loses
