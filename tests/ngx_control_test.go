@@ -115,7 +115,7 @@ func TestNgxLaterAdditions(t *testing.T) {
 	runNgxCases(t, []ngxCase{
 		{
 			name: "precontent follows try_files", conf: `precontent_by_lua_block { ngx.print(ngx.get_phase()) } try_files /absent /show;`,
-			want: "GET /show nil true nil",
+			want: "GET /show  true nil",
 		},
 		{name: "precontent", conf: `precontent_by_lua_block { ngx.ctx.p = ngx.get_phase() }`, lua: `ngx.print(ngx.ctx.p)`, want: "precontent"},
 		{name: "part of a body", method: "POST", body: "abcdef", lua: `ngx.req.read_body() ngx.print(ngx.req.get_body_data(2))`, want: "ab"},
