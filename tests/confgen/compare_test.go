@@ -12,6 +12,7 @@ import (
 var (
 	requestCount = flag.Int("cases", 2000, "how many random requests to compare with nginx")
 	firstSeed    = flag.Uint64("seed", 1, "the seed of the first server block")
+	chosenSeeds  = flag.String("only", "", "seeds of that range to keep to, separated by spaces")
 	shownCount   = flag.Int("show", 5, "how many differences to reduce and print")
 )
 
@@ -155,7 +156,10 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 	for done := 0; done < servers; done += serversPerStart {
 		var cases []Case
 		for i := done; i < min(done+serversPerStart, servers); i++ {
-			cases = append(cases, New(*firstSeed+uint64(i)))
+			seed := *firstSeed + uint64(i)
+			if *chosenSeeds == "" || slices.Contains(strings.Fields(*chosenSeeds), fmt.Sprint(seed)) {
+				cases = append(cases, New(seed))
+			}
 		}
 		for _, d := range r.differences(cases) {
 			suspects = append(suspects, d.Case)
