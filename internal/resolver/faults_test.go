@@ -120,12 +120,20 @@ func TestNameFoundAsWrittenIsNotSearchedFor(t *testing.T) {
 	r.later("redis", "redis could not be resolved (3: Host not found)")
 }
 
-func TestFailingDomainDoesNotLoseItsNameForGood(t *testing.T) {
+func TestFailingDomainIsNotPassedOverForANamesake(t *testing.T) {
 	r := searching(t)
 	r.dns.Fail("redis.two.test", dns.RcodeServerFailure)
-	r.expect("redis", "127.0.0.9")
+	r.expect("redis", "redis could not be resolved (3: Host not found)")
 	r.dns.Fail("redis.two.test", 0)
 	r.later("redis", "127.0.0.8")
+}
+
+func TestNameFoundPastARefusedDomainStaysThere(t *testing.T) {
+	r := searching(t)
+	r.dns.Fail("redis.two.test", dns.RcodeRefused)
+	r.expect("redis", "127.0.0.9")
+	r.dns.Fail("redis.two.test", 0)
+	r.later("redis", "127.0.0.9")
 }
 
 func TestWaitingQueriesShareSockets(t *testing.T) {

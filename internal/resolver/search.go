@@ -110,7 +110,7 @@ func (r *Resolver) search(ctx context.Context, name string, search bool, old *An
 		}
 		return written
 	}
-	return r.discover(ctx, name, candidates, source)
+	return r.discover(ctx, name, candidates)
 }
 
 // candidates lists name under each search domain. It reports false if
@@ -130,7 +130,7 @@ func (r *Resolver) candidates(name string) (full []string, known bool) {
 // discover looks everywhere for a name that has no home yet. A cluster's DNS
 // passes a short name on to servers outside, so the search must not depend on
 // their verdict.
-func (r *Resolver) discover(ctx context.Context, name string, candidates []string, source string) result {
+func (r *Resolver) discover(ctx context.Context, name string, candidates []string) result {
 	deadline, _ := ctx.Deadline()
 	patience := time.NewTimer(min(writtenWait, time.Until(deadline)/3))
 	defer patience.Stop()
@@ -155,26 +155,26 @@ func (r *Resolver) discover(ctx context.Context, name string, candidates []strin
 	if res := r.fromHosts(name); res.code == 0 {
 		return res
 	}
-	certain := true
 	for _, candidate := range candidates {
 		res := r.resolve(ctx, candidate)
 		if ctx.Err() != nil {
 			break
 		}
-		// Like the C library, go past a domain that fails. It may yet turn out to
-		// have the name, so what is found after it does not become the home.
-		if res.code == 0 && certain {
+		switch res.code {
+		case 0:
 			r.env.homes.set(r.homeKey(name), candidate)
-		}
-		if res.code == 0 || candidate == source {
 			return res
+		case NotFound, Refused: // the server does not have the name, or does not serve the domain
+		default:
+			// This domain may have the name, so one in a later domain may be a namesake.
+			<-done
+			if written.code != 0 {
+				written.settled = 0 // so an earlier answer is not withdrawn
+			}
+			return written
 		}
-		certain = certain && res.code == NotFound
 	}
 	<-done
-	if written.code != 0 && slices.Contains(candidates, source) {
-		written.settled = 0 // the domain that had the name was not heard
-	}
 	return written
 }
 
