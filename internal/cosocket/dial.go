@@ -65,7 +65,9 @@ func (d *Dialer) Dial(ctx context.Context, t Target) (*netio.Conn, Peer, error) 
 	if d.Names.Wait > 0 && last.premature() {
 		last = d.persist(ctx, t, last, start.Add(d.Names.Wait), deadline)
 	}
-	if last.err != nil && ctx.Err() != nil {
+	if last.err == nil {
+		d.Names.Env.Dialled(last.peer.Answer)
+	} else if ctx.Err() != nil {
 		last.err = netio.ErrInterrupted
 	}
 	return last.conn, last.peer, last.err

@@ -37,8 +37,10 @@ type move struct {
 	// dialled and pooled say whether nginx would have used the old address for a
 	// new connection, and whether it would have had one in its pool.
 	dialled, pooled bool
-	seen            bool // the script has had a real failure
-	stranger        bool // the timer had been running without any use of this Redis
+	// cached reports whether nginx would even now have only the old answer.
+	cached   func() bool
+	seen     bool // the script has had a real failure
+	stranger bool // the timer had been running without any use of this Redis
 
 	finder *Run // the run that reached the new server
 	loop   bool // it had also reached the old one, so it may be a loop that never ends
@@ -55,10 +57,11 @@ type move struct {
 
 // suspect starts a move, and looks at the old address meanwhile.
 func (r *Run) suspect(s *server, link cosocket.Link, why cause) {
-	t := r.timer
+	t, from := r.timer, s.addr
+	cached := func() bool { return why == replaced && link.Names.Env.Holds(link.Peer.Answer, from.Addr()) }
 	m := &move{
-		cause: why, from: s.addr, to: link.Peer.Addr.IP, found: time.Now(), own: s.writes,
-		dialled: why == passedOver || link.Names.Env.Early(link.Peer.Answer), pooled: s.pooled(),
+		cause: why, from: from, to: link.Peer.Addr.IP, found: time.Now(), own: s.writes,
+		dialled: why == passedOver || cached(), cached: cached, pooled: s.pooled(),
 		seen: s.failed, stranger: s.borrowed && r.number > 1,
 		finder: r, loop: s.lastRun == r && !t.repeats,
 	}
@@ -151,7 +154,7 @@ func (r *Run) Fault(target cosocket.Target) cosocket.Fault {
 		}
 	}
 	switch {
-	case m.victim == r && m.lost && m.faults < maxFaults:
+	case m.victim == r && m.faults < maxFaults && (m.lost || m.cached()):
 	case m.victim != nil, r.number <= m.after && r != m.finder:
 		return cosocket.NoFault
 	case r.number > m.after+1 && !m.insists():
@@ -211,6 +214,7 @@ func (r *Run) Sleep(delay time.Duration, sleep func(time.Duration)) {
 		delay = max(delay-time.Since(start), 0)
 	}
 	sleep(delay)
+	r.beginRound()
 }
 
 func (r *Run) endRound() (skip, probing bool) {

@@ -98,6 +98,7 @@ func (r *rig) run(commands ...string) cosocket.Fault {
 	if len(commands) > 0 && fault == cosocket.NoFault {
 		addr := netip.AddrPortFrom(r.answer.Addrs[len(r.answer.Addrs)-1], target.Port)
 		peer := cosocket.Peer{Addr: netio.Addr{IP: addr}, Answer: r.answer}
+		r.names.Env.Dialled(r.answer)
 		run.Answered(cosocket.Link{Target: target, Peer: peer, Names: &r.names}, []byte(strings.Join(commands, "\r\n")))
 		run.Kept(target, time.Hour)
 	}

@@ -51,12 +51,12 @@ func (t *Timer) server(target cosocket.Target) *server {
 func (r *Run) Answered(link cosocket.Link, requests []byte) {
 	s := r.reached(link)
 	for words := range commands(requests) {
-		s.writes.add(words)
+		s.writes.add(words, r.round)
 	}
 }
 
 // Ran is Answered for a client that has a command's words and not its bytes.
-func (r *Run) Ran(link cosocket.Link, words []string) { r.reached(link).writes.add(words) }
+func (r *Run) Ran(link cosocket.Link, words []string) { r.reached(link).writes.add(words, r.round) }
 
 // Last returns the address at which the timer last reached target, if it has.
 func (r *Run) Last(target cosocket.Target) netip.AddrPort { return r.timer.server(target).addr }

@@ -33,6 +33,7 @@ type Timer struct {
 	site    timer.Site
 	repeats bool
 	runs    uint64
+	rounds  uint64
 
 	parent   *Timer
 	depth    int
@@ -56,6 +57,7 @@ func NewTimer(worker Worker, site timer.Site, repeats bool) *Timer {
 type Run struct {
 	timer  *Timer
 	number uint64
+	round  uint64 // changes with each run, and after each sleep
 	caller Caller
 	set    map[timer.Site]int // how often it has set each function
 	// involved is set once the caller has been asked to call End.
@@ -73,7 +75,14 @@ type Caller interface {
 // Start begins a run.
 func (t *Timer) Start(caller Caller) *Run {
 	t.runs++
-	return &Run{timer: t, number: t.runs, caller: caller}
+	r := &Run{timer: t, number: t.runs, caller: caller}
+	r.beginRound()
+	return r
+}
+
+func (r *Run) beginRound() {
+	r.timer.rounds++
+	r.round = r.timer.rounds
 }
 
 // Sets returns the Timer for a function that r sets as a timer.

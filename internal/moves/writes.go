@@ -13,6 +13,10 @@ import (
 // data, such as a counter for each client, and not as a fixed set of rows.
 const maxKeys = 16
 
+// maxChoices is how many different choices of keys a heartbeat makes for one
+// command: its row, its beat, or both. More are the batches of a buffer.
+const maxChoices = 3
+
 var seed = maphash.MakeSeed()
 
 // notWrites are the common commands that leave nothing that a move could lose.
@@ -25,11 +29,19 @@ var notWrites = strings.Fields(`asking auth client cluster command dbsize discar
 // additions are the commands that buffers are drained with. None is taken for a row.
 var additions = strings.Fields("append hincrby hincrbyfloat incrby incrbyfloat lpush pfadd publish rpush xadd zincrby")
 
-// writes records which commands a timer has sent to one server, with hashes of
-// their keys. More than maxKeys hashes stand for any key.
-type writes map[string][]uint64
+// writes records which commands a timer has sent to one server.
+type writes map[string]*keys
 
-func (w *writes) add(words []string) {
+// keys are those that one command has written. A choice has a bit for each hash.
+type keys struct {
+	hashes  []uint64
+	round   uint64
+	choice  uint32   // of that round
+	choices []uint32 // of the rounds before it
+	data    bool     // they are too many, or vary too much, to be rows
+}
+
+func (w *writes) add(words []string, round uint64) {
 	if len(words) < 2 {
 		return
 	}
@@ -41,35 +53,73 @@ func (w *writes) add(words []string) {
 	if len(words) > 2 && (name == "hset" || name == "hmset" || name == "hsetnx") {
 		key[1] = words[2]
 	}
-	w.put(name, maphash.Comparable(seed, key))
+	if k := w.of(name); k != nil {
+		k.choose(maphash.Comparable(seed, key), round)
+	}
 }
 
-func (w *writes) put(name string, key uint64) {
+// of returns nil if there is no room for another command.
+func (w *writes) of(name string) *keys {
 	if *w == nil {
 		*w = writes{}
 	}
-	keys, known := (*w)[name]
-	if (known || len(*w) < maxKeys) && len(keys) <= maxKeys && !slices.Contains(keys, key) {
-		(*w)[strings.Clone(name)] = append(keys, key)
+	if (*w)[name] == nil && len(*w) < maxKeys {
+		(*w)[strings.Clone(name)] = &keys{data: slices.Contains(additions, name)}
 	}
+	return (*w)[name]
+}
+
+func (k *keys) choose(hash, round uint64) {
+	if round != k.round {
+		if !k.data && k.choice != 0 && !slices.Contains(k.choices, k.choice) {
+			k.choices = append(k.choices, k.choice)
+			k.data = len(k.choices) > maxChoices
+		}
+		k.round, k.choice = round, 0
+	}
+	k.choice |= k.bit(hash)
+}
+
+// bit remembers hash if there is room, and returns what stands for it in a choice.
+func (k *keys) bit(hash uint64) uint32 {
+	if i := slices.Index(k.hashes, hash); i >= 0 {
+		return 1 << i
+	}
+	if len(k.hashes) == maxKeys {
+		k.data = true
+		return 0
+	}
+	k.hashes = append(k.hashes, hash)
+	return 1 << (len(k.hashes) - 1)
 }
 
 func (w *writes) merge(other writes) {
-	for name, keys := range other {
-		for _, key := range keys {
-			w.put(name, key)
+	for name, earlier := range other {
+		if k := w.of(name); k != nil {
+			for _, hash := range earlier.hashes {
+				k.bit(hash)
+			}
+			k.data = k.data || earlier.data
 		}
 	}
 }
 
-// compare reports whether w has some of the earlier writes, and lacks some.
+// compare reports whether w has some of the earlier writes, and lacks a row.
+// A command that has gone on to a new key is writing data.
 func (w writes) compare(earlier writes) (repeats, lacks bool) {
-	for name, keys := range earlier {
-		rows := len(keys) <= maxKeys && !slices.Contains(additions, name)
-		for _, key := range keys {
-			has := slices.Contains(w[name], key)
-			repeats, lacks = repeats || has, lacks || rows && !has
+	for name, old := range earlier {
+		var hashes []uint64
+		if k := w[name]; k != nil {
+			hashes = k.hashes
 		}
+		shared := 0
+		for _, hash := range hashes {
+			if slices.Contains(old.hashes, hash) {
+				shared++
+			}
+		}
+		repeats = repeats || shared > 0
+		lacks = lacks || !old.data && shared == len(hashes) && shared < len(old.hashes)
 	}
 	return repeats, lacks
 }

@@ -44,9 +44,9 @@ type Answer struct {
 	entry             *entry
 	source            string // the candidate that had the addresses
 	received, expires time.Time
-	settled           families  // those that DNS gave a verdict on
-	confirmed         time.Time // the expiry of the last answer that had no carried addresses
-	displaced         time.Time // the expiry of the last answer that had other addresses
+	settled           families      // those that DNS gave a verdict on
+	confirmed         time.Time     // the expiry of the last answer that had no carried addresses
+	life              time.Duration // valid=, or the TTL
 	stale             atomic.Bool
 }
 
@@ -58,10 +58,6 @@ func (a *Answer) Excludes(addr netip.Addr) bool {
 
 // Stale reports whether the answer has stood in for a lookup that failed after its expiry.
 func (a *Answer) Stale() bool { return a.stale.Load() }
-
-// Early reports whether nginx, which never asks before an answer expires, would
-// still be using the addresses that the name had before those of a.
-func (e *Env) Early(a *Answer) bool { return e.now().Before(a.displaced) }
 
 // Has reports whether addr is one of the addresses.
 func (a *Answer) Has(addr netip.Addr) bool { return slices.Contains(a.Addrs, addr) }
@@ -86,6 +82,7 @@ type entry struct {
 	search  bool
 	answer  atomic.Pointer[Answer]
 	doubted atomic.Bool
+	held    atomic.Pointer[hold]
 
 	// The rest is guarded by the resolver's lock.
 	flight     *flight

@@ -257,9 +257,7 @@ func (r *Resolver) newAnswerLocked(e *entry, res result, old *Answer, now time.T
 	if r.cfg.Valid > 0 {
 		life = r.cfg.Valid
 	}
-	// nginx compares whole seconds, and keeps an answer through its last one.
-	life += time.Second - time.Duration(now.Nanosecond())
-	a := &Answer{entry: e, source: res.source, settled: res.settled, received: now, expires: now.Add(life)}
+	a := &Answer{entry: e, source: res.source, settled: res.settled, received: now, life: life, expires: expiry(now, life)}
 	a.confirmed = a.expires
 	// A family whose query failed keeps its addresses as long as a stale answer would.
 	if old != nil && old.source == res.source && !e.gone && now.Before(old.confirmed.Add(e.maxStale)) {
@@ -268,11 +266,10 @@ func (r *Resolver) newAnswerLocked(e *entry, res result, old *Answer, now time.T
 		}
 	}
 	a.Addrs = sortAddrs(res.addrs)
-	if old != nil {
-		a.displaced = old.expires
-		if slices.Equal(old.Addrs, a.Addrs) {
-			a.displaced = old.displaced
-		}
-	}
 	return a
+}
+
+// expiry is when an answer ends. nginx compares whole seconds, and keeps an answer through its last one.
+func expiry(received time.Time, life time.Duration) time.Time {
+	return received.Add(life + time.Second - time.Duration(received.Nanosecond()))
 }
