@@ -2,88 +2,27 @@ package certcheck
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
 	"encoding/asn1"
-	"encoding/pem"
-	"errors"
 	"math/big"
 	"slices"
 	"time"
 )
-
-// A Bundle is the certificates of a CA file. Only those that are self-signed end
-// a chain; the others fill its gaps, and are checked like the peer's own.
-type Bundle struct {
-	Certificates []*x509.Certificate
-	// Digest is equal for bundles with the same certificates.
-	Digest    [sha256.Size]byte
-	bySubject map[canonicalName][]*link
-}
-
-// NewBundle indexes certificates.
-func NewBundle(certificates []*x509.Certificate) *Bundle {
-	b := &Bundle{Certificates: certificates, bySubject: map[canonicalName][]*link{}}
-	digest := sha256.New()
-	for _, c := range certificates {
-		l := newLink(c)
-		b.bySubject[l.subject] = append(b.bySubject[l.subject], l)
-		digest.Write(c.Raw)
-	}
-	digest.Sum(b.Digest[:0])
-	return b
-}
-
-// Pool is the bundle as crypto/tls takes it, to name the issuers that a client may choose from.
-func (b *Bundle) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	for _, c := range b.Certificates {
-		pool.AddCert(c)
-	}
-	return pool
-}
-
-// ParseRoots reads the certificates of a PEM file. One that crypto/x509 cannot read is not trusted.
-func ParseRoots(text []byte) (*Bundle, error) {
-	var certificates []*x509.Certificate
-	failure := errors.New("no certificate found")
-	for _, der := range pemBlocks(text, "CERTIFICATE") {
-		c, err := x509.ParseCertificate(der)
-		if err != nil {
-			failure = err
-			continue
-		}
-		certificates = append(certificates, c)
-	}
-	if len(certificates) == 0 {
-		return nil, failure
-	}
-	return NewBundle(certificates), nil
-}
-
-// WithoutBOM drops the byte order marks that editors put before PEM text, as OpenSSL does.
-func WithoutBOM(text []byte) []byte {
-	return bytes.ReplaceAll(text, []byte("\ufeff-----BEGIN"), []byte("-----BEGIN"))
-}
-
-func pemBlocks(text []byte, kind string) (blocks [][]byte) {
-	for block, rest := pem.Decode(WithoutBOM(text)); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == kind {
-			blocks = append(blocks, block.Bytes)
-		}
-	}
-	return blocks
-}
 
 // link is a certificate, with what is compared to find its issuer.
 type link struct {
 	*x509.Certificate
 	subject, issuer canonicalName
 	authority       authorityID
+	// marks are set only on a bundle's certificates.
+	marks trustMarks
 }
 
 func newLink(c *x509.Certificate) *link {
-	return &link{c, canonical(c.RawSubject), canonical(c.RawIssuer), parseAuthorityID(extension(c.Extensions, oidAuthorityID))}
+	return &link{
+		Certificate: c, subject: canonical(c.RawSubject), issuer: canonical(c.RawIssuer),
+		authority: parseAuthorityID(extension(c.Extensions, oidAuthorityID)),
+	}
 }
 
 // authorityID is the extension that tells issuers of one name apart.

@@ -105,7 +105,7 @@ func (v *verification) checkExtensions(usage x509.ExtKeyUsage) {
 		v.failIf(c.has(oidProxy), errProxy)
 		v.failIf(c.has(oidKeyUsage) && c.KeyUsage == 0, errExtension)
 		v.failIf(i > 0 && !c.isCA(i == len(v.chain)-1, netscapeAnyCA), errNotCA)
-		v.failIf(!c.suits(usage, i > 0), errPurpose)
+		v.failIf(!c.suits(usage, i > 0) || v.Roots.distrusts(c, usage), errPurpose)
 		v.failIf(c.BasicConstraintsValid && c.MaxPathLen >= 0 && intermediates > c.MaxPathLen, errPathLength)
 		if i > 0 && !c.selfIssued() {
 			intermediates++

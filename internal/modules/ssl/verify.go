@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"slices"
 
 	"gateway/internal/certcheck"
 	"gateway/internal/errlog"
@@ -69,7 +68,7 @@ func (s *settings) loadTrust(c *httpcore.Config) (named *certcheck.Bundle, err e
 	}
 	s.trust.Roots = cmp.Or(named, unnamed)
 	if named != nil && unnamed != nil {
-		s.trust.Roots = certcheck.NewBundle(slices.Concat(named.Certificates, unnamed.Certificates))
+		s.trust.Roots = named.With(unnamed)
 	}
 	s.trust.CRLs, err = LoadCRLs(c, s.crl)
 	return named, err
