@@ -31,10 +31,15 @@ func TestCaptureSeesWhatNginxShows(t *testing.T) {
 		{name: "an empty return", lua: show(`"/empty"`, "r.truncated"), want: "true"},
 		{name: "HEAD", lua: show(`"/filtered", {method = ngx.HTTP_HEAD}`, "r.truncated"), want: "true"},
 		{name: "an unread body's length", lua: show(`"/length", {method = ngx.HTTP_POST}`, "r.body"), method: "POST", body: "four", want: "4"},
+		{
+			name: "its own body after the client's was discarded", method: "POST", body: "four", want: "413",
+			lua: `ngx.req.discard_body() ` + show(`"/small", {method = ngx.HTTP_POST, body = "too long"}`, "r.status"),
+		},
 		{name: "a dropped body", lua: `ngx.req.read_body() ` + show(`"/replace"`, "r.status"), method: "POST", body: "four", want: "500"},
 	}, `location /hidden { return 403; header_filter_by_lua_block { ngx.status = 200 } }
 		location /untyped { lua_use_default_type off; return 404; }
 		location /filtered { sub_filter_types *; sub_filter e E; return 200 text; }
+		location /small { client_max_body_size 4; return 200; }
 		location /empty { return 204; }
 		location /length { return 200 $http_content_length; }
 		location /replace { content_by_lua_block { ngx.req.read_body() ngx.req.set_body_data("x") } }`)
@@ -58,9 +63,14 @@ func TestStateThatDirectivesLeave(t *testing.T) {
 		{name: "the one look for an error page", conf: `error_page 404 http://a/; return 413; header_filter_by_lua_block { ngx.exit(404) }`, status: 404},
 		{name: "a URI shorter than its location", conf: `root /; try_files /dev/ =404; proxy_pass http://127.0.0.1:{{port}}/adds;`, status: 500, logs: "URI is shorter"},
 		{name: "a fallback's query", conf: `try_files /none /args;`, rest: "?a", want: "[]"},
+		{
+			name: "credentials that the check removes", conf: `auth_request /removes;`, lua: `ngx.print("[", ngx.var.http_authorization, "]")`,
+			headers: []string{"Authorization: secret"}, want: "[]",
+		},
 		{name: "a folder that is a file", conf: `alias conf/nginx.conf;`, status: 500, logs: "is not a directory"},
 		{name: "a header that the check adds", conf: `auth_request /adds;`, lua: `ngx.print(ngx.req.get_headers().added)`, want: "yes"},
-	}, `location /args { content_by_lua_block { ngx.print("[", ngx.var.args, "]") } }
+	}, `location /removes { content_by_lua_block { ngx.req.clear_header("Authorization") } }
+		location /args { content_by_lua_block { ngx.print("[", ngx.var.args, "]") } }
 		location /adds { content_by_lua_block { ngx.req.set_header("Added", "yes") ngx.exit(ngx.req.get_headers().added and 403 or 204) } }`)
 }
 
@@ -69,6 +79,8 @@ func TestMixturesOnTheWire(t *testing.T) {
 	g := harness.Start(t, harness.Server(`
 		location /length { return 200 "[$content_length]"; }
 		location /trailer { add_trailer X-T "[$sent_http_content_length]"; return 200 text; }
+		location /twin/ { internal; proxy_pass http://127.0.0.1:{{port}}; }
+		location = /twin/ {}
 		location /conf/ { root .; autoindex on; }
 		location /guarded { auth_request /refusing; }
 		location /capturing { content_by_lua_block { ngx.say(ngx.location.capture("/refusing").status) } }
@@ -78,6 +90,7 @@ func TestMixturesOnTheWire(t *testing.T) {
 	}
 	for _, c := range []struct{ path, rest, want string }{
 		{"/length", "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n", "\r\n\r\n[0]"},
+		{"/twin", "", "301 Moved"},
 		{"/trailer", "", "X-T: []\r\n"},
 		{"/conf/", "", "Transfer-Encoding: chunked\r\n"},
 	} {

@@ -120,6 +120,9 @@ func (r *Request) discardBody(expect bool) error {
 // SetBody replaces the body and its length. It leaves the headers alone.
 func (r *Request) SetBody(body *Body) {
 	r.Body, r.ContentLength, r.Chunked = body, body.Size, false
+	if r.Parent != nil {
+		r.body.discarded = false // this one is the subrequest's own, and client_max_body_size applies
+	}
 }
 
 // ReadBody reads the whole body into r.Body, in a temporary file if it exceeds

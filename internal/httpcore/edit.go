@@ -54,9 +54,14 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 	if !r.forAuth || replace && r.Headers.Has(name) || httphead.EqualFold(name, "Content-Length") {
 		r.editHeaders(name, value, replace)
 	}
-	// As in nginx, a header that is removed for the check still goes to the upstream.
-	if r.forAuth && value != "" && !httphead.EqualFold(name, "Content-Length") {
+	// As in nginx, a header that is removed for the check still goes to the upstream,
+	// but with no value if it is one that nginx knows by name.
+	switch {
+	case !r.forAuth || httphead.EqualFold(name, "Content-Length"):
+	case value != "":
 		r.Parent.editHeaders(name, value, replace)
+	case among(singleInRequest, name) && r.Parent.Headers.Has(name):
+		r.Parent.Headers.Set(name, "")
 	}
 	return nil
 }
@@ -102,6 +107,9 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 		out.LastModified, _ = http.ParseTime(value) // the zero time stands for an unknown one
 	case httphead.EqualFold(name, "Location"):
 		out.Location = ""
+		if i := out.Headers.Index(name); i >= 0 && !strings.HasPrefix(out.Headers[i].Value, "/") {
+			out.Headers[i].Name = name
+		}
 	}
 	switch {
 	case !replace && !among(singleInResponse, name):

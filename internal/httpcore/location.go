@@ -1,6 +1,7 @@
 package httpcore
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -136,7 +137,7 @@ func (t *locationTable) index() {
 	for _, byName := range []map[string]*Location{t.prefix, t.exact} {
 		for name, loc := range byName {
 			if bare, ok := strings.CutSuffix(name, "/"); ok && loc.AutoRedirect && t.prefix[bare] == nil {
-				t.redirects[bare] = loc
+				t.redirects[bare] = cmp.Or(t.exact[name], loc) // an exact twin's settings apply
 			}
 		}
 	}

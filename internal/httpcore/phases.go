@@ -249,7 +249,7 @@ func (r *Request) runAccess() Result {
 		case result == Next, result == Allow && !r.SatisfyAny():
 		case result == Allow:
 			r.refusal = Next
-			r.Out.Headers.Del("WWW-Authenticate")
+			r.Out.dropLastChallenge()
 			return Next
 		case r.SatisfyAny() && (result == Status(401) || result == Status(403)) && !r.headerSent:
 			if r.refusal != Status(401) {

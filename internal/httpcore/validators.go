@@ -1,8 +1,11 @@
 package httpcore
 
 import (
+	"slices"
 	"strings"
 	"time"
+
+	"gateway/internal/httphead"
 )
 
 // BodyChanges drops what no longer holds once a filter rewrites the body: its
@@ -15,6 +18,16 @@ func (o *Response) BodyChanges() {
 		o.Headers.Set("ETag", "W/"+etag)
 	case etag != "" && !strings.HasPrefix(etag, "W/"):
 		o.Headers.Del("ETag")
+	}
+}
+
+// dropLastChallenge removes the one WWW-Authenticate that nginx keeps track of.
+func (o *Response) dropLastChallenge() {
+	for i, field := range slices.Backward(o.Headers) {
+		if httphead.EqualFold(field.Name, "WWW-Authenticate") {
+			o.Headers = slices.Delete(o.Headers, i, i+1)
+			return
+		}
 	}
 }
 

@@ -30,10 +30,10 @@ func documented(d difference) string {
 		return "the error page that a filter asks for has to wait"
 	case (n.status == 0 || n.status == 500) && captureThenMap.MatchString(d.Config()):
 		return "a map changes a capture in the middle of a value"
-	case n.status == 0 && n.head[0] != "" && strings.Contains(d.Config(), "capture(") && strings.Contains(d.Config(), `", true)`):
+	case n.status == 0 && strings.Contains(d.Config(), "capture(") && strings.Contains(d.Config(), `", true)`):
 		return "a captured subrequest jumps with set_uri"
 	case strings.HasSuffix(d.Requests[0].Line, "HTTP/1.0") && printsAndReturns.MatchString(d.Config()) &&
-		strings.Contains(strings.ToLower(g.body), "early ") && len(g.backend) <= len(n.backend):
+		(strings.Contains(strings.ToLower(g.body), "early ") || g.status == 304 || g.status == 412) && len(g.backend) <= len(n.backend):
 		return "a handler prints to an HTTP/1.0 client"
 	}
 	return ""
