@@ -1,6 +1,6 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS = -X gateway/internal/version.stamp=$(VERSION)
+LDFLAGS = -X gateway/internal/sys/version.stamp=$(VERSION)
 export CGO_ENABLED = 0
 # One set of flags, so that builds and tests share what they compile.
 export GOFLAGS := $(GOFLAGS) -trimpath

@@ -1,4 +1,4 @@
 .PHONY: docs
 
 docs:
-	$(GO) test -count=1 ./internal/compat -run TestPageIsCurrent -update
+	$(GO) test -count=1 ./internal/cli/compat -run TestPageIsCurrent -update

@@ -11,7 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

@@ -9,41 +9,55 @@ import (
 	"gateway/tests/harness"
 )
 
-// layers lists the packages from the top down. A package may import from its own
-// layer and those below. A folder stands for everything in it, and a package that
-// is not listed is in the bottom layer.
+// layers lists the folders from the top down. A package may import from its own
+// folder and from the layers below. Folders of one layer do not import each other.
 var layers = [][]string{
 	{"cmd"},
-	{"internal/dev", "internal/registry", "internal/compat", "internal/script"},
+	{"host"},
+	{"internal/cli"},
 	{"internal/app"},
-	{"internal/status"},
 	{"internal/modules"},
-	{"internal/ngxapi", "internal/luahttp", "internal/luatls", "internal/lualib", "internal/transport"},
-	{"internal/httpcore", "internal/luart"},
+	{"internal/ngx"},
+	{"internal/lualib"},
+	{"internal/upstream"},
+	{"internal/http", "internal/stream"},
+	{"internal/luart"},
+	{"internal/cosocket"},
+	{"internal/config"},
+	{"internal/net"},
+	{"internal/sys"},
+	{"internal/timer", "internal/shdict", "internal/regex"},
 }
 
-// apart lists what a package may not depend on, even indirectly.
+const (
+	gopherLua = "github.com/yuin/gopher-lua"
+	fastHTTP  = "github.com/valyala/fasthttp"
+)
+
+// apart lists what a folder may not depend on, even indirectly, beyond what the layers forbid.
 var apart = map[string][]string{
-	"internal/luart":    {"gateway/internal/httpcore", "github.com/valyala/fasthttp"},
-	"internal/httpcore": {"github.com/yuin/gopher-lua"},
-	"internal/cosocket": {"github.com/yuin/gopher-lua", "github.com/valyala/fasthttp"},
-	"internal/resolver": {"github.com/yuin/gopher-lua", "github.com/valyala/fasthttp"},
-	"internal/timer":    {"github.com/yuin/gopher-lua", "github.com/valyala/fasthttp"},
-	"internal/shdict":   {"github.com/yuin/gopher-lua", "github.com/valyala/fasthttp"},
+	"internal/http":     {gopherLua},
+	"internal/luart":    {fastHTTP},
+	"internal/cosocket": {gopherLua, fastHTTP},
+	"internal/config":   {gopherLua, fastHTTP},
+	"internal/net":      {gopherLua, fastHTTP},
+	"internal/timer":    {gopherLua, fastHTTP},
+	"internal/shdict":   {gopherLua, fastHTTP},
 	"tests/harness":     {"gateway/internal"},
 }
 
 func inFolder(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }
 
-func layerOf(pkg string) int {
+// layerOf returns the listed folder that holds pkg, and its depth. Any other package is at the bottom.
+func layerOf(pkg string) (string, int) {
 	for depth, folders := range layers {
 		for _, folder := range folders {
 			if inFolder(pkg, "gateway/"+folder) {
-				return depth
+				return folder, depth
 			}
 		}
 	}
-	return len(layers)
+	return "", len(layers)
 }
 
 func TestImportsPointDownward(t *testing.T) {
@@ -57,9 +71,13 @@ func TestImportsPointDownward(t *testing.T) {
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Split(line, "|")
 		pkg, imports, deps := fields[0], strings.Fields(fields[1]), strings.Fields(fields[2])
+		home, depth := layerOf(pkg)
+		if home == "" && inFolder(pkg, "gateway/internal") {
+			t.Errorf("%s is in no layer", pkg)
+		}
 		for _, imported := range imports {
-			if layerOf(imported) < layerOf(pkg) && !inFolder(pkg, "gateway/tests") {
-				t.Errorf("%s imports %s, which is above it", pkg, imported)
+			if folder, d := layerOf(imported); home != "" && folder != home && d <= depth {
+				t.Errorf("%s imports %s, which is not below it", pkg, imported)
 			}
 		}
 		for folder, banned := range apart {

@@ -3,7 +3,7 @@ package tests
 import (
 	"testing"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

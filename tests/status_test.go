@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/dev"
+	"gateway/internal/cli/dev"
 )
 
 const devUsage = `Usage: gateway dev [OPTIONS]

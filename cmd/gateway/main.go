@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/hostio"
+	"gateway/internal/cli/registry"
+	"gateway/internal/cli/script"
 	"gateway/internal/luart/stdlib/ctime"
-	"gateway/internal/registry"
-	"gateway/internal/script"
+	"gateway/internal/sys/hostio"
 )
 
 // subcommand is one `gateway NAME`. Run gets the arguments after the name, and

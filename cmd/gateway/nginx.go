@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"gateway/internal/app"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/stdlib/ctime"
-	"gateway/internal/version"
+	"gateway/internal/sys/version"
 )
 
 // nginx does what nginx would with the same arguments, in the same words.

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gateway/internal/app"
-	"gateway/internal/child"
-	"gateway/internal/errlog"
+	"gateway/internal/sys/child"
+	"gateway/internal/sys/errlog"
 )
 
 // serve runs the gateway under nginx's signals until it stops, and returns the

@@ -14,16 +14,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/gcpace"
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
+	"gateway/internal/app/status"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/transport"
 	"gateway/internal/modules/process"
-	"gateway/internal/nginxconf"
-	"gateway/internal/resolver"
-	"gateway/internal/status"
-	"gateway/internal/transport"
-	"gateway/internal/version"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/gcpace"
+	"gateway/internal/sys/hostio"
+	"gateway/internal/sys/version"
 )
 
 // Options says what to run. Only Prefix and ConfFile are needed.

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/app/status"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/transport"
 	"gateway/internal/modules/process"
-	"gateway/internal/status"
-	"gateway/internal/transport"
+	"gateway/internal/sys/errlog"
 )
 
 // generation is one configuration with its connections: what a set of worker

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"gateway/internal/hostio"
 	"gateway/internal/modules/process"
+	"gateway/internal/sys/hostio"
 )
 
 func setLimits(s *process.Settings) (failures []error) {

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"syscall"
 
-	"gateway/internal/errlog"
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
-	"gateway/internal/nginxconf"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/hostio"
 )
 
 // Parse reads the configuration's files. See nginxconf.Load for what a failure leaves.

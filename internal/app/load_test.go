@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"gateway/internal/errlog"
-	"gateway/internal/hostio"
-	"gateway/internal/nginxconf"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/hostio"
 )
 
 // paperHost has one file, and changes nothing on the machine.

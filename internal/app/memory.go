@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/gcpace"
-	"gateway/internal/httpcore"
-	"gateway/internal/ngxapi"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/ngx/api"
+	"gateway/internal/sys/gcpace"
 )
 
 // fitMemory makes the collector work harder as the container's limit nears, where

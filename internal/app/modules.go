@@ -1,7 +1,7 @@
 package app
 
 import (
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/access"
 	"gateway/internal/modules/accesslog"
 	"gateway/internal/modules/authbasic"

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"syscall"
 
-	"gateway/internal/errlog"
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/hostio"
 )
 
 // ownedProcess applies the main context to the process itself.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"gateway/internal/errlog"
+	"gateway/internal/sys/errlog"
 )
 
 // report is the log of one load. The error log is not known until the load has

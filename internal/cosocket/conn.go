@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 	"time"
 
-	"gateway/internal/netio"
+	"gateway/internal/net/netio"
 )
 
 // A conn is an outgoing connection. It outlives the sockets that take it from a pool.

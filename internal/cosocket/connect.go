@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
 )
 
 // A Request is one call of connect.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/resolver"
+	"gateway/internal/net/resolver"
 )
 
 // maxObserved bounds the bytes of one batch of commands that an Observer is shown.

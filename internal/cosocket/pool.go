@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
 )
 
 // Pools are the keep-alive pools of one worker. The zero value is ready.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/resp"
+	"gateway/internal/net/resp"
 )
 
 // protocol is what a connection is known to carry.

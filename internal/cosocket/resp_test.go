@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gateway/internal/resp"
+	"gateway/internal/net/resp"
 )
 
 func TestRedisIsRecognisedHoweverRepliesAreSplit(t *testing.T) {

@@ -16,10 +16,10 @@ import (
 
 	"github.com/miekg/dns"
 
-	"gateway/internal/errlog"
-	"gateway/internal/resolver"
-	"gateway/internal/resolver/dnstest"
-	"gateway/internal/resp"
+	"gateway/internal/net/resolver"
+	"gateway/internal/net/resolver/dnstest"
+	"gateway/internal/net/resp"
+	"gateway/internal/sys/errlog"
 )
 
 const name = "redis.test"

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/netio"
-	"gateway/internal/resp"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resp"
+	"gateway/internal/sys/errlog"
 )
 
 // The texts of errors from a Socket are those that nginx gives to scripts.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"syscall"
 
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
 )
 
 // maxUnixPath is the room in sockaddr_un, less the final NUL.

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/certcheck"
-	"gateway/internal/errlog"
-	"gateway/internal/netio"
+	"gateway/internal/net/certcheck"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 var (

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
 )
 
 // MaxDatagram is the most that one receive returns, as in nginx.

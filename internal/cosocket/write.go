@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"gateway/internal/netio"
+	"gateway/internal/net/netio"
 )
 
 // A writer is the writing half of a socket, and its blocking call.

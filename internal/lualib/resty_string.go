@@ -7,7 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/httphead"
+	"gateway/internal/http/httphead"
 	"gateway/internal/luart/lval"
 )
 

@@ -3,8 +3,8 @@ package luart
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
-	"gateway/internal/luart/vmview"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/errlog"
-	"gateway/internal/luart/lower"
+	"gateway/internal/luart/internal/lower"
+	"gateway/internal/sys/errlog"
 )
 
 // Chunk is a handler's code. It is compiled on first use, once for all workers,

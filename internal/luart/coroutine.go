@@ -6,8 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
-	"gateway/internal/luart/vmview"
 )
 
 type status uint8

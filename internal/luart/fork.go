@@ -3,9 +3,9 @@ package luart
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/lower"
+	"gateway/internal/luart/internal/lower"
+	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
-	"gateway/internal/luart/vmview"
 )
 
 // Fork returns a worker with a deep copy of w's Lua state, as nginx's workers

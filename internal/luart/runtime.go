@@ -20,7 +20,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/errlog"
+	"gateway/internal/sys/errlog"
 	"gateway/internal/timer"
 )
 

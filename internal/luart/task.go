@@ -8,8 +8,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/errlog"
-	"gateway/internal/resp"
+	"gateway/internal/net/resp"
+	"gateway/internal/sys/errlog"
 )
 
 // Call describes one run of a handler.

@@ -5,8 +5,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
-	"gateway/internal/luart/vmview"
 )
 
 // Limits of one thread's stack, and how much of it is kept between calls.

@@ -5,8 +5,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/errlog"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/errlog"
 )
 
 // Spawn is ngx.thread.spawn. The thread runs until its first wait before Spawn returns.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/errlog"
+	"gateway/internal/sys/errlog"
 )
 
 // Limits are the watchdog's thresholds. 0 switches one off.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"gateway/internal/certcheck"
+	"gateway/internal/net/certcheck"
 	"gateway/tests/harness"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gateway/internal/tlsopt"
+	"gateway/internal/net/tlsopt"
 )
 
 func suiteNames(list string) (names []string) {

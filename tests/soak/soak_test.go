@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"gateway/internal/resolver/dnstest"
+	"gateway/internal/net/resolver/dnstest"
 	"gateway/tests/harness"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/httphead"
+	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/stdlib"

@@ -6,7 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 // Args returns the running Go function's stack without copying it. It is

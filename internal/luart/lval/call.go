@@ -3,7 +3,7 @@ package lval
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 // Push is LState.Push, and cheaper while there is room.

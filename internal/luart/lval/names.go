@@ -3,7 +3,7 @@ package lval
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 func localName(p *lua.FunctionProto, pc, register int) string {

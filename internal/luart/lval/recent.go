@@ -7,7 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 // Most lookups ask a few tables for a few names: the globals, libraries, modules

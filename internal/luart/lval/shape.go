@@ -3,7 +3,7 @@ package lval
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 // Shape is the distinct field names of a kind of record. It is the cheapest way

@@ -6,7 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/vmview"
+	"gateway/internal/luart/internal/vmview"
 )
 
 // A table's array part spans the keys 1 to cap(Array); those past len(Array)

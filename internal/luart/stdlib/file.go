@@ -12,9 +12,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/child"
-	"gateway/internal/gcpace"
-	"gateway/internal/wholelines"
+	"gateway/internal/sys/child"
+	"gateway/internal/sys/gcpace"
+	"gateway/internal/sys/wholelines"
 )
 
 // descriptor is an open file. One that init_by_lua opened is shared by the workers, hence the lock.

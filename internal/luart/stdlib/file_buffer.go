@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/wholelines"
+	"gateway/internal/sys/wholelines"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
-	"gateway/internal/tempfile"
+	"gateway/internal/sys/tempfile"
 )
 
 // Keys of the registry.

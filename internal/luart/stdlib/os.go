@@ -8,8 +8,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/errlog"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/errlog"
 )
 
 func (lib library) osFunctions() []function {

@@ -7,8 +7,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/child"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/child"
 )
 
 // shell prepares a command with the environment that scripts may see.

@@ -9,7 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/lower"
+	"gateway/internal/luart/internal/lower"
 	"gateway/internal/luart/lval"
 )
 

@@ -5,9 +5,9 @@ package access
 import (
 	"net/netip"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct{ rules []rule }

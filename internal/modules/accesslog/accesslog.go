@@ -9,12 +9,12 @@ import (
 	"sync"
 	"syscall"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/static"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/wholelines"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/wholelines"
 )
 
 const (

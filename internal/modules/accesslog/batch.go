@@ -10,9 +10,9 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 // A log with no buffer= still gathers lines this briefly, because a system call

@@ -3,8 +3,8 @@ package accesslog
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 type escaping uint8

@@ -10,11 +10,11 @@ import (
 	"os"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/passwd"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/modules/authbasic/passwd"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct{ realm, file *httpcore.Template }

@@ -5,9 +5,9 @@ package authrequest
 import (
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct {

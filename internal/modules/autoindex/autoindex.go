@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/uri"
 	"gateway/internal/modules/static"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"gateway/internal/httpdate"
-	"gateway/internal/uri"
+	"gateway/internal/http/httpdate"
+	"gateway/internal/http/uri"
 )
 
 // nameWidth is the width of the HTML page's first column.

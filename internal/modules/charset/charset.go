@@ -6,9 +6,9 @@ package charset
 import (
 	"fmt"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 )
 
 const noRecoding = "bodies are not recoded from one character set to another"

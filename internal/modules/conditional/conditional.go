@@ -6,10 +6,10 @@ import (
 	"math"
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httpdate"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httpdate"
+	"gateway/internal/http/httphead"
 )
 
 type settings struct {

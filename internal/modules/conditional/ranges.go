@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httpdate"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httpdate"
+	"gateway/internal/http/httphead"
 )
 
 // span is the bytes from start up to end, and the text that goes before them.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"sync"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 type chunk [32 << 10]byte

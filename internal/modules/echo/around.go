@@ -1,8 +1,8 @@
 package echo
 
 import (
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 func setAround(l *httpcore.Loader, n *conf.Node) error {

@@ -5,8 +5,8 @@ package echo
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 type settings struct {

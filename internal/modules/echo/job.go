@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/uri"
+	"gateway/internal/sys/errlog"
 )
 
 const chunkSize = 32 << 10

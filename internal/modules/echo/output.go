@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 )
 
 // backlog is how much a subrequest may produce ahead of its turn before it waits.

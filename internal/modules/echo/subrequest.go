@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 // call is a subrequest to be made.

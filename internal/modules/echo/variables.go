@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 )
 
 // increments is the last value of $echo_incr, kept by the main request.

@@ -5,8 +5,8 @@ package emptygif
 import (
 	"time"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 const pixel = "GIF89a\x01\x00\x01\x00\x80\x01\x00" + // one by one, with two colours

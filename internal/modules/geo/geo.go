@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"gateway/internal/cidr"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/cidr"
+	"gateway/internal/sys/errlog"
 )
 
 // Module returns the module.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
 )
 
 // addressRange is one line of a geo block: the addresses from first up to, but not including, end.

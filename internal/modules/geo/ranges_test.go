@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"testing"
 
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
 )
 
 func TestLaterRangesCoverEarlierOnes(t *testing.T) {

@@ -5,9 +5,9 @@ package grpc
 import (
 	"errors"
 
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/upstream"
-	conf "gateway/internal/nginxconf"
 )
 
 type settings struct {

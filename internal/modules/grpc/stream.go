@@ -5,8 +5,8 @@ import (
 	"io"
 	"strconv"
 
-	"gateway/internal/h2client"
-	"gateway/internal/httphead"
+	"gateway/internal/http/h2client"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
 )
 

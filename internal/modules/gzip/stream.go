@@ -6,7 +6,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 )
 
 const (

@@ -5,10 +5,10 @@ package gzipstatic
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/gzip"
 	"gateway/internal/modules/static"
-	conf "gateway/internal/nginxconf"
 )
 
 type settings struct{ mode int }

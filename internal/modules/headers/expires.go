@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httpdate"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httpdate"
 )
 
 type expiryKind uint8

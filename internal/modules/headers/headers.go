@@ -5,10 +5,10 @@ package headers
 import (
 	"time"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httpdate"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httpdate"
+	"gateway/internal/http/httphead"
 )
 
 type settings struct {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/sys/errlog"
 )
 
 // A block's commands run after those that it inherits.

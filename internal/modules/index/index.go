@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/static"
-	conf "gateway/internal/nginxconf"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct{ names []*httpcore.Template }

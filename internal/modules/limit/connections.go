@@ -3,8 +3,8 @@ package limit
 import (
 	"math"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 const connectionOverhead = 36

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/sys/errlog"
 )
 
 const minZoneSize = 32 << 10

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 var requests = newFamily("limit_req")

@@ -3,7 +3,7 @@ package lua
 import (
 	"time"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 )
 

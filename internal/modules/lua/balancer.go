@@ -1,13 +1,13 @@
 package lua
 
 import (
-	"gateway/internal/balance"
-	"gateway/internal/httpcore"
-	"gateway/internal/luahttp"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/modules/upstream"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/luahttp"
+	"gateway/internal/upstream/balance"
 )
 
 var balancers = httpcore.NewSettings[*handler](nil)

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
-	"gateway/internal/nginxconf"
+	"gateway/internal/sys/errlog"
 )
 
 // handler is the code of one *_by_lua, *_by_lua_block or *_by_lua_file directive.

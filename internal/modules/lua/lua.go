@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/ngx/api"
 	"gateway/internal/shdict"
+	"gateway/internal/sys/errlog"
 )
 
 // Module returns the module.

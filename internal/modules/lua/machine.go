@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/modules/process"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/ngx/api"
+	"gateway/internal/sys/errlog"
 	bundled "gateway/lua"
 
 	glua "github.com/yuin/gopher-lua"

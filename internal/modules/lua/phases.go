@@ -6,14 +6,14 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/luahttp"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/modules/rewrite"
-	"gateway/internal/netio"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/net/netio"
+	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/luahttp"
 )
 
 // phaseSettings are a block's handlers.

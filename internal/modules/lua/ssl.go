@@ -5,13 +5,13 @@ import (
 	"errors"
 	"slices"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/luahttp"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
-	"gateway/internal/luatls"
 	"gateway/internal/modules/ssl"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/luahttp"
+	"gateway/internal/ngx/luatls"
 )
 
 // sslSettings are the handlers of a server's TLS handshakes.

@@ -3,9 +3,9 @@ package lua
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/ngx/api"
 )
 
 func threadDirectives() []httpcore.Directive {

@@ -3,7 +3,7 @@ package lua
 import (
 	"sync"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 )
 

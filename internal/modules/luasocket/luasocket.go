@@ -5,10 +5,10 @@ package luasocket
 import (
 	"time"
 
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/httpcore"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/ngx/api"
 )
 
 type settings = cosocket.Settings

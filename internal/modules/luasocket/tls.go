@@ -1,14 +1,14 @@
 package luasocket
 
 import (
-	"gateway/internal/certcheck"
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/ssl"
-	"gateway/internal/nginxconf"
-	"gateway/internal/ngxapi"
-	"gateway/internal/tlsopt"
+	"gateway/internal/net/certcheck"
+	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/api"
+	"gateway/internal/sys/errlog"
 )
 
 // identityFiles are the contents of lua_ssl_certificate and its key, which are

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/hostio"
 )
 
 // These stand in for a directive that the configuration does not have.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/hostio"
 )
 
 // DefaultPidFile is relative to the prefix.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 // Account is a user with its groups.

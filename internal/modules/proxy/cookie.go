@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
-	conf "gateway/internal/nginxconf"
 )
 
 // flagRule is one proxy_cookie_flags.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"strconv"
 
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/upstream"
-	conf "gateway/internal/nginxconf"
 )
 
 type settings struct {

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"gateway/internal/hostio"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/resolve"
 	"gateway/internal/modules/upstream"
-	"gateway/internal/nginxconf"
+	"gateway/internal/sys/hostio"
 )
 
 // sink is a client that sends no body and takes any response.

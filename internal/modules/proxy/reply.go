@@ -5,11 +5,11 @@ import (
 	"io"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/http1"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	"gateway/internal/http/http1"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/sys/errlog"
 )
 
 // reading is how far a reply has been read.

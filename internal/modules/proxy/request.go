@@ -5,11 +5,11 @@ import (
 	"strings"
 	"sync"
 
-	"gateway/internal/errlog"
-	"gateway/internal/http1"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/http1"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/uri"
 	"gateway/internal/modules/upstream"
-	"gateway/internal/uri"
+	"gateway/internal/sys/errlog"
 )
 
 // headPlan is which of the default headers a block sends, and which of the client's it does not.

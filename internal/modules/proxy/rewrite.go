@@ -3,10 +3,10 @@ package proxy
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
-	conf "gateway/internal/nginxconf"
 )
 
 // pattern is the first argument of proxy_redirect or a proxy_cookie_* directive: a regex, or else text.

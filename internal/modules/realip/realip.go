@@ -6,10 +6,10 @@ import (
 	"net/netip"
 	"strconv"
 
-	"gateway/internal/cidr"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/net/cidr"
 )
 
 type settings struct {

@@ -5,9 +5,9 @@ package referer
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 )
 
 type settings struct{ valid *validReferers }

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/nginxconf"
-	"gateway/internal/resolver"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
 )
 
 // Module returns the module.

@@ -3,8 +3,8 @@ package rewrite
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 func isURL(text string) bool {

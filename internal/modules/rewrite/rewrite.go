@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/sys/errlog"
 )
 
 // Contexts are the blocks in which a step of the script may stand.

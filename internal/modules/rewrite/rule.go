@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/http/uri"
+	"gateway/internal/sys/errlog"
 )
 
 // rule is a rewrite directive.

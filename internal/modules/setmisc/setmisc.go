@@ -20,12 +20,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/textfilter"
 	"gateway/internal/luart/stdlib/ctime"
 	"gateway/internal/modules/rewrite"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/textfilter"
+	"gateway/internal/sys/errlog"
 )
 
 // function computes a value from a directive's arguments, less the target.

@@ -7,8 +7,8 @@ import (
 	"math"
 	"strings"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 // Module returns the module.

@@ -3,8 +3,8 @@
 package ssi
 
 import (
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 // Module returns the module.

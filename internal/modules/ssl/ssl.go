@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/certcheck"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/tlsopt"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/certcheck"
+	"gateway/internal/net/tlsopt"
+	"gateway/internal/sys/errlog"
 )
 
 // The values of ssl_verify_client.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/tlsopt"
-	"gateway/internal/uri"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/uri"
+	"gateway/internal/net/tlsopt"
 )
 
 // ofConnection is a variable that has a value on TLS connections, unless that is empty.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"gateway/internal/certcheck"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/certcheck"
+	"gateway/internal/sys/errlog"
 )
 
 // trustFiles are the CA and CRL files read so far, which many servers may name.

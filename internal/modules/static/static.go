@@ -11,12 +11,12 @@ import (
 	"strings"
 	"syscall"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/http/uri"
 	"gateway/internal/modules/conditional"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct {

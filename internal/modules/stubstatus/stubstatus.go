@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 // Module returns the module.

@@ -5,11 +5,11 @@ package tryfiles
 import (
 	"strings"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 	"gateway/internal/modules/static"
-	conf "gateway/internal/nginxconf"
+	"gateway/internal/sys/errlog"
 )
 
 type settings struct {

@@ -6,8 +6,8 @@ package unsupported
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 const everywhere = conf.Upstream<<1 - 1

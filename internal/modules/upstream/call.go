@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/balance"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/balance"
 )
 
 // Protocol is the wire format of one request to an upstream. Only Wait, Send and SendBody

@@ -10,12 +10,12 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/backend"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
-	"gateway/internal/resolver"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
 )
 
 // connectError is a connection that could not be made, with the log line for it.

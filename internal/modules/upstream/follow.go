@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"gateway/internal/balance"
+	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/resolver"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/net/resolver"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/balance"
 )
 
 // followEvery is how often a followed name is asked of the resolver, whose cache answers

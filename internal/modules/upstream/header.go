@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/http/uri"
 )
 
 // Header is one *_set_header. An empty value leaves the header out.

@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/balance"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/balance"
 )
 
 // healthCheck is one health_check directive.

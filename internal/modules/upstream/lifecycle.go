@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/balance"
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
-	conf "gateway/internal/nginxconf"
+	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/balance"
 )
 
 func finish(l *httpcore.Loader) error {

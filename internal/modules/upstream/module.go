@@ -8,14 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/balance"
+	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	"gateway/internal/netio"
-	conf "gateway/internal/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/balance"
 )
 
 // Upstream is an upstream block, or the addresses of a host that a *_pass spells out.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/balance"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/upstream/balance"
 )
 
 // Options are the settings that proxy_* and grpc_* have in common, for one block.

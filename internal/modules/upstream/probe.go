@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/errlog"
-	"gateway/internal/http1"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	"gateway/internal/netio"
+	"gateway/internal/http/http1"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
 )
 
 // probe asks a peer once, with the location's timeouts and TLS. There is no client's request,

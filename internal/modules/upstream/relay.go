@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/nginxconf"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 )
 
 // relay passes the body on. With buffering, a client that falls behind does not hold the

@@ -4,13 +4,13 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/httpdate"
-	"gateway/internal/httphead"
-	"gateway/internal/netio"
-	"gateway/internal/nginxconf"
-	"gateway/internal/uri"
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httpdate"
+	"gateway/internal/http/httphead"
+	"gateway/internal/http/uri"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 // respond answers the client from the reply in hand.

@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/balance"
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/balance"
 )
 
 // failure is a way for a try to fail, or a set of them as in *_next_upstream.

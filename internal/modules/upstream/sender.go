@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 // sender writes a large or streamed body while the request's goroutine reads the reply,

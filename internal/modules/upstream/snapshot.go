@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/backend"
-	"gateway/internal/balance"
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/balance"
 )
 
 // Result is how a try ended.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 // stallAfter is how long a write to the client may last before the reply is spooled. A client

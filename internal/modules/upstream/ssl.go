@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"strings"
 
-	"gateway/internal/backend"
-	"gateway/internal/certcheck"
-	"gateway/internal/httpcore"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/ssl"
-	conf "gateway/internal/nginxconf"
-	"gateway/internal/tlsopt"
+	"gateway/internal/net/certcheck"
+	"gateway/internal/net/tlsopt"
+	"gateway/internal/upstream/backend"
 )
 
 // tlsSettings are the *_ssl_* directives that need no request. Blocks that agree on them

@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/balance"
 	"gateway/internal/cosocket"
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
+	"gateway/internal/net/netio"
+	"gateway/internal/upstream/balance"
 )
 
 // Schemes are the two URL prefixes of a protocol.

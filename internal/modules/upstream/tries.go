@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"gateway/internal/httpcore"
+	"gateway/internal/http/httpcore"
 )
 
 // try is the record of one attempt, as the $upstream_* variables show it.

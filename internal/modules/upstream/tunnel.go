@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/errlog"
-	"gateway/internal/httpcore"
-	"gateway/internal/netio"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 // tunnel copies both ways after a 101. As in nginx, it ends when either side closes, or when

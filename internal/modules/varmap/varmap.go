@@ -5,9 +5,9 @@ package varmap
 import (
 	"strings"
 
-	"gateway/internal/httpcore"
-	"gateway/internal/httphead"
-	conf "gateway/internal/nginxconf"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/http/httphead"
 )
 
 // Module returns the module.

@@ -1,0 +1,204 @@
+package status
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"gateway/internal/http/httpcore"
+	"gateway/internal/modules/lua"
+	"gateway/internal/modules/upstream"
+	"gateway/internal/ngx/api"
+	"gateway/internal/sys/version"
+)
+
+// maxRows bounds each list whose entries clients and scripts choose.
+const maxRows = 200
+
+// report is /status.json. Lists are never null.
+type report struct {
+	Version          string        `json:"version"`
+	Now              time.Time     `json:"now"`
+	Started          time.Time     `json:"started"`
+	Ready            bool          `json:"ready"`
+	Reasons          []string      `json:"reasons"`
+	Requests         uint64        `json:"requests"`
+	ServerErrors     uint64        `json:"server_errors"`
+	Connections      int64         `json:"connections"`
+	Reloads          uint64        `json:"reloads"`
+	LastReloadFailed bool          `json:"last_reload_failed"`
+	Workers          []workerRow   `json:"workers"`
+	Stuck            []stuckRow    `json:"stuck"`
+	Timers           []timerRow    `json:"timers"`
+	Names            []nameRow     `json:"names"`
+	Pools            []poolRow     `json:"pools"`
+	Upstreams        []upstreamRow `json:"upstreams"`
+	Dictionaries     []dictRow     `json:"dictionaries"`
+	Errors           []LoggedError `json:"errors"`
+	Dev              *DevReport    `json:"dev,omitempty"`
+}
+
+type workerRow struct {
+	ID            int     `json:"id"`
+	Stalled       bool    `json:"stalled"`
+	Held          float64 `json:"held_seconds"`
+	Waiting       int     `json:"waiting"`
+	PendingTimers int     `json:"pending_timers"`
+	RunningTimers int     `json:"running_timers"`
+}
+
+type stuckRow struct {
+	Phase     string  `json:"phase"`
+	Handler   string  `json:"handler"`
+	At        string  `json:"at"`
+	WaitingOn string  `json:"waiting_on"`
+	Elapsed   float64 `json:"elapsed_seconds"`
+	Count     int     `json:"count"`
+}
+
+type timerRow struct {
+	File           string    `json:"file"`
+	Line           int       `json:"line"`
+	Runs           uint64    `json:"runs"`
+	Errors         uint64    `json:"errors"`
+	SocketFailures uint64    `json:"socket_failures"`
+	RedisRefusals  uint64    `json:"redis_refusals"`
+	LoggedErrors   uint64    `json:"logged_errors"`
+	LastClean      time.Time `json:"last_clean,omitzero"`
+	Recent         []runRow  `json:"recent"`
+}
+
+type runRow struct {
+	Start          time.Time `json:"start"`
+	Duration       float64   `json:"seconds"`
+	Failed         bool      `json:"failed"`
+	SocketFailures int       `json:"socket_failures"`
+	RedisRefusals  int       `json:"redis_refusals"`
+	LoggedErrors   int       `json:"logged_errors"`
+}
+
+type nameRow struct {
+	Name      string       `json:"name"`
+	Addresses []netip.Addr `json:"addresses"`
+	Age       float64      `json:"age_seconds"`
+	Expired   bool         `json:"expired"`
+	Stale     bool         `json:"stale"`
+	Failure   string       `json:"failure,omitempty"`
+	Changes   uint64       `json:"changes"`
+}
+
+type poolRow struct {
+	Target  string `json:"target"`
+	Size    int    `json:"size"`
+	Active  int    `json:"active"`
+	Idle    int    `json:"idle"`
+	Waiting int    `json:"waiting"`
+}
+
+type upstreamRow struct {
+	Name     string            `json:"name"`
+	Scripted bool              `json:"scripted"`
+	Idle     int               `json:"idle"`
+	Tries    map[string]uint64 `json:"tries"`
+	Peers    []peerRow         `json:"peers"`
+}
+
+type peerRow struct {
+	Address  string `json:"address"`
+	State    string `json:"state"`
+	Backup   bool   `json:"backup"`
+	Active   int    `json:"active"`
+	Requests uint64 `json:"requests"`
+	Failures uint64 `json:"failures"`
+}
+
+type dictRow struct {
+	Name      string `json:"name"`
+	Capacity  int64  `json:"capacity_bytes"`
+	Free      int64  `json:"free_bytes"`
+	Entries   int    `json:"entries"`
+	Evictions uint64 `json:"evictions"`
+	Refusals  uint64 `json:"refusals"`
+}
+
+func (m *Monitor) report() *report {
+	r := &report{
+		Version: version.String(), Now: time.Now(), Started: m.started, Reasons: append([]string{}, m.Unready()...),
+		Reloads: m.counts.reloads.Load(), LastReloadFailed: m.counts.lastReloadFailed.Load(), Errors: m.errors.newestFirst(),
+		Workers: []workerRow{}, Stuck: []stuckRow{}, Timers: []timerRow{}, Names: []nameRow{},
+		Pools: []poolRow{}, Upstreams: []upstreamRow{}, Dictionaries: []dictRow{},
+	}
+	r.Ready = len(r.Reasons) == 0
+	for status := range m.counts.byStatus {
+		n := m.counts.byStatus[status].Load()
+		if r.Requests += n; status/100 == 5 {
+			r.ServerErrors += n
+		}
+	}
+	if config := m.process.Config(); config != nil {
+		r.Connections = config.Stats.Active.Load()
+		r.addLua(config)
+		r.addNetwork(config)
+	}
+	if m.Dev != nil {
+		r.Dev = m.Dev.Report()
+	}
+	return r
+}
+
+func (r *report) addLua(config *httpcore.Config) {
+	snapshot := lua.Snapshot(config)
+	short := func(path string) string { return strings.TrimPrefix(path, config.Prefix) }
+	for i := range r.Errors {
+		r.Errors[i].Message = strings.ReplaceAll(" "+r.Errors[i].Message, " "+config.Prefix, " ")[1:]
+	}
+	for _, w := range snapshot.Workers {
+		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})
+	}
+	for _, s := range snapshot.Stuck {
+		r.Stuck = append(r.Stuck, stuckRow{s.Phase.String(), short(s.Handler), short(s.At), s.WaitingOn, s.Elapsed.Seconds(), s.Count})
+	}
+	for _, t := range snapshot.Timers {
+		row := timerRow{short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.RedisRefusals, t.LoggedErrors, t.LastClean, []runRow{}}
+		for _, run := range t.Recent {
+			row.Recent = append(row.Recent, runRow{
+				run.Start, run.Duration.Seconds(), run.Failed, run.SocketFailures, run.RedisRefusals, run.LoggedErrors,
+			})
+		}
+		r.Timers = append(r.Timers, row)
+	}
+	dicts := ngxapi.ConfigOf(config).Dicts
+	for _, name := range slices.Sorted(maps.Keys(dicts)) {
+		d := dicts[name].Stats()
+		r.Dictionaries = append(r.Dictionaries, dictRow{name, d.Capacity, d.FreeSpace, d.Entries, d.Evictions, d.Refusals})
+	}
+}
+
+func (r *report) addNetwork(config *httpcore.Config) {
+	names := config.Names.Names()
+	for _, n := range names[:min(len(names), maxRows)] {
+		r.Names = append(r.Names, nameRow{n.Name, append([]netip.Addr{}, n.Addrs...), n.Age.Seconds(), n.Expired, n.Stale, n.Failure, n.Changes})
+	}
+	pools := ngxapi.SocketPools.Of(config).Snapshot()
+	for _, p := range pools[:min(len(pools), maxRows)] {
+		r.Pools = append(r.Pools, poolRow{p.Target, p.Size, p.Active, p.Idle, p.Waiting})
+	}
+	for _, u := range upstream.Snapshot(config) {
+		row := upstreamRow{u.Name, u.Scripted, u.Pool.Idle, map[string]uint64{}, []peerRow{}}
+		for result, n := range u.Results {
+			if n > 0 {
+				row.Tries[upstream.Result(result).String()] = n
+			}
+		}
+		// The servers of a scripted upstream are placeholders.
+		if !u.Scripted {
+			for _, p := range u.Peers {
+				row.Peers = append(row.Peers, peerRow{cmp.Or(p.Addr, p.Server), string(p.State), p.Backup, p.Active, p.Requests, p.Failures})
+			}
+		}
+		r.Upstreams = append(r.Upstreams, row)
+	}
+}

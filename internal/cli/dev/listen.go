@@ -1,0 +1,191 @@
+package dev
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"syscall"
+
+	"gateway/internal/http/httpcore"
+	"gateway/internal/modules/process"
+	"gateway/internal/sys/hostio"
+)
+
+const (
+	firstOpenPort = 1024
+	portShift     = 8000
+	// maxTries bounds the search for a free port.
+	maxTries = 100
+)
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// placement gives a configuration's listeners addresses that can be bound here.
+type placement struct {
+	*Session
+	// held are the running configuration's, which a reload takes over.
+	held map[netip.AddrPort]bool
+	// named are the ports that the configuration asks for, which a moved listener keeps off.
+	named map[uint16]bool
+	taken map[netip.AddrPort]bool
+}
+
+func (s *Session) placeListeners(config *httpcore.Config) error {
+	p := placement{s, map[netip.AddrPort]bool{}, map[uint16]bool{}, map[netip.AddrPort]bool{}}
+	if running := s.Gateway.Config(); running != nil {
+		for _, spec := range listenSpecs(running) {
+			p.held[spec.Addr] = true
+		}
+	}
+	for _, spec := range listenSpecs(config) {
+		p.named[cmp.Or(s.opts.Ports[spec.Addr.Port()], spec.Addr.Port())] = true
+	}
+	var placed []*httpcore.Socket
+	for _, socket := range separate(config.Sockets) {
+		if socket.Spec.Path == "" {
+			ip, ok := p.addressFor(socket, config.Sockets)
+			if !ok {
+				continue
+			}
+			if err := p.place(socket, ip); err != nil {
+				return err
+			}
+		}
+		placed = append(placed, socket)
+	}
+	config.Sockets = placed
+	return p.placeStatus(process.Of(config).Status)
+}
+
+func listenSpecs(config *httpcore.Config) (specs []hostio.ListenSpec) {
+	for _, socket := range config.Sockets {
+		specs = append(specs, socket.Spec)
+	}
+	if status := process.Of(config).Status; status != nil {
+		specs = append(specs, *status)
+	}
+	return specs
+}
+
+// separate gives a socket of its own to each address that shared a wildcard's,
+// where no connection to loopback would match it.
+func separate(sockets []*httpcore.Socket) []*httpcore.Socket {
+	all := slices.Clone(sockets)
+	for _, socket := range sockets {
+		socket.Specific = slices.DeleteFunc(socket.Specific, func(a *httpcore.Address) bool {
+			apart := a.Spec.Addr.Addr() != loopback && a.Spec.Addr.Addr() != netip.IPv6Loopback()
+			if apart {
+				all = append(all, &httpcore.Socket{Address: a})
+			}
+			return apart
+		})
+	}
+	return all
+}
+
+// addressFor reports false for an IPv6 listener that cannot be had, if IPv4 serves its port.
+func (p placement) addressFor(socket *httpcore.Socket, all []*httpcore.Socket) (netip.Addr, bool) {
+	asked, bind := socket.Spec.Addr, cmp.Or(p.opts.Bind, loopback)
+	ip := bind
+	switch {
+	case asked.Addr().IsLoopback():
+		ip = asked.Addr()
+	case asked.Addr().Is4() || socket.Spec.DualStack:
+	case bind == loopback:
+		ip = netip.IPv6Loopback()
+	case bind.IsUnspecified():
+		ip = netip.IPv6Unspecified()
+	}
+	if ip != bind && probe(netip.AddrPortFrom(ip, 0)) != nil {
+		if ip = bind; asked.Addr().IsLoopback() {
+			ip = loopback
+		}
+	}
+	hasTwin := slices.ContainsFunc(all, func(other *httpcore.Socket) bool {
+		return other != socket && other.Default == socket.Default && p.taken[other.Spec.Addr] && other.TLS == socket.TLS && other.Spec.Addr.Addr() == ip
+	})
+	if asked.Addr().Is6() && ip.Is4() && hasTwin {
+		p.terminal.adjusted("listen " + asked.String() + " is left out")
+		return ip, false
+	}
+	return ip, true
+}
+
+func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
+	asked := socket.Spec.Addr
+	port, why := cmp.Or(p.opts.Ports[asked.Port()], asked.Port()), ""
+	if port < firstOpenPort && errors.Is(p.try(netip.AddrPortFrom(ip, port)), syscall.EACCES) {
+		why = fmt.Sprintf(", since port %d needs privileges", port)
+		if port += portShift; p.named[port] {
+			port = p.spare(ip, port)
+		}
+	}
+	// Two addresses of the production machine may have become one.
+	if p.taken[netip.AddrPortFrom(ip, port)] {
+		port = p.spare(ip, port)
+	}
+	addr := netip.AddrPortFrom(ip, port)
+	if err := p.try(addr); errors.Is(err, syscall.EADDRINUSE) {
+		return inUse(addr, fmt.Sprintf("--port %d=%d", asked.Port(), p.spare(ip, port)))
+	} else if err != nil {
+		return err
+	}
+	if addr != asked {
+		p.terminal.adjusted("listen " + asked.String() + " is on " + addr.String() + why)
+	}
+	// With reuseport, two gateways would share a port in silence.
+	socket.Spec.Addr, socket.Spec.ReusePort, p.taken[addr] = addr, false, true
+	return nil
+}
+
+// spare returns the next port that neither the configuration nor another program has.
+func (p placement) spare(ip netip.Addr, port uint16) uint16 {
+	for range maxTries {
+		port = max(port+1, firstOpenPort)
+		if addr := netip.AddrPortFrom(ip, port); !p.named[port] && !p.taken[addr] && p.try(addr) == nil {
+			break
+		}
+	}
+	return port
+}
+
+// placeStatus ignores --bind, since the page has buttons and no password.
+func (p placement) placeStatus(spec *hostio.ListenSpec) error {
+	if spec == nil || spec.Path != "" {
+		return nil
+	}
+	if hasHost := strings.LastIndexByte(p.opts.Status, ':') > 0; !hasHost && !spec.Addr.Addr().IsLoopback() {
+		spec.Addr = netip.AddrPortFrom(loopback, spec.Addr.Port())
+	}
+	err := p.try(spec.Addr)
+	if p.taken[spec.Addr] || errors.Is(err, syscall.EADDRINUSE) {
+		return inUse(spec.Addr, fmt.Sprintf("--status %d", p.spare(spec.Addr.Addr(), spec.Addr.Port())))
+	}
+	return err
+}
+
+func (p placement) try(addr netip.AddrPort) error {
+	if p.held[addr] {
+		return nil
+	}
+	return probe(addr)
+}
+
+func probe(addr netip.AddrPort) error {
+	file, err := hostio.Direct{}.Listen(hostio.ListenSpec{Addr: addr})
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func freePortAfter(addr netip.AddrPort) uint16 {
+	return placement{}.spare(addr.Addr(), addr.Port())
+}
+
+func inUse(addr netip.AddrPort, option string) error {
+	return fmt.Errorf("%s is already in use. Stop what listens there (`lsof -i :%d` names it), or add %s", addr, addr.Port(), option)
+}

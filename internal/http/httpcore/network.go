@@ -1,0 +1,29 @@
+package httpcore
+
+import (
+	"net/netip"
+	"strings"
+
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/net/cidr"
+	"gateway/internal/sys/errlog"
+)
+
+// Network parses an address or network of n, and warns as nginx does of bits beyond its mask.
+func (l *Loader) Network(n *nginxconf.Node, text string) (netip.Prefix, bool) {
+	network, exact, ok := cidr.Parse(text)
+	if ok && !exact {
+		l.Logf(errlog.Warn, n.Pos, "low address bits of %s are meaningless", text)
+	}
+	return network, ok
+}
+
+// DefineComputed defines the "$name" of a map or its like.
+func (l *Loader) DefineComputed(n *nginxconf.Node, target string, cache bool, get func(*Request) string) error {
+	name, ok := strings.CutPrefix(target, "$")
+	if !ok {
+		return n.Errorf(`invalid variable name "%s"`, target)
+	}
+	_, err := l.Define(Variable{Name: name, Cache: cache, Get: func(r *Request) (string, bool) { return get(r), true }})
+	return err
+}

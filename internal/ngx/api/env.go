@@ -1,0 +1,137 @@
+package ngxapi
+
+import (
+	"slices"
+	"sync/atomic"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/http/httpcore"
+	"gateway/internal/luart"
+	"gateway/internal/ngx/luatls"
+	"gateway/internal/shdict"
+	"gateway/internal/sys/errlog"
+)
+
+// Env is the Host of every task: its surroundings, as bindings need them. All the
+// handlers of a request share one, and each run of a timer has its own.
+type Env struct {
+	// Request is nil in timers, in the init and exit phases, and under `gateway run`.
+	Request *httpcore.Request
+	// Block is the scope in force when there is no request.
+	Block *httpcore.Scope
+	// Ctx is ngx.ctx, or nil until it is used.
+	Ctx *lua.LTable
+	// TLS is set in the ssl_* phases.
+	TLS *luatls.Negotiation
+	RequestState
+
+	ctxRoot  luart.Root
+	worker   *luart.Worker
+	cleanups []luart.Cleanup
+	// collecting is set once the garbage collector may close sockets too, from its own goroutine.
+	collecting bool
+}
+
+// EnvOf returns the surroundings of the task that runs on L.
+func EnvOf(L *lua.LState) *Env { return luart.TaskOf(L).Host.(*Env) }
+
+// Scope returns the block in force. It is never nil: `gateway run` has a
+// configuration too, made of defaults.
+func (e *Env) Scope() *httpcore.Scope {
+	if e.Request != nil {
+		return e.Request.Scope
+	}
+	return e.Block
+}
+
+// Config returns what bindings share in the configuration.
+func (e *Env) Config() *Config { return ConfigOf(e.Scope().Config) }
+
+// VisitValues implements luart.Holder.
+func (e *Env) VisitValues(visit func(lua.LValue)) {
+	if e.Ctx != nil {
+		visit(e.Ctx)
+	}
+}
+
+// useCtx makes ctx the table of ngx.ctx. That of a request or a handshake is still
+// in use when the task ends, so it is rooted until the request or connection does.
+func (e *Env) useCtx(L *lua.LState, ctx *lua.LTable) {
+	e.Ctx = ctx
+	if e.Request != nil || e.TLS != nil {
+		e.ctxRoot.Set(L, ctx)
+	}
+}
+
+// ConnectionClosed ends the Env of a handshake.
+func (e *Env) ConnectionClosed() { e.ctxRoot.Release() }
+
+// OnEnd has c called, under the worker's lock, when the request ends, or without
+// one when t does. As in nginx, a socket opened in one phase lives on in the next.
+func (e *Env) OnEnd(t *luart.Task, c luart.Cleanup) {
+	if e.worker == nil {
+		e.worker = t.Worker()
+		if e.Request != nil {
+			e.Request.OnEnd((*envEnd)(e))
+		} else {
+			t.OnEnd((*envEnd)(e))
+		}
+	}
+	e.cleanups = append(e.cleanups, c)
+}
+
+// Forget undoes OnEnd, so that a long task does not collect what it has closed.
+func (e *Env) Forget(c luart.Cleanup) {
+	if i := slices.Index(e.cleanups, c); i >= 0 {
+		e.cleanups = slices.Delete(e.cleanups, i, i+1)
+	}
+}
+
+type envEnd Env
+
+// Clean implements httpcore.Cleaner.
+func (e *envEnd) Clean(*httpcore.Request) {
+	if e.collecting || len(e.cleanups) > 0 {
+		e.worker.Locked(e.TaskEnded)
+	}
+	e.worker = nil
+}
+
+// TaskEnded implements luart.Cleanup.
+func (e *envEnd) TaskEnded() {
+	for len(e.cleanups) > 0 {
+		last := len(e.cleanups) - 1
+		cleanup := e.cleanups[last]
+		e.cleanups = slices.Delete(e.cleanups, last, last+1)
+		cleanup.TaskEnded()
+	}
+}
+
+// Config is what bindings need from the http block. modules/lua fills it in
+// before any Lua runs. Settings that vary by block go under httpcore.Settings keys.
+type Config struct {
+	// Dicts are the shared dictionaries, by name.
+	Dicts map[string]*shdict.Dict
+	// Pids has ngx.worker.pid() of each worker.
+	Pids []int
+	// Standalone is set under `gateway run`, where output goes to Worker.Stdout.
+	Standalone bool
+	// Master is master_process, and Agent is set once a script asks for the privileged agent.
+	Master, Agent bool
+	// ThreadPools and ThreadVMs are thread_pool and lua_worker_thread_vm_pool_size.
+	ThreadPools map[string]*ThreadPool
+	ThreadVMs   int
+	// CapturedLog is lua_capture_error_log's buffer, or nil.
+	CapturedLog *errlog.Ring
+
+	logNumbers atomic.Uint64
+}
+
+// NextLogNumber returns the "*N" of log lines for a call that has no connection.
+func (c *Config) NextLogNumber() uint64 { return c.logNumbers.Add(1) }
+
+var configs = httpcore.NewState[Config]()
+
+// ConfigOf returns the Config of a configuration.
+func ConfigOf(c *httpcore.Config) *Config { return configs.Of(c) }

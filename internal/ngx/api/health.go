@@ -1,0 +1,30 @@
+package ngxapi
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/luart/lval"
+	"gateway/internal/sys/health"
+)
+
+var conditions = httpcore.NewState[health.Conditions]()
+
+// HealthOf returns the conditions that a configuration's scripts have set.
+func HealthOf(c *httpcore.Config) *health.Conditions { return conditions.Of(c) }
+
+func healthRows() []Row {
+	return []Row{{
+		Module: "gateway.health", Name: "set", Fn: healthSet,
+		Support: nginxconf.Extension, Note: "See [operations](monitoring.md#readiness).",
+	}}
+}
+
+func healthSet(L *lua.LState) int {
+	name, ok, reason := lval.CheckString(L, 1), lua.LVAsBool(lval.CheckAny(L, 2)), lval.OptString(L, 3, "")
+	if err := HealthOf(EnvOf(L).Scope().Config).Set(name, ok, reason); err != nil {
+		return failure(L, err.Error())
+	}
+	return push(L, lua.LTrue)
+}

@@ -1,0 +1,32 @@
+package ngxapi
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/ngx/luatls"
+)
+
+func ocspRows() []Row {
+	return inModule("ngx.ocsp", []Row{
+		{Name: "get_ocsp_responder_from_der_chain", Fn: func(L *lua.LState) int {
+			url, err := luatls.OCSPResponder(checkBytes(L, 1))
+			return pushBytes(L, []byte(url), err)
+		}},
+		{Name: "create_ocsp_request", Fn: converting(luatls.OCSPRequest)},
+		{Name: "validate_ocsp_response", Fn: func(L *lua.LState) int {
+			return succeeded(L, luatls.CheckOCSP(checkBytes(L, 1), checkBytes(L, 2)))
+		}},
+		{Name: "set_ocsp_status_resp", Phases: choosing, Fn: setStaple},
+	})
+}
+
+func setStaple(L *lua.LState) int {
+	const statusRequest = 5 // the extension by which a client asks for it
+	n := EnvOf(L).TLS
+	if n.Staple = checkBytes(L, 1); !slices.Contains(n.Hello.Extensions, statusRequest) {
+		return push(L, lua.LTrue, lua.LString("no status req"))
+	}
+	return push(L, lua.LTrue)
+}

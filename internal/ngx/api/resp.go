@@ -1,0 +1,108 @@
+package ngxapi
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/http/httpcore"
+	"gateway/internal/luart/lval"
+)
+
+func respRows() []Row {
+	field := func(name string, get func(*lua.LState) lua.LValue, set func(*lua.LState, lua.LValue)) Row {
+		return Row{Name: name, Phases: withRequest, OwnCheck: true, Get: get, Set: set}
+	}
+	inModule := func(row Row) Row {
+		row.Module = "ngx.resp"
+		return row
+	}
+	return []Row{
+		proxyRow("ngx.header", withRequest, getResponseHeader, setResponseHeader),
+		field("ngx.status", func(L *lua.LState) lua.LValue { return lval.Int(requestOf(L).FinalStatus()) }, setStatus),
+		field("ngx.headers_sent", func(L *lua.LState) lua.LValue { return lval.Bool(requestOf(L).HeaderSent()) }, nil),
+		requestRow("ngx.resp.get_headers", getResponseHeaders),
+		inModule(requestRow("add_header", addResponseHeader)),
+		inModule(requestRow("set_status", setStatusAndReason)),
+	}
+}
+
+func setStatus(L *lua.LState, value lua.LValue) {
+	x := exchangeOf(L)
+	number, ok := lval.ToNumber(value)
+	if !ok || number < 0 || number > 999 {
+		lval.Error(L, "invalid HTTP status code "+lval.RawString(value))
+	}
+	x.SetStatus(lval.ToInt(number), "")
+}
+
+func setStatusAndReason(L *lua.LState) int {
+	status := lval.CheckInt(L, 1)
+	if status < 100 || status > 999 {
+		return lval.Errorf(L, "invalid HTTP status code %d", status)
+	}
+	exchangeOf(L).SetStatus(status, lval.OptString(L, 2, ""))
+	return 0
+}
+
+func getResponseHeader(L *lua.LState) int {
+	x := exchangeOf(L)
+	var storage [4]string
+	values := x.Request.Out.AppendValues(storage[:0], x.HeaderName(textOf(L, L.Get(2))))
+	switch len(values) {
+	case 0:
+		return push(L, lua.LNil)
+	case 1:
+		return push(L, stringCacheOf(L).box(values[0]))
+	}
+	items := make([]lua.LValue, len(values))
+	for i, value := range values {
+		items[i] = lua.LString(value)
+	}
+	return push(L, lval.NewList(items))
+}
+
+func setResponseHeader(L *lua.LState) int {
+	var storage [4]string
+	return raiseIf(L, exchangeOf(L).SetHeader(textOf(L, L.Get(2)), appendHeaderValues(storage[:0], L, 3), true))
+}
+
+func addResponseHeader(L *lua.LState) int {
+	x := exchangeOf(L)
+	if lval.IsNil(L.Get(2)) {
+		return lval.Error(L, "invalid header value")
+	}
+	values := appendHeaderValues(nil, L, 2)
+	if len(values) == 0 {
+		return 0
+	}
+	return raiseIf(L, x.SetHeader(textOf(L, L.Get(1)), values, false))
+}
+
+func getResponseHeaders(L *lua.LState) int {
+	limit, raw := lval.OptInt(L, 1, defaultMaxArgs), lval.Truthy(L.Get(2))
+	r := requestOf(L)
+	headers := newHeaderTable(L, len(r.Out.Headers)+4, raw)
+	count := 0
+	add := func(name, value string) {
+		count++
+		headers.add(name, value)
+	}
+	out := &r.Out
+	if out.ContentType != "" {
+		add("content-type", out.FullContentType())
+	}
+	for _, name := range [...]string{"content-length", "location", "connection", "transfer-encoding"} {
+		if value, ok := r.ImpliedHeader(name); ok {
+			add(name, value)
+		}
+	}
+	for _, field := range out.Headers {
+		if httpcore.Omitted(field) {
+			continue
+		}
+		if limit > 0 && count >= limit {
+			return push(L, headers.table, truncated)
+		}
+		add(field.Name, field.Value)
+	}
+	return push(L, headers.table)
+}

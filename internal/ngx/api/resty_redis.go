@@ -1,0 +1,285 @@
+package ngxapi
+
+import (
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+	"gateway/internal/net/resp"
+)
+
+// restyRedisRows is lua-resty-redis's interface, on the Go side of a cosocket.
+// The bundled resty/redis.lua returns it, so that a copy of the original on
+// lua_package_path still comes first.
+func restyRedisRows() []Row {
+	return []Row{{Module: "resty.redis.native", Value: openRestyRedis, Note: "What resty.redis returns."}}
+}
+
+// redisState is what a client remembers between commands. It is part of the
+// socket, so that a client costs no allocation beyond its two tables.
+type redisState struct {
+	pipeline *redisPipeline
+	// module is the prefix of the next command, as in red:bf():add().
+	module     string
+	subscribed *redisSubscription
+}
+
+type redisPipeline struct {
+	requests []byte
+	count    int
+}
+
+var redisObject = lval.NewShape("_sock")
+
+// commonRedisCommands are in the module from the start, for scripts that list it.
+const commonRedisCommands = `get set mget mset del incr decr llen lindex lpop lpush lrange linsert
+	hexists hget hset hmget hdel smembers sismember sadd srem sdiff sinter sunion
+	zrange zrangebyscore zrank zadd zrem zincrby auth eval expire script sort`
+
+func openRestyRedis(L *lua.LState) lua.LValue {
+	module, class, lazy := lval.NewTable(0, 64), lval.NewTable(0, 1), lval.NewTable(0, 1)
+	lval.SetString(class, "__index", module)
+	lval.SetString(lazy, "__index", L.NewFunction(redisUnknownCommand))
+	module.Metatable = lazy
+	lval.SetString(module, "_VERSION", lua.LString("0.31"))
+	lval.SetString(module, "new", L.NewClosure(redisNew, class))
+	lval.SetString(module, "add_commands", L.NewClosure(redisAddCommands, module))
+	lval.SetString(module, "register_module_prefix", L.NewClosure(redisRegisterPrefix, module))
+	lval.SetString(module, "array_to_hash", L.NewFunction(redisArrayToHash))
+	lval.SetString(module, "set_timeout", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).setTimeouts(L, 2, 2, 2) }))
+	lval.SetString(module, "set_timeouts", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).setTimeouts(L, 2, 3, 4) }))
+	method := func(name string, fn func(*tcpSocket, *lua.LState) int) {
+		lval.SetString(module, name, newRedisMethod(L, fn))
+	}
+	method("connect", redisConnect)
+	method("close", (*tcpSocket).closeCall)
+	method("get_reused_times", (*tcpSocket).reusedCall)
+	method("set_keepalive", redisKeepalive)
+	method("init_pipeline", redisInitPipeline)
+	method("cancel_pipeline", redisCancelPipeline)
+	method("commit_pipeline", redisCommitPipeline)
+	method("hmset", redisHMSet)
+	method("read_reply", redisReadMessage)
+	for _, kind := range []channelKind{plainChannels, patternChannels} {
+		method(kind.prefix()+"subscribe", kind.subscribe)
+		method(kind.prefix()+"unsubscribe", kind.unsubscribe)
+	}
+	for name := range strings.FieldsSeq(commonRedisCommands) {
+		defineRedisCommand(L, module, name)
+	}
+	return module
+}
+
+func redisNew(L *lua.LState) int {
+	CheckPhase(L, luart.Yieldable)
+	object := redisObject.New(tcpClass.newObject(L, new(tcpSocket)))
+	object.Metatable = L.Get(lua.UpvalueIndex(1))
+	return push(L, object)
+}
+
+func redisSocketObject(L *lua.LState) lua.LValue {
+	return lval.GetString(lval.CheckTable(L, 1), "_sock")
+}
+
+func mustRedis(L *lua.LState) *tcpSocket {
+	s, _ := socketIn[*tcpSocket](redisSocketObject(L))
+	if s == nil {
+		lval.Error(L, "not initialized")
+	}
+	return s
+}
+
+func newRedisMethod(L *lua.LState, fn func(*tcpSocket, *lua.LState) int) *lua.LFunction {
+	return L.NewFunction(func(L *lua.LState) int {
+		s, _ := socketIn[*tcpSocket](redisSocketObject(L))
+		if s == nil {
+			return failure(L, "not initialized")
+		}
+		return fn(s, L)
+	})
+}
+
+func defineRedisCommand(L *lua.LState, module *lua.LTable, name string) *lua.LFunction {
+	fn := newRedisMethod(L, func(s *tcpSocket, L *lua.LState) int {
+		command := name
+		if s.redis.module != "" {
+			command, s.redis.module = s.redis.module+"."+name, ""
+		}
+		return s.command(L, command, lval.Args(L)[1:])
+	})
+	lval.SetString(module, name, fn)
+	return fn
+}
+
+// redisUnknownCommand makes any name a command, the first time that it is used.
+func redisUnknownCommand(L *lua.LState) int {
+	name, ok := L.Get(2).(lua.LString)
+	if !ok {
+		return 0
+	}
+	return push(L, defineRedisCommand(L, lval.CheckTable(L, 1), string(name)))
+}
+
+func redisAddCommands(L *lua.LState) int {
+	for i := range L.GetTop() {
+		defineRedisCommand(L, L.Get(lua.UpvalueIndex(1)).(*lua.LTable), lval.CheckString(L, i+1))
+	}
+	return 0
+}
+
+func redisRegisterPrefix(L *lua.LState) int {
+	prefix := lval.CheckString(L, 1)
+	lval.SetString(L.Get(lua.UpvalueIndex(1)).(*lua.LTable), prefix, newRedisMethod(L, func(s *tcpSocket, L *lua.LState) int {
+		s.redis.module = prefix
+		return push(L, L.Get(1))
+	}))
+	return 0
+}
+
+func redisArrayToHash(L *lua.LState) int {
+	list := lval.CheckTable(L, 2)
+	n := lval.Len(list)
+	hash := lval.NewTable(0, n/2)
+	for i := 1; i <= n; i += 2 {
+		key := lval.GetInt(list, i)
+		lval.CheckKey(L, key)
+		lval.Set(hash, key, lval.GetInt(list, i+1))
+	}
+	return push(L, hash)
+}
+
+func redisConnect(s *tcpSocket, L *lua.LState) int {
+	CheckPhase(L, luart.Yieldable)
+	host, ok := L.Get(2).(lua.LString)
+	if !ok {
+		lval.Error(L, "bad argument #1 host: string expected, got "+lval.TypeName(L.Get(2)))
+	}
+	port, arg := L.Get(3), 4
+	if strings.HasPrefix(string(host), "unix:") {
+		port, arg = lua.LNil, 3
+	} else if _, ok := lval.ToNumber(port); !ok {
+		lval.Error(L, "bad argument #2 port: number expected, got "+lval.TypeName(port))
+	}
+	options, ok := L.Get(arg).(*lua.LTable)
+	if !ok && !lval.IsNil(L.Get(arg)) {
+		lval.Errorf(L, "bad argument #%d opts: nil or table expected, got %s", arg-1, lval.TypeName(L.Get(arg)))
+	}
+	s.redis.subscribed = nil
+	span := traceRedisConnect(L, L.Get(2))
+	if problem := connectTCP(L, redisSocketObject(L), string(host), port, options, arg); problem != "" {
+		span.end(lua.LString(problem))
+		return failure(L, problem)
+	}
+	span.end(lua.LNil)
+	option := func(name string) lua.LValue { return lval.Index(L, options, lua.LString(name)) }
+	if options == nil || !lval.Truthy(option("ssl")) {
+		return push(L, lval.Int(1), lua.LNil)
+	}
+	if _, problem := s.startTLS(L, nil, option("server_name"), option("ssl_verify")); problem != "" {
+		return failure(L, "failed to do ssl handshake: "+problem)
+	}
+	return push(L, lua.LTrue, lua.LNil)
+}
+
+func redisKeepalive(s *tcpSocket, L *lua.LState) int {
+	if s.redis.subscribed != nil {
+		return failure(L, "subscribed state")
+	}
+	return s.keepaliveCall(L)
+}
+
+func redisHMSet(s *tcpSocket, L *lua.LState) int {
+	if L.GetTop() != 3 {
+		return s.command(L, "hmset", lval.Args(L)[1:])
+	}
+	args := []lua.LValue{L.Get(2)}
+	for field, value := range lval.All(lval.CheckTable(L, 3)) {
+		args = append(args, field, value)
+	}
+	return s.command(L, "hmset", args)
+}
+
+// appendRedisCommand encodes a command. Like the original, it drops nils at the
+// end and sends anything else as tostring gives it.
+func appendRedisCommand(L *lua.LState, dst []byte, name string, args []lua.LValue) []byte {
+	for len(args) > 0 && lval.IsNil(args[len(args)-1]) {
+		args = args[:len(args)-1]
+	}
+	dst = resp.AppendWord(resp.AppendCommand(dst, 1+len(args)), name)
+	for _, arg := range args {
+		switch v := arg.(type) {
+		case lua.LString:
+			dst = resp.AppendWord(dst, string(v))
+		case lua.LNumber:
+			dst = resp.AppendWord(dst, lval.AppendNumber(make([]byte, 0, 32), float64(v)))
+		default:
+			dst = resp.AppendWord(dst, lval.ToString(L, v))
+		}
+	}
+	return dst
+}
+
+// command runs a command and returns its reply and error, or adds it to the pipeline.
+func (s *tcpSocket) command(L *lua.LState, name string, args []lua.LValue) int {
+	if p := s.redis.pipeline; p != nil {
+		p.requests = appendRedisCommand(L, p.requests, name, args)
+		p.count++
+		return 0
+	}
+	reply := s.exchange(L, name, args)
+	return push(L, reply.value, reply.problem)
+}
+
+func (s *tcpSocket) exchange(L *lua.LState, name string, args []lua.LValue) (reply redisReply) {
+	buffer := newSendBuffer()
+	buffer.bytes = appendRedisCommand(L, buffer.bytes, name, args)
+	span := traceRedis(L, buffer.bytes)
+	err := s.sendRedis(L, buffer.bytes)
+	buffer.release()
+	if err != nil {
+		reply = redisFailure(err)
+	} else {
+		reply = s.readAnswer(L)
+	}
+	span.end(reply.problem)
+	return reply
+}
+
+func (s *tcpSocket) sendRedis(L *lua.LState, requests []byte) error {
+	c := callerOf(L)
+	if err := s.readyToSend(L, c); err != nil || len(requests) == 0 {
+		return err
+	}
+	return s.Ask(c, requests)
+}
+
+func redisInitPipeline(s *tcpSocket, _ *lua.LState) int {
+	s.redis.pipeline = &redisPipeline{requests: make([]byte, 0, 256)}
+	return 0
+}
+
+func redisCancelPipeline(s *tcpSocket, _ *lua.LState) int {
+	s.redis.pipeline = nil
+	return 0
+}
+
+func redisCommitPipeline(s *tcpSocket, L *lua.LState) int {
+	p := s.redis.pipeline
+	if p == nil {
+		return failure(L, "no pipeline")
+	}
+	s.redis.pipeline = nil
+	span := traceRedis(L, p.requests)
+	if err := s.sendRedis(L, p.requests); err != nil {
+		span.end(lua.LString(err.Error()))
+		return failure(L, err.Error())
+	}
+	replies := s.readReplies(L, p.count, 1)
+	span.end(replies.problem)
+	if replies.failed() {
+		return push(L, replies.value, replies.problem)
+	}
+	return push(L, replies.value)
+}

@@ -1,0 +1,228 @@
+package ngxapi
+
+import (
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"net/netip"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/luatls"
+)
+
+// choosing are the phases in which a handshake's certificate is still open.
+const choosing = luart.SSLClientHello | luart.SSLCert
+
+func sslRows() []Row {
+	const unencrypted = "The key must not be encrypted."
+	rows := []Row{
+		{Name: "clear_certs", Phases: choosing, Fn: func(L *lua.LState) int {
+			EnvOf(L).TLS.ClearCertificates()
+			return push(L, lua.LTrue)
+		}},
+		{Name: "set_der_cert", Phases: choosing, Fn: func(L *lua.LState) int {
+			chain, err := luatls.ParseDERChain(checkBytes(L, 1))
+			if err != nil {
+				return failure(L, err.Error())
+			}
+			return setCertificate(L, chain)
+		}},
+		{Name: "set_der_priv_key", Phases: choosing, Fn: func(L *lua.LState) int {
+			key, err := luatls.ParseDERKey(checkBytes(L, 1))
+			if err != nil {
+				return failure(L, err.Error())
+			}
+			return setPrivateKey(L, key)
+		}},
+		{Name: "set_cert", Phases: choosing, Fn: func(L *lua.LState) int { return setCertificate(L, held[[]*x509.Certificate](L.Get(1))) }},
+		{Name: "set_priv_key", Phases: choosing, Fn: func(L *lua.LState) int { return setPrivateKey(L, held[crypto.Signer](L.Get(1))) }},
+		{Name: "verify_client", Phases: choosing, Fn: verifyClient},
+		{Name: "parse_pem_cert", Fn: parsing(luatls.ParsePEMChain)},
+		{Name: "parse_der_cert", Fn: parsing(luatls.ParseDERChain)},
+		{Name: "parse_pem_priv_key", Fn: parsing(luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "parse_der_priv_key", Fn: parsing(luatls.ParseDERKey)},
+		{Name: "cert_pem_to_der", Fn: converting(chainToDER)},
+		{Name: "priv_key_pem_to_der", Fn: converting(luatls.KeyPEMToDER), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "server_name", Fn: sslServerName},
+		{Name: "server_port", Fn: sslServerPort},
+		{Name: "raw_server_addr", Fn: func(L *lua.LState) int {
+			conn := connectionOf(L)
+			return pushRawAddress(L, conn.Local, conn.LocalText)
+		}},
+		{Name: "raw_client_addr", Fn: func(L *lua.LState) int {
+			conn := connectionOf(L)
+			return pushRawAddress(L, conn.Remote, conn.RemoteText)
+		}},
+		{Name: "get_tls1_version", Fn: versionAs(func(v uint16) lua.LValue { return lval.Int(int(v)) })},
+		{Name: "get_tls1_version_str", Fn: versionAs(func(v uint16) lua.LValue { return lua.LString(tlsopt.ProtocolName(v)) })},
+		{Name: "export_keying_material", Phases: withRequest, Fn: exportKeyingMaterial},
+	}
+	for i, name := range []string{"SSL3", "TLS1", "TLS1_1", "TLS1_2", "TLS1_3"} {
+		rows = append(rows, Row{Name: name + "_VERSION", Value: constant(lval.Int(tls.VersionTLS10 - 1 + i))})
+	}
+	return slices.Concat(inModule("ngx.ssl", rows), clientHelloRows(), sslSessionRows(), ocspRows())
+}
+
+func inModule(module string, rows []Row) []Row {
+	for i := range rows {
+		rows[i].Module = module
+	}
+	return rows
+}
+
+func checkBytes(L *lua.LState, n int) []byte { return []byte(lval.CheckString(L, n)) }
+
+// succeeded returns true, or nil and the error.
+func succeeded(L *lua.LState, err error) int {
+	if err != nil {
+		return failure(L, err.Error())
+	}
+	return push(L, lua.LTrue)
+}
+
+// parsing binds a parser whose result Lua only passes on. That never changes, so workers may share it.
+func parsing[T any](parse func([]byte) (T, error)) lua.LGFunction {
+	return func(L *lua.LState) int {
+		value, err := parse(checkBytes(L, 1))
+		if err != nil {
+			return failure(L, err.Error())
+		}
+		return push(L, &lua.LUserData{Value: value, Metatable: lua.LNil})
+	}
+}
+
+func converting(convert func([]byte) ([]byte, error)) lua.LGFunction {
+	return func(L *lua.LState) int {
+		data, err := convert(checkBytes(L, 1))
+		return pushBytes(L, data, err)
+	}
+}
+
+// pushBytes returns data as a string, nil if there is none, or nil and the error.
+func pushBytes(L *lua.LState, data []byte, err error) int {
+	switch {
+	case err != nil:
+		return failure(L, err.Error())
+	case len(data) == 0:
+		return push(L, lua.LNil)
+	}
+	return push(L, lua.LString(data))
+}
+
+func chainToDER(text []byte) (der []byte, err error) {
+	chain, err := luatls.ParsePEMChain(text)
+	for _, link := range chain {
+		der = append(der, link.Raw...)
+	}
+	return der, err
+}
+
+func setCertificate(L *lua.LState, chain []*x509.Certificate) int {
+	if len(chain) == 0 {
+		return failure(L, "invalid certificate chain")
+	}
+	EnvOf(L).TLS.SetCertificate(chain)
+	return push(L, lua.LTrue)
+}
+
+func setPrivateKey(L *lua.LState, key crypto.Signer) int {
+	if key == nil {
+		return failure(L, "invalid private key failed")
+	}
+	return succeeded(L, EnvOf(L).TLS.SetKey(key))
+}
+
+func verifyClient(L *lua.LState) int {
+	offered, trusted := held[[]*x509.Certificate](L.Get(1)), held[[]*x509.Certificate](L.Get(3))
+	if offered == nil && lval.Truthy(L.Get(1)) || trusted == nil && lval.Truthy(L.Get(3)) {
+		return failure(L, "invalid certificate chain")
+	}
+	EnvOf(L).TLS.VerifyClient(offered, trusted, lval.OptInt(L, 2, -1))
+	return push(L, lua.LTrue)
+}
+
+// connectionOf returns the client's connection, during its handshake or a request.
+func connectionOf(L *lua.LState) *httpcore.Connection {
+	if n := EnvOf(L).TLS; n != nil {
+		return n.Conn
+	}
+	return requestOf(L).Conn
+}
+
+func sslServerName(L *lua.LState) int {
+	if n := EnvOf(L).TLS; n != nil {
+		return pushBytes(L, []byte(n.Hello.ServerName), nil)
+	}
+	state := connectionOf(L).TLS
+	if state == nil {
+		return failure(L, "bad request")
+	}
+	return pushBytes(L, []byte(state.ServerName), nil)
+}
+
+func sslServerPort(L *lua.LState) int {
+	local := connectionOf(L).Local
+	if !local.IsValid() {
+		return failure(L, "unix domain has no port")
+	}
+	return push(L, lval.Int(int(local.Port())))
+}
+
+func pushRawAddress(L *lua.LState, addr netip.AddrPort, text string) int {
+	switch {
+	case !addr.IsValid():
+		return push(L, lua.LString(strings.TrimPrefix(text, "unix:")), lua.LString("unix"))
+	case addr.Addr().Is4():
+		return push(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet"))
+	}
+	return push(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet6"))
+}
+
+func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
+	return func(L *lua.LState) int {
+		if n := EnvOf(L).TLS; n != nil {
+			return push(L, convert(n.Version(n.Scope.Server.TLS)))
+		}
+		state := connectionOf(L).TLS
+		if state == nil {
+			return failure(L, "bad request")
+		}
+		return push(L, convert(state.Version))
+	}
+}
+
+func exportKeyingMaterial(L *lua.LState) int {
+	const longest = 255 * 32 // what HKDF can expand to
+	length, label, state := lval.CheckInt(L, 1), lval.CheckString(L, 2), requestOf(L).Conn.TLS
+	var context []byte
+	if !lval.IsNil(L.Get(3)) {
+		context = checkBytes(L, 3)
+	}
+	switch {
+	case state == nil:
+		return failure(L, "bad request")
+	case length < 1 || length > longest || len(label) > 249:
+		return failure(L, "SSL_export_keying_material() failed")
+	}
+	material, err := state.ExportKeyingMaterial(label, context, length)
+	return pushBytes(L, material, err)
+}
+
+// inheritCtx lets a request's new ngx.ctx read what the handshake's holds.
+func (e *Env) inheritCtx() {
+	// After a reload the table belongs to a worker of the old configuration.
+	handshake, ok := e.Request.Conn.Script.(*Env)
+	if ok && handshake.Ctx != nil && handshake.Exchange.Worker == e.Exchange.Worker {
+		metatable := lval.NewTable(0, 1)
+		lval.SetString(metatable, "__index", handshake.Ctx)
+		e.Ctx.Metatable = metatable
+	}
+}

@@ -1,0 +1,61 @@
+package ngxapi
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
+	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/luatls"
+)
+
+func clientHelloRows() []Row {
+	const phase = luart.SSLClientHello
+	number := func(v uint16) lua.LValue { return lval.Int(int(v)) }
+	return inModule("ngx.ssl.clienthello", []Row{
+		{Name: "get_client_hello_server_name", Phases: phase, Fn: sslServerName},
+		{Name: "get_supported_versions", Phases: phase, Fn: func(L *lua.LState) int {
+			return pushCodes(L, EnvOf(L).TLS.ListedVersions(), func(v uint16) lua.LValue { return lua.LString(tlsopt.ProtocolName(v)) })
+		}},
+		{Name: "get_client_hello_ciphers", Phases: phase, Fn: func(L *lua.LState) int {
+			return pushCodes(L, luatls.WithoutGrease(EnvOf(L).TLS.Hello.CipherSuites), number)
+		}},
+		{Name: "get_client_hello_ext_present", Phases: phase, Fn: func(L *lua.LState) int {
+			return pushCodes(L, luatls.WithoutGrease(EnvOf(L).TLS.Hello.Extensions), number)
+		}},
+		{
+			Name: "get_client_hello_ext", Phases: phase, Fn: func(L *lua.LState) int {
+				content, err := EnvOf(L).TLS.Extension(lval.CheckInt(L, 1))
+				return pushBytes(L, content, err)
+			},
+			Support: nginxconf.Partial, Note: "Only types 0, 10, 11, 13, 16 and 43; others give nil and an error.",
+		},
+		{Name: "set_protocols", Phases: phase, Fn: setProtocols},
+	})
+}
+
+// pushCodes returns a list, or nil if it would be empty.
+func pushCodes(L *lua.LState, codes []uint16, convert func(uint16) lua.LValue) int {
+	if len(codes) == 0 {
+		return push(L, lua.LNil)
+	}
+	items := make([]lua.LValue, len(codes))
+	for i, code := range codes {
+		items[i] = convert(code)
+	}
+	return push(L, lval.NewList(items))
+}
+
+func setProtocols(L *lua.LState) int {
+	list := lval.CheckTable(L, 1)
+	names := make([]string, lval.Len(list))
+	for i := range names {
+		names[i], _ = lval.AsString(lval.GetInt(list, i+1)) // any other value is no protocol's name
+	}
+	lowest, highest, err := tlsopt.Protocols(names)
+	if err == nil {
+		EnvOf(L).TLS.SetVersions(lowest, highest)
+	}
+	return succeeded(L, err)
+}

@@ -1,0 +1,28 @@
+package ngxapi
+
+import (
+	"encoding/hex"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/config/nginxconf"
+	"gateway/internal/luart"
+)
+
+func sslSessionRows() []Row {
+	return inModule("ngx.ssl.session", []Row{
+		{Name: "get_session_id", Phases: luart.SSLSessionStore | luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
+			return push(L, lua.LString(hex.EncodeToString(EnvOf(L).TLS.Session.ID)))
+		}},
+		{
+			Name: "get_serialized_session", Phases: luart.SSLSessionStore, Fn: func(L *lua.LState) int {
+				serialized, err := EnvOf(L).TLS.Session.State.Bytes()
+				return pushBytes(L, serialized, err)
+			},
+			Support: nginxconf.Partial, Note: "Sessions are shared with other gateways, not with nginx.",
+		},
+		{Name: "set_serialized_session", Phases: luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
+			return succeeded(L, EnvOf(L).TLS.Session.Restore(checkBytes(L, 1)))
+		}},
+	})
+}
