@@ -151,7 +151,8 @@ func startRedisCluster(t *testing.T) (nodes []*harness.Redis, ids []any) {
 		node := harness.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bus))
 		mustRedis(t, node, "cluster", "addslotsrange", slots[0], slots[1])
 		mustRedis(t, node, "cluster", "set-config-epoch", i+1)
-		if nodes, ids = append(nodes, node), append(ids, mustRedis(t, node, "cluster", "myid").Val()); i == 0 {
+		nodes, ids = append(nodes, node), append(ids, mustRedis(t, node, "cluster", "myid").Val())
+		if i == 0 {
 			firstBus = bus
 		} else {
 			mustRedis(t, node, "cluster", "meet", "127.0.0.1", nodes[0].Port, firstBus)

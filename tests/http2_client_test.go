@@ -48,7 +48,8 @@ func (c *frameClient) readBody(t *testing.T, each func(size int)) (length int) {
 			t.Fatalf("after %d bytes: %v, %v", length, frame, err)
 		}
 		if data, ok := frame.(*http2.DataFrame); ok {
-			if length += len(data.Data()); data.StreamEnded() {
+			length += len(data.Data())
+			if data.StreamEnded() {
 				return length
 			}
 			if each != nil {

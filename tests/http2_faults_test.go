@@ -24,7 +24,8 @@ func TestHTTP2ResetsCannotPileUpRequests(t *testing.T) {
 			_ = c.WriteRSTStream(c.get("/"), http2.ErrCodeCancel)
 		}
 		c.sync()
-		if _ = c.conn.Close(); round == 0 {
+		_ = c.conn.Close()
+		if round == 0 {
 			expectOthersServed(g)
 		}
 	}

@@ -49,7 +49,8 @@ func expectHeapUnder(t *testing.T, g *harness.Gateway, mebibytes float64) {
 		mebibytes *= 3 // the detector makes pools drop what they are given
 	}
 	peak := g.Metrics()["go_memstats_heap_sys_bytes"] / (1 << 20)
-	if t.Logf("the heap reached %.0f MiB", peak); peak == 0 || peak > mebibytes {
+	t.Logf("the heap reached %.0f MiB", peak)
+	if peak == 0 || peak > mebibytes {
 		t.Errorf("want a heap under %.0f MiB", mebibytes)
 	}
 }

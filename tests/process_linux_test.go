@@ -46,7 +46,8 @@ func TestOrphansAreReapedAsPID1(t *testing.T) {
 	t.Parallel()
 	namespace := func() *syscall.SysProcAttr { return &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID} }
 	probe := exec.Command("true")
-	if probe.SysProcAttr = namespace(); probe.Run() != nil {
+	probe.SysProcAttr = namespace()
+	if probe.Run() != nil {
 		t.Skip("cannot make a PID namespace")
 	}
 	g := harness.New(t)
@@ -78,7 +79,8 @@ func asOrdinaryUser(t *testing.T, g *harness.Gateway, cmd *exec.Cmd) *exec.Cmd {
 	syscall.ForkLock.RLock()
 	err = errors.Join(err, os.WriteFile(cmd.Path, binary, 0o755))
 	syscall.ForkLock.RUnlock()
-	if err = errors.Join(err, os.Chmod(g.Prefix, 0o777), os.Chmod(g.Path("logs"), 0o777)); err != nil {
+	err = errors.Join(err, os.Chmod(g.Prefix, 0o777), os.Chmod(g.Path("logs"), 0o777))
+	if err != nil {
 		t.Fatal(err)
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}

@@ -244,7 +244,8 @@ func TestProxyLimitRateHoldsTheUpstreamBack(t *testing.T) {
 	g := proxyingTo(t, harness.StartBackend(t, harness.Says(200, body)).Addr,
 		harness.Server(`location / { proxy_limit_rate 100000; proxy_pass http://{{backend}}; }`))
 	start := time.Now()
-	if g.Get("/").Expect(200, body); time.Since(start) < 250*time.Millisecond {
+	g.Get("/").Expect(200, body)
+	if time.Since(start) < 250*time.Millisecond {
 		t.Error("the reply came sooner than the rate allows")
 	}
 }

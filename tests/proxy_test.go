@@ -141,7 +141,8 @@ func TestProxyInterceptsAndRedirects(t *testing.T) {
 	}
 	const accel = "HTTP/1.1 200 OK|X-Accel-Redirect: /private?k=v|X-Note: n|Set-Cookie: a=1||unused"
 	reply := g.Do("POST", playing("/", accel), "")
-	if reply.Expect(200, "GET k=v n 1"); reply.Header.Get("Set-Cookie") != "a=1" || reply.Header.Get("X-Note") != "" {
+	reply.Expect(200, "GET k=v n 1")
+	if reply.Header.Get("Set-Cookie") != "a=1" || reply.Header.Get("X-Note") != "" {
 		t.Errorf("headers after X-Accel-Redirect: %v", reply.Header)
 	}
 	g.Get(playing("/ignoring", accel)).Expect(200, "unused")
@@ -169,7 +170,8 @@ func TestProxyRefusesAmbiguousReplies(t *testing.T) {
 		g.WaitLog(`\[error\].* upstream .*` + logged)
 	}
 	reply := g.Get(playing("/", "HTTP/1.1 103 Early Hints|Link: a||HTTP/1.1 200|Transfer-Encoding: chunked||2|ok|0|X-Sum: 1||"))
-	if reply.Expect(200, "ok"); reply.Header.Get("Link") != "" || reply.Trailer.Get("X-Sum") != "1" {
+	reply.Expect(200, "ok")
+	if reply.Header.Get("Link") != "" || reply.Trailer.Get("X-Sum") != "1" {
 		t.Errorf("after an interim reply: %v, trailers %v", reply.Header, reply.Trailer)
 	}
 }

@@ -103,7 +103,8 @@ func TestProxyTLSSessionsAndBulk(t *testing.T) {
 	}
 	defer func() { _ = reply.Body.Close() }()
 	want := checksum(bulk())
-	if expectNext(t, reply.Body, want); checksum(reply.Body) != want {
+	expectNext(t, reply.Body, want)
+	if checksum(reply.Body) != want {
 		t.Error("the download differs")
 	}
 }

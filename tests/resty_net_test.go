@@ -39,7 +39,8 @@ func TestWebSocketServer(t *testing.T) {
 	}
 	for _, size := range []int{0, 13, 125, 126, 65535, 65536} {
 		sent, got := fmt.Sprintf("%0*d", size, 123456789)[:size], ""
-		if err = websocket.Message.Send(ws, sent); err == nil {
+		err = websocket.Message.Send(ws, sent)
+		if err == nil {
 			err = websocket.Message.Receive(ws, &got)
 		}
 		if err != nil || got != sent {

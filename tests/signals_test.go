@@ -123,7 +123,8 @@ func TestBadReloadKeepsTheOldConfiguration(t *testing.T) {
 		harness.Server("", `init_by_lua_block { error("no start") }`):              `no start`,
 		"pid /nowhere/pid; " + harness.Server("listen 127.0.0.1:{{port2}};"):       `/nowhere/pid`,
 	} {
-		if g.Write(harness.ConfFile, config); g.TryReload() {
+		g.Write(harness.ConfFile, config)
+		if g.TryReload() {
 			t.Fatalf("%s: the reload was taken", want)
 		}
 		g.WaitLog(want)

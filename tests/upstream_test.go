@@ -112,7 +112,8 @@ func TestUpstreamKeepalive(t *testing.T) {
 		g := proxyingTo(t, backend.Addr, harness.Server(
 			`location / { proxy_http_version 1.1; proxy_set_header Connection ""; proxy_pass http://u; }`,
 			`upstream u { server {{backend}}; keepalive 2; `+limit+` }`))
-		if bodiesOf(g, 6, "/"); backend.Connections.Load() != want {
+		bodiesOf(g, 6, "/")
+		if backend.Connections.Load() != want {
 			t.Errorf("%q: %d connections, want %d", limit, backend.Connections.Load(), want)
 		}
 	}

@@ -64,7 +64,8 @@ func runDev(args []string) int {
 	}
 	folder := cmp.Or(opts.Prefix, ".")
 	if file := cmp.Or(opts.ConfFile, dev.FindConfig(folder)); file != "" || opts.Prefix != "" {
-		if opts.Prefix, opts.ConfFile, err = locate(folder, file); err != nil {
+		opts.Prefix, opts.ConfFile, err = locate(folder, file)
+		if err != nil {
 			return exitStatus(err)
 		}
 	}
@@ -107,7 +108,8 @@ func parseDevOptions(args []string) (dev.Options, error) {
 			fromText, toText, _ := strings.Cut(text, "=")
 			from, fromErr := parsePort(fromText)
 			to, toErr := parsePort(toText)
-			if o.Ports[from] = to; fromErr != nil || toErr != nil {
+			o.Ports[from] = to
+			if fromErr != nil || toErr != nil {
 				return errors.New("expected two ports, such as 8080=9080")
 			}
 			return nil

@@ -70,7 +70,8 @@ func locate(prefix, confFile string) (absolutePrefix, absoluteConf string, err e
 	if prefix == "" {
 		prefix = installedPrefix()
 	}
-	if prefix, err = filepath.Abs(prefix); err != nil {
+	prefix, err = filepath.Abs(prefix)
+	if err != nil {
 		return "", "", err
 	}
 	prefix = strings.TrimSuffix(prefix, "/") + "/"

@@ -175,7 +175,8 @@ func (a *App) Reload() error {
 		return errors.New("the gateway is not running")
 	}
 	err := a.install()
-	if a.monitor.Reloaded(err); err != nil {
+	a.monitor.Reloaded(err)
+	if err != nil {
 		a.Log().Logf(errlog.Notice, "the old configuration stays in force")
 		return err
 	}
@@ -195,7 +196,8 @@ func (a *App) install() (err error) {
 			gcpace.CollectSoon()
 		}
 	}()
-	if _, g.config, err = a.load(a.host, report, false); err != nil {
+	_, g.config, err = a.load(a.host, report, false)
+	if err != nil {
 		return err
 	}
 	report.settle(g.config.Main.Log)
@@ -207,7 +209,8 @@ func (a *App) install() (err error) {
 	if err := g.config.Init(); err != nil {
 		return err
 	}
-	if g.front, err = a.server.Open(g.config); err != nil {
+	g.front, err = a.server.Open(g.config)
+	if err != nil {
 		return err
 	}
 	if err := a.openStatus(g); err != nil {

@@ -114,7 +114,8 @@ func (a *App) Signal(sig syscall.Signal) error {
 	if !filepath.IsAbs(path) {
 		path = a.opts.Prefix + path
 	}
-	if err = signalPidFile(path, sig); err != nil {
+	err = signalPidFile(path, sig)
+	if err != nil {
 		_, _ = fmt.Fprintf(a.opts.Console, "nginx: [error] %v\n", err)
 	}
 	return err

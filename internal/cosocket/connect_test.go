@@ -20,7 +20,8 @@ func TestParseTarget(t *testing.T) {
 	} {
 		target, got := ReadTarget(host, 80)
 		if got == "" {
-			if got = target.String(); target.Name != "" {
+			got = target.String()
+			if target.Name != "" {
 				got = "name " + got
 			}
 		}

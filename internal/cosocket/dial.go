@@ -167,7 +167,8 @@ func (d *Dialer) round(ctx context.Context, answer *resolver.Answer, port uint16
 	suspect := now.Add(min(suspectAfter, deadline.Sub(now)/2))
 	headStart := deadline
 	if d.Names.Follow {
-		if headStart = suspect; len(queue) > 1 && now.Add(stagger).Before(suspect) {
+		headStart = suspect
+		if len(queue) > 1 && now.Add(stagger).Before(suspect) {
 			headStart = now.Add(stagger)
 		}
 	}
@@ -197,7 +198,8 @@ type race struct {
 func (r *race) enter(ctx context.Context, a attempt) {
 	r.running++
 	go func() {
-		if a = a.await(ctx, r.deadline); a.err != nil {
+		a = a.await(ctx, r.deadline)
+		if a.err != nil {
 			a = a.abandon()
 		}
 		select {
@@ -227,7 +229,8 @@ func (r *race) run(parent context.Context, first attempt, suspectAt time.Time) a
 	}
 	for {
 		if r.running == 0 && len(r.queue) == 0 {
-			if recheck(); rechecked == nil {
+			recheck()
+			if rechecked == nil {
 				return last
 			}
 		}
@@ -239,7 +242,8 @@ func (r *race) run(parent context.Context, first attempt, suspectAt time.Time) a
 				next.Reset(stagger)
 			}
 		case last = <-r.results:
-			if r.running--; last.err == nil {
+			r.running--
+			if last.err == nil {
 				return last
 			}
 			next.Reset(0)

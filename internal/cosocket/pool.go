@@ -166,7 +166,8 @@ func (l *lease) release() {
 	}
 	l.pools.mu.Lock()
 	defer l.pools.mu.Unlock()
-	if l.pool.active--; l.pool.active < l.pool.size {
+	l.pool.active--
+	if l.pool.active < l.pool.size {
 		l.pool.serve(nil)
 	}
 	l.pools.pruneLocked(l.pool)

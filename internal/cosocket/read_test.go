@@ -77,7 +77,8 @@ func TestReadUntilAgreesWithSplit(t *testing.T) {
 			var data []byte
 			var found bool
 			data, found, err = s.ReadUntil(r, boundary, size)
-			if got.Write(data); found {
+			got.Write(data)
+			if found {
 				got.WriteByte('|')
 			}
 		}

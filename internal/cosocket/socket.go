@@ -164,7 +164,8 @@ func (s *Socket) Reused() int {
 func (s *Socket) wait(c Caller, busy *bool, w Wait) {
 	returned := false
 	defer func() {
-		if *busy = false; !returned {
+		*busy = false
+		if !returned {
 			s.Close()
 		}
 	}()

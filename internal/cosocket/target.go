@@ -52,7 +52,8 @@ func ParseTarget(host string, port uint16) (Target, error) {
 // ReadTarget is ParseTarget for callers that word their own error around the problem, such as "invalid port".
 func ReadTarget(host string, port uint16) (t Target, problem string) {
 	if IsUnix(host) {
-		switch t.Addr.Path = host[5:]; {
+		t.Addr.Path = host[5:]
+		switch {
 		case t.Addr.Path == "":
 			problem = "no path in the unix domain socket"
 		case len(t.Addr.Path) > maxUnixPath:
@@ -67,14 +68,17 @@ func ReadTarget(host string, port uint16) (t Target, problem string) {
 	name, portText, hasPort := strings.Cut(host, ":")
 	if inner, ok := strings.CutPrefix(host, "["); ok {
 		name, portText, ok = strings.Cut(inner, "]")
-		if portText, hasPort = strings.CutPrefix(portText, ":"); !ok || !hasPort && portText != "" {
+		portText, hasPort = strings.CutPrefix(portText, ":")
+		if !ok || !hasPort && portText != "" {
 			return t, "invalid host"
 		}
-		if ip, _ = netip.ParseAddr(name); name != "" && !ip.Is6() {
+		ip, _ = netip.ParseAddr(name)
+		if name != "" && !ip.Is6() {
 			return t, "invalid IPv6 address"
 		}
 	} else if strings.Contains(portText, ":") {
-		if ip, _ = netip.ParseAddr(host); ip.IsValid() {
+		ip, _ = netip.ParseAddr(host)
+		if ip.IsValid() {
 			name, hasPort = host, false
 		}
 	} else {

@@ -73,7 +73,8 @@ func (d *Datagram) SetPeer(c Caller, settings *Settings, names *resolver.Setting
 		err = d.resolve(c, names, target)
 	}
 	if err == nil {
-		if err = d.open(names); err != nil {
+		err = d.open(names)
+		if err != nil {
 			c.Log(errlog.Crit, failedCall(err)+"() failed "+errlog.Errno(err))
 			err = reasonFor(err)
 		}
@@ -136,7 +137,8 @@ func (d *Datagram) Receive(c Caller, size int) (data string, err error) {
 	d.wait(c, "receive from", Target{Addr: d.peer.Addr}, func(ctx context.Context) {
 		buf := datagrams.Get().(*[MaxDatagram]byte)
 		defer datagrams.Put(buf)
-		if err = conn.SetReadDeadline(time.Now().Add(cmp.Or(d.Timeout, d.settings.Read))); err != nil {
+		err = conn.SetReadDeadline(time.Now().Add(cmp.Or(d.Timeout, d.settings.Read)))
+		if err != nil {
 			return
 		}
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

@@ -41,8 +41,10 @@ func (s *Socket) ReadUntil(c Caller, b *Boundary, size int) (data []byte, found 
 			switch next := buf[scanned]; {
 			case next == b.pattern[matched]:
 				scanned++
-				if matched++; matched == len(b.pattern) {
-					if data = s.Consume(scanned); !b.inclusive {
+				matched++
+				if matched == len(b.pattern) {
+					data = s.Consume(scanned)
+					if !b.inclusive {
 						data = data[:scanned-matched]
 					}
 					return data, true, nil

@@ -49,7 +49,8 @@ func (s *Socket) Send(c Caller, data []byte) error {
 type asker Socket
 
 func (a *asker) Run() {
-	if a.out.Run(); a.out.err == nil {
+	a.out.Run()
+	if a.out.err == nil {
 		a.in.Run()
 	}
 }

@@ -56,7 +56,8 @@ func aesNew(L *lua.LState) int {
 	if t := lval.OptTable(L, 4); t != nil {
 		size, _ := lval.ToNumber(t.RawGetString("size"))
 		bits = lval.ToInt(size)
-		if mode, _ = lval.AsString(t.RawGetString("cipher")); !knownCipher(bits, mode) {
+		mode, _ = lval.AsString(t.RawGetString("cipher"))
+		if !knownCipher(bits, mode) {
 			return lval.ArgError(L, 4, "not a result of aes.cipher")
 		}
 	}

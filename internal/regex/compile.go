@@ -88,7 +88,8 @@ func (c *compiler) register() int {
 }
 
 func (c *compiler) node(n *node) {
-	if c.nodes++; len(c.prog) > maxProgram || c.nodes > 4*maxProgram {
+	c.nodes++
+	if len(c.prog) > maxProgram || c.nodes > 4*maxProgram {
 		c.fail("regular expression is too large", len(c.pattern))
 	}
 	switch n.kind {

@@ -79,7 +79,8 @@ func (m *machine) store(reg, value int) {
 
 // spend counts one choice, and reports whether the match may go on.
 func (m *machine) spend() bool {
-	switch m.budget--; {
+	m.budget--
+	switch {
 	case m.budget < 0:
 		m.err = ErrMatchLimit
 	case len(m.stack) > maxFrames:
@@ -146,7 +147,8 @@ func (m *machine) run(pc, pos int) int {
 			pc, pos = m.runRare(in, pc, pos)
 		}
 		if pos < 0 {
-			if pc, pos = m.backtrack(base); pos < 0 {
+			pc, pos = m.backtrack(base)
+			if pos < 0 {
 				return -1
 			}
 		}

@@ -39,7 +39,8 @@ func firstBytes(prog []inst, pc, fuel int) *byteSet {
 		case opByte, opRune:
 			set.addAll(in.set)
 		case opBytes, opRunes:
-			if set.addAll(in.set); in.min == 0 {
+			set.addAll(in.set)
+			if in.min == 0 {
 				todo = append(todo, pc+1)
 			}
 		case opSplit, opLoop:

@@ -181,7 +181,8 @@ func (p *parser) quantifier() (least, most int, found bool) {
 	least = p.count()
 	most = least
 	if p.accept(",") {
-		if most = unbounded; p.peek(0) != '}' {
+		most = unbounded
+		if p.peek(0) != '}' {
 			most = p.count()
 		}
 	}

@@ -14,7 +14,8 @@ func (p *parser) bracket() class {
 	// Only characters that were spelt out take part in caseless matching.
 	var spelt, named class
 	for first := p.flags&JavaScript == 0; ; first = false {
-		if p.skipQuoteMarks(); !first && !p.quoted && p.accept("]") {
+		p.skipQuoteMarks()
+		if !first && !p.quoted && p.accept("]") {
 			break
 		}
 		lo, set := p.member()
@@ -42,7 +43,8 @@ func (p *parser) rangeEnd(lo rune) rune {
 	if p.quoted || !p.accept("-") {
 		return lo
 	}
-	if p.skipQuoteMarks(); p.quoted || p.peek(0) != ']' {
+	p.skipQuoteMarks()
+	if p.quoted || p.peek(0) != ']' {
 		if hi, set := p.member(); set == nil {
 			if hi < lo {
 				p.fail("range out of order in character class", p.pos-1)

@@ -21,7 +21,8 @@ func (p *parser) escape() *node {
 		crlf := &node{kind: nodeConcat, subs: []*node{p.literal('\r'), p.literal('\n')}}
 		return enclosed(nodeAtomic, []*node{crlf, matching(escapeClass('v'))})
 	case letter == 'N':
-		if p.pos++; p.peek(0) == '{' && !p.atCount() {
+		p.pos++
+		if p.peek(0) == '{' && !p.atCount() {
 			p.fail(perlOnly, p.pos-1)
 		}
 		return matching(pairs("\n\n").negated())

@@ -58,7 +58,8 @@ func enclosed(kind nodeKind, branches []*node) *node {
 
 // body parses a group's branches under mode, and its closing parenthesis.
 func (p *parser) body(mode Flags, renumber bool) []*node {
-	if p.depth++; p.depth > maxNesting {
+	p.depth++
+	if p.depth > maxNesting {
 		p.fail("parentheses are too deeply nested", p.pos)
 	}
 	outer := p.mode
@@ -210,7 +211,8 @@ func (p *parser) condition() *node {
 	case p.accept("'"):
 		n = p.byName(nodeSet, '\'')
 	case p.atGroupNumber():
-		if n = p.byNumber(nodeSet, p.groupNumber()); n.groups[0] == 0 {
+		n = p.byNumber(nodeSet, p.groupNumber())
+		if n.groups[0] == 0 {
 			p.fail("invalid condition (?(0)", p.pos)
 		}
 	case isWord(p.peek(0)):

@@ -94,7 +94,8 @@ func (t *tree) resolve() {
 // width returns how many characters n always matches, or -1 if that varies.
 // fuel bounds the walk, which may follow calls in a circle.
 func (t *tree) width(n *node, fuel *int) int {
-	if *fuel--; *fuel < 0 {
+	*fuel--
+	if *fuel < 0 {
 		return -1
 	}
 	switch n.kind {
@@ -106,7 +107,8 @@ func (t *tree) width(n *node, fuel *int) int {
 		sum := 0
 		for _, sub := range n.subs {
 			w := t.width(sub, fuel)
-			if sum += w; w < 0 || sum > maxRepeat {
+			sum += w
+			if w < 0 || sum > maxRepeat {
 				return -1
 			}
 		}

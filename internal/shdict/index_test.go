@@ -16,7 +16,8 @@ func TestIndexKeepsKeysThroughSplitsAndRemovals(t *testing.T) {
 	for _, keptPercent := range []int{90, 10, 60} {
 		for range 2 * keys {
 			n, value := r.IntN(keys), Value{}
-			if delete(live, n); r.IntN(100) < keptPercent {
+			delete(live, n)
+			if r.IntN(100) < keptPercent {
 				live[n], value = true, Number(float64(n))
 			}
 			if _, err := d.Store(Set, strconv.Itoa(n), value, 0, 0); err != nil {

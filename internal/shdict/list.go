@@ -47,7 +47,8 @@ func (d *Dict) Push(key string, end End, v Value) (int, error) {
 		r = 0
 	}
 	if r == 0 {
-		if r = d.mem.alloc(listHeader + len(key)); r == 0 {
+		r = d.mem.alloc(listHeader + len(key))
+		if r == 0 {
 			return 0, d.refuse()
 		}
 		d.insert(r, key, hash)

@@ -46,7 +46,8 @@ func (m *model) reclaim() {
 }
 
 func (m *model) use(key string) (e *modelEntry, live bool) {
-	if e = m.find(key); e == nil {
+	e = m.find(key)
+	if e == nil {
 		return nil, false
 	}
 	m.drop(key)
@@ -200,7 +201,8 @@ func (r *modelRun) pop(key string) {
 	default:
 		i := int(end) * (len(e.list) - 1)
 		want = e.list[i]
-		if e.list = slices.Delete(e.list, i, i+1); len(e.list) == 0 {
+		e.list = slices.Delete(e.list, i, i+1)
+		if len(e.list) == 0 {
 			r.drop(key)
 		}
 	}

@@ -122,7 +122,8 @@ func (s *slab) release(r ref) {
 	}
 	*(*ref)(s.pointer(r)) = p.freeChunk
 	p.freeChunk = r
-	if p.used--; p.used == 0 {
+	p.used--
+	if p.used == 0 {
 		s.unlink(&s.classes[p.shift], n)
 		s.releaseRun(n, 1)
 	}

@@ -96,7 +96,8 @@ func serveRaw(conn net.Conn, handle func(string, *bufio.Reader, net.Conn) bool) 
 	reader, head := bufio.NewReader(conn), ""
 	for {
 		line, err := reader.ReadString('\n')
-		if head += line; err != nil {
+		head += line
+		if err != nil {
 			return
 		}
 		if strings.HasSuffix(head, "\r\n\r\n") {

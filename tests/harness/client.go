@@ -72,7 +72,8 @@ func (g *Gateway) Try(method, target, body string, headers ...string) (Response,
 	}
 	for _, line := range headers {
 		name, value, _ := strings.Cut(line, ":")
-		if value = strings.TrimSpace(value); strings.EqualFold(name, "Host") {
+		value = strings.TrimSpace(value)
+		if strings.EqualFold(name, "Host") {
 			req.Host = value
 		} else {
 			req.Header.Add(name, value)

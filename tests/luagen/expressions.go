@@ -138,7 +138,8 @@ func (g *generator) body(inCoroutine bool) string {
 		params = append(params, "...")
 	}
 	code := "(" + strings.Join(params, ", ") + ")\n" + g.statements(1+g.IntN(3))
-	if g.budget -= 2; g.budget > 0 {
+	g.budget -= 2
+	if g.budget > 0 {
 		code += g.oneOf("return $m", "return $a", "return $F($m)", "return", "")
 	}
 	g.frame, g.scope, g.depth = outer, g.scope[:scope], depth

@@ -66,7 +66,8 @@ func (s *soak) dial(secure bool) (conn, socket net.Conn, err error) {
 	if secure {
 		port = "port_tls"
 	}
-	if socket, err = net.DialTimeout("tcp", harness.Addr(s.gateway.Port(port)), harness.Patience); err != nil {
+	socket, err = net.DialTimeout("tcp", harness.Addr(s.gateway.Port(port)), harness.Patience)
+	if err != nil {
 		return nil, nil, wrongAnswer{err}
 	}
 	if secure {
@@ -81,7 +82,8 @@ func (r *request) header() http.Header {
 
 func (r *request) http(ctx context.Context, origin string) *http.Request {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, origin+r.path, bytes.NewReader(payload(r.id, r.upload)))
-	if req.Header = r.header(); r.upload%2 == 1 {
+	req.Header = r.header()
+	if r.upload%2 == 1 {
 		req.ContentLength = -1
 	}
 	return req
@@ -105,7 +107,8 @@ func (s *soak) visitHTTP1(ctx context.Context, secure bool) {
 		if errors.Is(err, errAborted) && rand.IntN(2) == 0 {
 			resetConn(socket)
 		}
-		if s.judge(protocol, r, err); err != nil || closing {
+		s.judge(protocol, r, err)
+		if err != nil || closing {
 			return
 		}
 	}
@@ -173,7 +176,8 @@ func (s *soak) checkReply(r *request, reply *http.Response) (err error) {
 	}
 	var body io.Reader = reply.Body
 	if reply.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
+		body, err = gzip.NewReader(body)
+		if err != nil {
 			return err
 		}
 	}

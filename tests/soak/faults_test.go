@@ -137,7 +137,8 @@ func (s *soak) reload(result string) bool {
 	before, deadline := s.gateway.Metrics()[series], time.Now().Add(harness.Patience)
 	_ = syscall.Kill(s.gateway.Pid(), syscall.SIGHUP) // a dead gateway shows next
 	for s.gateway.Metrics()[series] <= before {
-		if time.Sleep(20 * time.Millisecond); s.gateway.Exited() || time.Now().After(deadline) {
+		time.Sleep(20 * time.Millisecond)
+		if s.gateway.Exited() || time.Now().After(deadline) {
 			s.fail("no reload ended as %q", result)
 			return false
 		}

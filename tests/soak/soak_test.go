@@ -114,7 +114,8 @@ func (s *soak) fail(format string, args ...any) {
 	const shown = 20
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failures++; s.failures <= shown {
+	s.failures++
+	if s.failures <= shown {
 		s.t.Errorf(time.Now().Format(time.TimeOnly)+" "+format, args...)
 	}
 }

@@ -95,7 +95,8 @@ func (s scrape) requests(c *counts) {
 	var total uint64
 	buckets := map[float64]uint64{}
 	for i := range c.byLatency {
-		if total += c.byLatency[i].Load(); i < len(latencyBounds) {
+		total += c.byLatency[i].Load()
+		if i < len(latencyBounds) {
 			buckets[latencyBounds[i].Seconds()] = total
 		}
 	}

@@ -134,7 +134,8 @@ func (m *Monitor) report() *report {
 	r.Ready = len(r.Reasons) == 0
 	for status := range m.counts.byStatus {
 		n := m.counts.byStatus[status].Load()
-		if r.Requests += n; status/100 == 5 {
+		r.Requests += n
+		if status/100 == 5 {
 			r.ServerErrors += n
 		}
 	}

@@ -98,7 +98,8 @@ func New(opts Options) (*Session, error) {
 }
 
 func (s *Session) openFolder() (err error) {
-	if s.scratch, err = os.MkdirTemp("", "gateway-dev-"); err != nil {
+	s.scratch, err = os.MkdirTemp("", "gateway-dev-")
+	if err != nil {
 		return err
 	}
 	s.onClose(func() { _ = os.RemoveAll(s.scratch) })
@@ -115,7 +116,8 @@ func (s *Session) openFolder() (err error) {
 }
 
 func (s *Session) openWatcher() (err error) {
-	if s.watcher, err = newWatcher(s.terminal); err != nil {
+	s.watcher, err = newWatcher(s.terminal)
+	if err != nil {
 		return fmt.Errorf("watching for saved files: %w", err)
 	}
 	s.onClose(s.watcher.close)

@@ -49,7 +49,8 @@ func (d *embeddedDNS) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	addrs, reply.Rcode = d.lookup(strings.ToLower(strings.TrimSuffix(question.Name, ".")))
 	header := dns.RR_Header{Name: question.Name, Rrtype: question.Qtype, Class: dns.ClassINET, Ttl: answerTTL}
 	for _, addr := range addrs {
-		switch addr = addr.Unmap(); {
+		addr = addr.Unmap()
+		switch {
 		case addr.Is4() && question.Qtype == dns.TypeA:
 			reply.Answer = append(reply.Answer, &dns.A{Hdr: header, A: addr.AsSlice()})
 		case addr.Is6() && question.Qtype == dns.TypeAAAA:

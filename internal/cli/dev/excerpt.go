@@ -113,7 +113,8 @@ func (s *sources) chunkAtEnd(text string, paths []string) (path string, first in
 			return absolute, 1
 		}
 		// Lua cuts a long path down to its end.
-		if tail = filepath.Clean(tail); isCut {
+		tail = filepath.Clean(tail)
+		if isCut {
 			if i := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, tail) }); i >= 0 {
 				return paths[i], 1
 			}

@@ -28,7 +28,8 @@ func readLines(path string) (iter.Seq2[string, string], error) {
 		number := 0
 		for line := range strings.Lines(text) {
 			number++
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(path+":"+strconv.Itoa(number), line) {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' && !yield(path+":"+strconv.Itoa(number), line) {
 				return
 			}
 		}
@@ -69,7 +70,8 @@ func parseAssignment(line string) (name, value string, err error) {
 		return name, strings.TrimSpace(value), nil
 	}
 	value, rest, err := cutQuoted(value)
-	if rest = strings.TrimSpace(rest); err == nil && rest != "" && rest[0] != '#' {
+	rest = strings.TrimSpace(rest)
+	if err == nil && rest != "" && rest[0] != '#' {
 		err = errAfterQuote
 	}
 	return name, value, err
@@ -136,11 +138,13 @@ const blanks = " \t\r\n"
 func splitWords(line string) (words []string, err error) {
 	for {
 		var word string
-		switch line = strings.TrimLeft(line, blanks); {
+		line = strings.TrimLeft(line, blanks)
+		switch {
 		case line == "":
 			return words, nil
 		case line[0] == '"' || line[0] == '\'':
-			if word, line, err = cutQuoted(line); err != nil {
+			word, line, err = cutQuoted(line)
+			if err != nil {
 				return nil, err
 			}
 			if line != "" && !strings.Contains(blanks, line[:1]) {

@@ -100,7 +100,8 @@ func (p placement) addressFor(socket *httpcore.Socket, all []*httpcore.Socket) (
 		ip = netip.IPv6Unspecified()
 	}
 	if ip != bind && probe(netip.AddrPortFrom(ip, 0)) != nil {
-		if ip = bind; asked.Addr().IsLoopback() {
+		ip = bind
+		if asked.Addr().IsLoopback() {
 			ip = loopback
 		}
 	}
@@ -119,7 +120,8 @@ func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
 	port, why := cmp.Or(p.opts.Ports[asked.Port()], asked.Port()), ""
 	if port < firstOpenPort && errors.Is(p.try(netip.AddrPortFrom(ip, port)), syscall.EACCES) {
 		why = fmt.Sprintf(", since port %d needs privileges", port)
-		if port += portShift; p.named[port] {
+		port += portShift
+		if p.named[port] {
 			port = p.spare(ip, port)
 		}
 	}

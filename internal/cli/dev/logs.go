@@ -42,7 +42,8 @@ func (s *Session) log(level errlog.Level, message string) {
 	var source *excerpt
 	switch serving := s.serving.Load(); {
 	case level == errlog.Emerg:
-		if source = s.latest.Load().locate(message); source == nil {
+		source = s.latest.Load().locate(message)
+		if source == nil {
 			source = locateInConfig(message)
 		}
 	case !strings.Contains(message, "\nstack traceback:") && !strings.HasPrefix(message, "failed to load ") && !strings.HasPrefix(message, "init_"):

@@ -31,7 +31,8 @@ func (s *Session) setStage() (err error) {
 	st := &stage{redis: &movableRedis{names: append([]string{RedisName}, s.opts.RedisNames...), server: ownRedis(s.opts.Redis)}}
 	s.stage = st
 	if s.opts.Redis == "" {
-		if st.embedded, err = startEmbeddedRedis(s.opts.RedisPort); errors.Is(err, syscall.EADDRINUSE) {
+		st.embedded, err = startEmbeddedRedis(s.opts.RedisPort)
+		if errors.Is(err, syscall.EADDRINUSE) {
 			addr := netip.AddrPortFrom(loopback, s.opts.RedisPort)
 			return inUse(addr, fmt.Sprintf("--redis-port %d", freePortAfter(addr)))
 		} else if err != nil {
@@ -48,12 +49,14 @@ func (s *Session) setStage() (err error) {
 		return fmt.Errorf("starting Redis: %w", err)
 	}
 	s.onClose(st.redis.close)
-	if st.dns, err = startDNS(s.opts.Hosts, st.redis); err != nil {
+	st.dns, err = startDNS(s.opts.Hosts, st.redis)
+	if err != nil {
 		return fmt.Errorf("starting DNS: %w", err)
 	}
 	s.onClose(st.dns.close)
 	if isExample(s.opts.Prefix) {
-		if st.demo, err = startBackend(); err != nil {
+		st.demo, err = startBackend()
+		if err != nil {
 			return fmt.Errorf("starting the demo backend: %w", err)
 		}
 		s.onClose(st.demo.close)

@@ -51,7 +51,8 @@ func newTerminal(out *os.File, prefix string) *terminal {
 }
 
 func (t *terminal) paint(s style, text string) string {
-	if text = printable(text); !t.colour || s == plain || text == "" {
+	text = printable(text)
+	if !t.colour || s == plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"

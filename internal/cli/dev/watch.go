@@ -124,7 +124,8 @@ func (w *watcher) run(reload func()) {
 	saved := map[string]bool{}
 	var quiet, overdue <-chan time.Time
 	note := func(what string) {
-		if saved[what], quiet = true, time.After(settle); overdue == nil {
+		saved[what], quiet = true, time.After(settle)
+		if overdue == nil {
 			overdue = time.After(maxSettle)
 		}
 	}

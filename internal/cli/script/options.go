@@ -56,7 +56,8 @@ func parseOptions(args []string) (*options, error) {
 	flags.StringVar(&o.logLevel, "errlog-level", "warn", "")
 	flags.Func("wait", "", func(value string) error {
 		var ok bool
-		if o.wait, ok = nginxconf.ParseDuration(value); !ok {
+		o.wait, ok = nginxconf.ParseDuration(value)
+		if !ok {
 			return errors.New("expected a time such as 500ms or 10s")
 		}
 		return nil
@@ -69,7 +70,8 @@ func parseOptions(args []string) (*options, error) {
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
-	switch o.arguments = flags.Args(); {
+	o.arguments = flags.Args()
+	switch {
 	case len(o.code) > 0:
 		o.file = "(command line)"
 	case len(o.arguments) == 0:

@@ -103,15 +103,18 @@ func (p *parser) file(path string, into *[]*Node, from *Node) error {
 		}
 		raw := string(data)
 		p.tree.Files = append(p.tree.Files, File{path, raw})
-		if text, err = tidy(path, raw); err != nil {
+		text, err = tidy(path, raw)
+		if err != nil {
 			return err
 		}
 		p.texts[path] = text
 	}
-	if p.bytes += len(text); p.bytes > MaxBytes {
+	p.bytes += len(text)
+	if p.bytes > MaxBytes {
 		return fail(`"%s" makes the configuration larger than %d MiB`, path, MaxBytes>>20)
 	}
-	if p.includes++; p.includes > MaxIncludes {
+	p.includes++
+	if p.includes > MaxIncludes {
 		return fail("more than %d files are included", MaxIncludes)
 	}
 	p.open = append(p.open, path)

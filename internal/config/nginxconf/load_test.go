@@ -133,7 +133,8 @@ func randomTree(r *rand.Rand, b *strings.Builder, depth int) (nodes []*Node) {
 			n.Args = append(n.Args, arg)
 		}
 		n.Pos.Line = 1 + strings.Count(b.String(), "\n")
-		if n.HasBlock = depth > 0 && r.IntN(2) == 0; n.HasBlock {
+		n.HasBlock = depth > 0 && r.IntN(2) == 0
+		if n.HasBlock {
 			b.WriteString("{")
 			n.Block = randomTree(r, b, depth-1)
 			b.WriteString("}")

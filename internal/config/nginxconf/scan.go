@@ -107,7 +107,8 @@ func (s *scanner) word(first bool) (string, error) {
 		if isSpace(c) || c == ';' || c == '{' {
 			break
 		}
-		if afterDollar = c == '$'; c == '\\' && end+1 < len(s.text) {
+		afterDollar = c == '$'
+		if c == '\\' && end+1 < len(s.text) {
 			end++
 		}
 	}

@@ -29,7 +29,8 @@ func (s *scanner) script() (string, error) {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				s.advance(i + 1)
 				return text[start:i], nil
 			}

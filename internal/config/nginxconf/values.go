@@ -43,7 +43,8 @@ func ParseDuration(s string) (time.Duration, bool) {
 	for ok := false; !ok || s != ""; {
 		afterDigits := strings.TrimLeft(s, "0123456789")
 		var n int64
-		if n, ok = ParseNumber(s[:len(s)-len(afterDigits)]); !ok {
+		n, ok = ParseNumber(s[:len(s)-len(afterDigits)])
+		if !ok {
 			return 0, false
 		}
 		rest := strings.TrimLeft(afterDigits, "yMwdhms")

@@ -104,7 +104,8 @@ func TestGracefulGoAwayLetsTheStreamFinish(t *testing.T) {
 	c, p := begin(nil)
 	_, _, _ = c.WriteData(nil, true, 0), p.WriteData(1, true, []byte("x")), p.WritePing(false, [8]byte{})
 	part, err := c.Next(nil)
-	if c.Settle(); err != nil || !part.End || !c.Reusable() {
+	c.Settle()
+	if err != nil || !part.End || !c.Reusable() {
 		t.Fatalf("after a whole exchange and a ping: %+v, %v", part, err)
 	}
 	c.Begin(nil, true, 4096)

@@ -18,7 +18,8 @@ var bodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (s *Stream) receive(data []byte, end bool) {
 	s.bodyEnded = end
 	if s.expected >= 0 {
-		if s.expected -= int64(len(data)); s.readErr == nil && (s.expected < 0 || end && s.expected > 0) {
+		s.expected -= int64(len(data))
+		if s.readErr == nil && (s.expected < 0 || end && s.expected > 0) {
 			s.dropBody()
 			s.readErr = ErrBodyLength
 		}
@@ -67,7 +68,8 @@ func (s *Stream) Read(p []byte, timeout time.Duration) (n int, err error) {
 			return 0, ErrInterrupted
 		}
 		if s.body != nil {
-			if n = copy(p, s.body.Next(len(p))); s.body.Len() == 0 {
+			n = copy(p, s.body.Next(len(p)))
+			if s.body.Len() == 0 {
 				s.dropBody()
 			}
 		}
@@ -77,7 +79,8 @@ func (s *Stream) Read(p []byte, timeout time.Duration) (n int, err error) {
 		case s.body == nil && s.bodyEnded:
 			return n, io.EOF
 		}
-		if s.reopen(); n > 0 || len(p) == 0 {
+		s.reopen()
+		if n > 0 || len(p) == 0 {
 			return n, nil
 		}
 		if !s.wait(&s.readable, timeout) {

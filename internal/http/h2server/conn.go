@@ -138,7 +138,8 @@ func (c *Conn) Serve() error {
 	for _, watcher := range watchers {
 		tell(watcher)
 	}
-	if <-written; c.writeErr != nil {
+	<-written
+	if c.writeErr != nil {
 		return c.writeErr
 	}
 	return err
@@ -225,10 +226,12 @@ func (c *Conn) startWaiting() {
 
 // forget takes a stream out of the protocol.
 func (c *Conn) forget(s *Stream) {
-	if delete(c.streams, s.id); len(c.streams) > 0 {
+	delete(c.streams, s.id)
+	if len(c.streams) > 0 {
 		return
 	}
-	if c.idleSince = time.Now(); c.state == parted {
+	c.idleSince = time.Now()
+	if c.state == parted {
 		c.end()
 	}
 }

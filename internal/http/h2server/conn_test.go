@@ -143,7 +143,8 @@ func TestResponsesKeepToBothWindows(t *testing.T) {
 	p.expect("DATA 1 16384 false", "DATA 1 16384 false", "DATA 1 16384 false", "DATA 1 16372 false")
 	p.sync()
 	_ = p.WriteWindowUpdate(0, 100)
-	if p.expect("DATA 1 7 true"); <-sent != nil {
+	p.expect("DATA 1 7 true")
+	if <-sent != nil {
 		t.Fatal("the send failed")
 	}
 }
@@ -206,7 +207,8 @@ func TestAResetStreamKeepsItsPlaceUntilReleased(t *testing.T) {
 	_ = p.WriteRSTStream(1, http2.ErrCodeCancel)
 	<-left
 	p.open(7, true)
-	if p.sync(); len(p.started) > 0 {
+	p.sync()
+	if len(p.started) > 0 {
 		t.Fatal("a third stream is running")
 	}
 	first.Release()
@@ -226,7 +228,8 @@ func TestGoAwayTakesRequestsAlreadyOnTheirWay(t *testing.T) {
 	p.open(3, true)
 	p.sync()
 	_ = (<-p.started).Send(&Output{Head: ok, End: true}, patience)
-	if p.expect("HEADERS 1 :status true", "EOF"); <-p.served != nil || len(p.started) > 0 {
+	p.expect("HEADERS 1 :status true", "EOF")
+	if <-p.served != nil || len(p.started) > 0 {
 		t.Fatal("the connection did not end cleanly")
 	}
 }

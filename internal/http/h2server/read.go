@@ -63,11 +63,13 @@ func (c *Conn) read() error {
 			watcher, err = c.failStream(header, failure)
 		}
 		// The second rule is nginx's.
-		if c.received += headerSize + int64(header.Length); c.answers > maxAnswers || c.received/8 > c.useful+1<<20 {
+		c.received += headerSize + int64(header.Length)
+		if c.answers > maxAnswers || c.received/8 > c.useful+1<<20 {
 			err = errFlood
 		}
 		c.mu.Unlock()
-		if tell(watcher); err != nil {
+		tell(watcher)
+		if err != nil {
 			return explain(err)
 		}
 	}
@@ -90,7 +92,8 @@ func (c *Conn) failStream(frame http2.FrameHeader, failure http2.StreamError) (W
 	if id > c.lastSeen && (frame.Type != http2.FrameHeaders || id%2 == 0) {
 		return nil, breach("client sent %v frame for idle stream %d", frame.Type, id)
 	}
-	if c.lastSeen = max(c.lastSeen, id); frame.Type != http2.FrameRSTStream {
+	c.lastSeen = max(c.lastSeen, id)
+	if frame.Type != http2.FrameRSTStream {
 		c.queueNumbers(http2.FrameRSTStream, id, uint32(failure.Code))
 	}
 	if s := c.streams[id]; s != nil {
@@ -180,7 +183,8 @@ func (c *Conn) takeFields(frame *h2fields.Block) error {
 
 // takeData keeps the connection's window open: it is the streams' windows that bound memory.
 func (c *Conn) takeData(frame *http2.DataFrame) error {
-	if c.windowUsed += frame.Length; c.windowUsed > maxWindow/2 {
+	c.windowUsed += frame.Length
+	if c.windowUsed > maxWindow/2 {
 		c.queueNumbers(http2.FrameWindowUpdate, 0, c.windowUsed)
 		c.windowUsed = 0
 	}
@@ -204,7 +208,8 @@ var errWindow = Fault{http2.ErrCodeFlowControl, "client violated connection flow
 func (c *Conn) takeWindow(frame *http2.WindowUpdateFrame) error {
 	switch s := c.streams[frame.StreamID]; {
 	case frame.StreamID == 0:
-		if c.sendWindow += int64(frame.Increment); c.sendWindow > maxWindow {
+		c.sendWindow += int64(frame.Increment)
+		if c.sendWindow > maxWindow {
 			return errWindow
 		}
 		c.unblock()

@@ -192,7 +192,8 @@ func (s *Stream) wait(signal *chan struct{}, timeout time.Duration) bool {
 
 // widen reports whether the window is still a legal one.
 func (s *Stream) widen(by int64) bool {
-	if s.sendWindow += by; s.sendWindow > 0 && s.sendWindow <= by {
+	s.sendWindow += by
+	if s.sendWindow > 0 && s.sendWindow <= by {
 		wake(s.writable)
 	}
 	return s.sendWindow <= maxWindow
@@ -236,7 +237,8 @@ func (s *Stream) Watch(w Watcher) {
 	s.conn.mu.Lock()
 	s.watcher = w
 	abandoned := s.abandoned
-	if s.conn.mu.Unlock(); abandoned {
+	s.conn.mu.Unlock()
+	if abandoned {
 		tell(w)
 	}
 }
@@ -251,7 +253,8 @@ func (s *Stream) Release() {
 		s.close()
 	}
 	s.dropBody()
-	if c.running--; s.answered {
+	c.running--
+	if s.answered {
 		c.answered--
 	}
 	c.startWaiting()

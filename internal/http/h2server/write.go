@@ -29,14 +29,16 @@ func (c *Conn) write() {
 			c.unblock()
 			c.mu.Unlock()
 			_, err := c.socket.Write(*batch)
-			if *batch = (*batch)[:0]; cap(*batch) <= 2*queueLimit {
+			*batch = (*batch)[:0]
+			if cap(*batch) <= 2*queueLimit {
 				queues.Put(batch)
 			}
 			c.mu.Lock()
 			c.writing, c.writeErr = false, err
 		}
 		done := c.state == ended || c.writeErr != nil
-		if c.mu.Unlock(); done {
+		c.mu.Unlock()
+		if done {
 			return
 		}
 	}

@@ -61,7 +61,8 @@ func (d *ChunkDecoder) Next(p []byte) (data, rest []byte, err error) {
 	for len(p) > 0 && d.state < finished {
 		if d.state == inData {
 			n := min(d.left, int64(len(p)))
-			if d.left -= n; d.left == 0 {
+			d.left -= n
+			if d.left == 0 {
 				d.state = afterData
 			}
 			return p[:n], p[n:], nil
@@ -85,7 +86,8 @@ func (d *ChunkDecoder) Next(p []byte) (data, rest []byte, err error) {
 func (d *ChunkDecoder) Decode(p []byte) (n int, rest []byte, err error) {
 	for rest = p; ; {
 		var data []byte
-		if data, rest, err = d.Next(rest); len(data) == 0 {
+		data, rest, err = d.Next(rest)
+		if len(data) == 0 {
 			return n, rest, err
 		}
 		n += copy(p[n:], data)

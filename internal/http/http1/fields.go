@@ -113,7 +113,8 @@ func trimSpaces(s string) string {
 func ParseFields(dst *httphead.Fields, s string) (rest string, kind Line) {
 	for {
 		var field httphead.Field
-		if field, s, kind = NextField(s); kind >= Invalid {
+		field, s, kind = NextField(s)
+		if kind >= Invalid {
 			return s, kind
 		}
 		*dst = append(*dst, field)

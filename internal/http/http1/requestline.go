@@ -51,17 +51,20 @@ func MayStartRequest(start []byte) bool {
 
 // ParseRequestLine parses a line that has lost its line ending.
 func ParseRequestLine(line string) (r RequestLine, err error) {
-	if r.Method, line = span(line, isMethodByte); r.Method == "" || !strings.HasPrefix(line, " ") {
+	r.Method, line = span(line, isMethodByte)
+	if r.Method == "" || !strings.HasPrefix(line, " ") {
 		return r, ErrBadMethod
 	}
 	target, line := span(strings.TrimLeft(line, " "), func(c byte) bool { return c > ' ' && c != 0x7f })
 	var ok bool
-	if r.Host, r.Target, ok = splitTarget(target); !ok || line != "" && line[0] != ' ' {
+	r.Host, r.Target, ok = splitTarget(target)
+	if !ok || line != "" && line[0] != ' ' {
 		return r, ErrBadRequest
 	}
 	switch protocol := strings.TrimLeft(line, " "); {
 	case protocol != "":
-		if r.Minor, err = parseRequestVersion(strings.TrimRight(protocol, " ")); err == nil {
+		r.Minor, err = parseRequestVersion(strings.TrimRight(protocol, " "))
+		if err == nil {
 			r.Protocol = protocol
 		}
 	case r.Method != "GET":
@@ -75,7 +78,8 @@ func splitTarget(target string) (host, path string, ok bool) {
 		return "", target, true
 	}
 	scheme, rest := span(target, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '+' || c == '-' || c == '.' })
-	if rest, ok = strings.CutPrefix(rest, "://"); !ok || scheme == "" || !isLetter(scheme[0]) {
+	rest, ok = strings.CutPrefix(rest, "://")
+	if !ok || scheme == "" || !isLetter(scheme[0]) {
 		return "", "", false
 	}
 	host, path = span(rest, func(c byte) bool { return isLetter(c) || isDigit(c) || c == '.' || c == '-' })

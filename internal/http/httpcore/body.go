@@ -90,7 +90,8 @@ func (b *BodyReader) readClient(p []byte) (int, error) {
 	if errors.Is(err, io.EOF) {
 		b.ended.Store(true)
 	}
-	if b.read += int64(n); b.limit > 0 && b.read > b.limit {
+	b.read += int64(n)
+	if b.limit > 0 && b.read > b.limit {
 		b.r.Logf(errlog.Error, "client intended to send too large chunked body: %d bytes", b.read)
 		return 0, ErrBodyTooLarge
 	}
@@ -154,7 +155,8 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 			buffer = slices.Grow(buffer, int(min(max(int64(len(buffer)), 16<<10), room-int64(len(buffer)))))
 		}
 		n, err := read(reader, buffer[len(buffer):min(int64(cap(buffer)), room)])
-		if done = errors.Is(err, io.EOF); err != nil && !done {
+		done = errors.Is(err, io.EOF)
+		if err != nil && !done {
 			return err
 		}
 		buffer, body.Size = buffer[:len(buffer)+n], body.Size+int64(n)

@@ -207,10 +207,12 @@ func inertRows() []Directive {
 
 func setLargeHeaderBuffers(l *Loader, n *conf.Node) (err error) {
 	c := &l.Scope.Core
-	if c.LargeHeaderCount, err = n.Number(0); err != nil || c.LargeHeaderCount == 0 {
+	c.LargeHeaderCount, err = n.Number(0)
+	if err != nil || c.LargeHeaderCount == 0 {
 		return n.Fails("invalid value")
 	}
-	if c.LargeHeaderSize, err = n.Size(1); err != nil || c.LargeHeaderSize == 0 {
+	c.LargeHeaderSize, err = n.Size(1)
+	if err != nil || c.LargeHeaderSize == 0 {
 		return n.Fails("invalid value")
 	}
 	return nil
@@ -218,7 +220,8 @@ func setLargeHeaderBuffers(l *Loader, n *conf.Node) (err error) {
 
 func setKeepAliveTimeout(l *Loader, n *conf.Node) (err error) {
 	c := &l.Scope.Core
-	if c.KeepAliveTimeout, err = n.Duration(0); err == nil && len(n.Args) > 1 {
+	c.KeepAliveTimeout, err = n.Duration(0)
+	if err == nil && len(n.Args) > 1 {
 		c.KeepAliveHeader, err = n.Duration(1)
 	}
 	return err

@@ -27,7 +27,8 @@ func setErrorPage(l *Loader, n *nginxconf.Node) error {
 	if last := codes[len(codes)-1]; strings.HasPrefix(last, "=") {
 		var ok bool
 		overwrite, ok = nginxconf.ParseNumber(last[1:])
-		if codes = codes[:len(codes)-1]; len(codes) == 0 || !ok && last != "=" || overwrite > 999 {
+		codes = codes[:len(codes)-1]
+		if len(codes) == 0 || !ok && last != "=" || overwrite > 999 {
 			return n.Errorf(`invalid value "%s"`, last)
 		}
 	}

@@ -154,7 +154,8 @@ func (o *listenOptions) parseKeepAlive(value string) bool {
 	parts := append(strings.SplitN(value, ":", 3), "", "")
 	for i, field := range []*time.Duration{&o.spec.KeepIdle, &o.spec.KeepInterval} {
 		var ok bool
-		if *field, ok = nginxconf.ParseDuration(parts[i]); !ok && parts[i] != "" {
+		*field, ok = nginxconf.ParseDuration(parts[i])
+		if !ok && parts[i] != "" {
 			return false
 		}
 	}

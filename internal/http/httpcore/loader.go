@@ -57,7 +57,8 @@ func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *
 		func() { l.finish(modules) },
 		l.resolveVariables,
 	} {
-		if step(); len(l.failures) > 0 {
+		step()
+		if len(l.failures) > 0 {
 			c.Close()
 			// Variables that do not exist are part of what -t must list.
 			l.resolveVariables()
@@ -98,7 +99,8 @@ func (l *Loader) fail(err error) {
 func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 	l.Scope, l.seen, l.nested = s, map[string]int{}, nil
 	for _, n := range nodes {
-		if l.node = n; len(l.failures) < maxFailures {
+		l.node = n
+		if len(l.failures) < maxFailures {
 			l.fail(l.explain(n, l.apply(n)))
 		}
 	}
@@ -215,7 +217,8 @@ func setErrorLog(l *Loader, n *nginxconf.Node) error {
 		if strings.HasPrefix(name, "debug_") {
 			name = "debug"
 		}
-		if level, ok = errlog.ParseLevel(name); !ok {
+		level, ok = errlog.ParseLevel(name)
+		if !ok {
 			return n.Errorf(`invalid log level "%s"`, name)
 		}
 	}

@@ -179,7 +179,8 @@ func (r *Request) runPhases() Result {
 }
 
 func (r *Request) countURIChange(doing string) bool {
-	if r.uriChanges++; r.uriChanges > maxURIChanges {
+	r.uriChanges++
+	if r.uriChanges > maxURIChanges {
 		r.Logf(errlog.Error, "rewrite or internal redirection cycle while %s", doing)
 		return false
 	}

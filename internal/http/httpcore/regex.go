@@ -54,7 +54,8 @@ func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
 		}
 	} else {
 		var offsets []int
-		if offsets, err = re.Find(subject, 0, r.spareCaptures); offsets != nil {
+		offsets, err = re.Find(subject, 0, r.spareCaptures)
+		if offsets != nil {
 			r.captures, r.spareCaptures, r.captured, matched = offsets, r.captures, subject, true
 			for _, named := range re.named {
 				text, _ := r.Capture(named.group)

@@ -208,7 +208,8 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 // ReplaceResponse answers with a status page when a header filter asks for one.
 func (r *Request) ReplaceResponse(result Result) error {
 	// A filter may refuse the page as well, but not for ever.
-	if r.replacements++; result > 0 && r.replacements <= maxURIChanges {
+	r.replacements++
+	if result > 0 && r.replacements <= maxURIChanges {
 		r.bodyFilters = r.bodyFilters[:0]
 		if result != Status(416) { // which keeps its Content-Range
 			r.Out.Reset()

@@ -69,7 +69,8 @@ func setServerName(l *Loader, n *nginxconf.Node) (err error) {
 		case text == "~":
 			return n.Errorf(`empty regex in server name "%s"`, text)
 		case strings.HasPrefix(text, "~"):
-			if name.regex, err = l.Regex(text[1:], name.text != text); err != nil {
+			name.regex, err = l.Regex(text[1:], name.text != text)
+			if err != nil {
 				return err
 			}
 			name.text = text

@@ -43,7 +43,8 @@ func (l *Loader) Template(text string) (*Template, error) {
 			end++
 		}
 		name, closed := rest[:end], true
-		if text = rest[end:]; braced {
+		text = rest[end:]
+		if braced {
 			text, closed = strings.CutPrefix(text, "}")
 		}
 		if !closed {

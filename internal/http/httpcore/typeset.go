@@ -32,7 +32,8 @@ func (of Rows[T]) Types(name, def string, field func(*T) *TypeSet) Directive {
 				*set = TypeSet{"text/html"}
 			}
 			for _, arg := range n.Args {
-				if arg = httphead.Lower(arg); !slices.Contains(*set, arg) {
+				arg = httphead.Lower(arg)
+				if !slices.Contains(*set, arg) {
 					*set = append(*set, arg)
 				} else if l.Scope.Parent != nil {
 					l.Logf(errlog.Warn, n.Pos, `duplicate MIME type "%s"`, arg)

@@ -90,7 +90,8 @@ func (x *exchange) readBody(p []byte) (n int, err error) {
 	b := &x.body
 	if !b.chunked {
 		p = p[:min(int64(len(p)), b.remaining)]
-		if n = copy(p, x.unread()); n > 0 {
+		n = copy(p, x.unread())
+		if n > 0 {
 			x.taken += n
 		} else if n, err = x.conn.stream().Read(p); n > 0 {
 			err = nil
@@ -136,7 +137,8 @@ func (x *exchange) skipBuffered() error {
 
 // DiscardBody implements httpcore.Stream. What has not arrived is skipped after the response.
 func (x *exchange) DiscardBody(expect bool) error {
-	if x.body.expectsContinue = x.body.expectsContinue && expect; x.body.done() {
+	x.body.expectsContinue = x.body.expectsContinue && expect
+	if x.body.done() {
 		return nil
 	}
 	if err := x.sendContinue(); err != nil {

@@ -72,7 +72,8 @@ func (c *conn) address(b *binding) *httpcore.Address { return b.socket.For(c.inf
 
 // start waits for the client's first bytes.
 func (c *conn) start() {
-	if c.idleUntil = c.address(c.binding).Default.Scope.Core.HeaderTimeout; !c.socket.Park(c.idleUntil, c) {
+	c.idleUntil = c.address(c.binding).Default.Scope.Core.HeaderTimeout
+	if !c.socket.Park(c.idleUntil, c) {
 		c.listener.server.workers.submit(c)
 	}
 }

@@ -68,7 +68,8 @@ func (x *exchange) fill() error { return x.fillBy(1) }
 
 func (x *exchange) fillBy(atLeast int) error {
 	n, err := x.conn.stream().Read(x.room(atLeast))
-	if x.in = x.in[:len(x.in)+n]; n > 0 {
+	x.in = x.in[:len(x.in)+n]
+	if n > 0 {
 		return nil
 	}
 	return err
@@ -84,7 +85,8 @@ func (x *exchange) poll() error {
 	}
 	c.secure.under.polling = true
 	err := x.fill()
-	if c.secure.under.polling = false; errors.Is(err, netio.ErrInterrupted) {
+	c.secure.under.polling = false
+	if errors.Is(err, netio.ErrInterrupted) {
 		return nil
 	}
 	return err
@@ -136,7 +138,8 @@ func (x *exchange) serveConn() bool {
 				return false
 			}
 		}
-		if pipelined = x.awaitsRequest(); pipelined {
+		pipelined = x.awaitsRequest()
+		if pipelined {
 			continue
 		}
 		if c.requests.Load() > 0 {

@@ -56,7 +56,8 @@ func (x *exchange) readHead(r *httpcore.Request) int {
 		x.taken += len(text)
 		r.Received += int64(len(text))
 		if status == headComplete {
-			if r.RawHead = text; pieces != nil {
+			r.RawHead = text
+			if pieces != nil {
 				r.RawHead = strings.Join(append(pieces, text), "")
 			}
 			return x.endHead(r)
@@ -130,7 +131,8 @@ func (x *exchange) parseLines(r *httpcore.Request, text string, budget *headBudg
 	for text != "" && status == 0 {
 		length := strings.IndexByte(text, '\n') + 1
 		line := text[:length]
-		if text = text[length:]; !budget.take(&r.Scope.Core, length) {
+		text = text[length:]
+		if !budget.take(&r.Scope.Core, length) {
 			return text, tooLong(r, line)
 		}
 		if r.Line == "" {
@@ -152,7 +154,8 @@ func (x *exchange) parseLines(r *httpcore.Request, text string, budget *headBudg
 
 func takeRequestLine(r *httpcore.Request, text string) int {
 	line, err := http1.ParseRequestLine(text)
-	if r.Line = text; err != nil {
+	r.Line = text
+	if err != nil {
 		r.Logf(errlog.Info, "%v", err)
 		switch {
 		case errors.Is(err, http1.ErrBadVersion):
@@ -173,7 +176,8 @@ func takeRequestLine(r *httpcore.Request, text string) int {
 	if status == 0 && line.Host != "" {
 		status = r.TakeHost(line.Host)
 	}
-	if r.Action = "reading client request headers"; status == 0 && r.Version == httpcore.HTTP09 {
+	r.Action = "reading client request headers"
+	if status == 0 && r.Version == httpcore.HTTP09 {
 		return headComplete
 	}
 	return status

@@ -52,7 +52,8 @@ func (g *Generation) serveHTTP2(c *conn, address *httpcore.Address, ahead []byte
 		Start: h.start,
 	})
 	// Drain sets its flag and then looks for connections, so one of the two sees the other.
-	if c.http2.Store(h); g.draining.Load() {
+	c.http2.Store(h)
+	if g.draining.Load() {
 		h.GoAway()
 	}
 	go h.serve()
@@ -86,7 +87,8 @@ func (h *http2Conn) start(stream *h2server.Stream) {
 func (h *http2Conn) enter(s *http2Stream, r *httpcore.Request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.requests[s] = r; h.cutOff {
+	h.requests[s] = r
+	if h.cutOff {
 		r.Interrupt()
 	}
 }

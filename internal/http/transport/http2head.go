@@ -74,7 +74,8 @@ func takeHTTP2Head(r *httpcore.Request, stream *h2server.Stream) int {
 	var cookies []string
 	for _, field := range fields {
 		size := int64(len(field.Name) + len(field.Value))
-		switch r.Received += size; {
+		r.Received += size
+		switch {
 		case status != 0:
 			return status
 		case size > core.LargeHeaderSize || r.Received > headLimit(core):
@@ -98,7 +99,8 @@ func takeHTTP2Head(r *httpcore.Request, stream *h2server.Stream) int {
 }
 
 func settleHTTP2Body(r *httpcore.Request, hasBody bool) int {
-	if r.Chunked = hasBody && r.ContentLength < 0; !hasBody && r.ContentLength > 0 {
+	r.Chunked = hasBody && r.ContentLength < 0
+	if !hasBody && r.ContentLength > 0 {
 		r.Logf(errlog.Info, "client prematurely closed stream")
 		return 400
 	}

@@ -137,7 +137,8 @@ func (s *http2Stream) send(queued, direct, _ []byte, last bool) error {
 		return nil
 	}
 	out := h2server.Output{Head: s.head, Body: [2][]byte{queued, direct}, End: last}
-	if s.head, s.ended = nil, last; last {
+	s.head, s.ended = nil, last
+	if last {
 		var room [4]httphead.Field
 		out.Trailers = room[:0]
 		for _, trailer := range s.request.Out.Trailers {

@@ -76,7 +76,8 @@ func (o *outbox) write(before, p, after []byte, flags httpcore.WriteFlags) error
 	o.total += int64(len(before) + len(p) + len(after))
 	o.last = flags&httpcore.Last != 0
 	o.due = o.due || o.last || len(p) > 0
-	if o.queued = append(o.queued, before...); direct {
+	o.queued = append(o.queued, before...)
+	if direct {
 		return o.sendQueued(p, after)
 	}
 	o.queued = append(append(o.queued, p...), after...)
@@ -109,7 +110,8 @@ func (o *outbox) tryDrain(write func([]byte) (int, error)) (done bool, err error
 	defer o.mu.Unlock()
 	if o.err == nil && len(o.queued) > 0 {
 		n, err := write(o.queued)
-		if o.queued = o.queued[:copy(o.queued, o.queued[n:])]; err != nil {
+		o.queued = o.queued[:copy(o.queued, o.queued[n:])]
+		if err != nil {
 			o.err = httpcore.ErrClientGone
 		}
 	}
@@ -122,7 +124,8 @@ func (o *outbox) sendQueued(direct, tail []byte) error {
 	o.queued, o.due = o.spare[:0], false
 	o.mu.Unlock()
 	err := o.sender.send(queued, direct, tail, last)
-	if o.spare = queued; err != nil {
+	o.spare = queued
+	if err != nil {
 		o.mu.Lock()
 		o.err = err
 		o.mu.Unlock()

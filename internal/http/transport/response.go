@@ -134,7 +134,8 @@ func (x *exchange) WriteHead(r *httpcore.Request) {
 		case !r.KeepAlive:
 			add("Connection", "close")
 		default:
-			if add("Connection", "keep-alive"); core.KeepAliveHeader > 0 {
+			add("Connection", "keep-alive")
+			if core.KeepAliveHeader > 0 {
 				add("Keep-Alive", "timeout="+strconv.Itoa(int(core.KeepAliveHeader.Seconds())))
 			}
 		}

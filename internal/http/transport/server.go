@@ -66,7 +66,8 @@ func (s *Server) Open(c *httpcore.Config) (*Generation, error) {
 		ln := s.listeners[socket.Spec.String()]
 		if ln == nil {
 			var err error
-			if ln, err = s.listen(socket.Spec); err != nil {
+			ln, err = s.listen(socket.Spec)
+			if err != nil {
 				g.Abandon()
 				return nil, err
 			}
@@ -82,7 +83,8 @@ func (s *Server) listen(spec hostio.ListenSpec) (*listener, error) {
 		return nil, err
 	}
 	socket, err := netio.NewListener(file)
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		return nil, fmt.Errorf("listen() to %s failed %s", spec, errlog.Errno(err))
 	}
 	ln := &listener{server: s, socket: socket, spec: spec}
@@ -111,7 +113,8 @@ func (ln *listener) enter() *binding {
 		if ln.binding.Load() == b && !b.gen.closed.Load() {
 			return b
 		}
-		if b.gen.leave(); ln.binding.Load() == b {
+		b.gen.leave()
+		if ln.binding.Load() == b {
 			return nil
 		}
 	}
@@ -167,7 +170,8 @@ func (s *Server) evictIdle() bool {
 		oldest := s.conns.Front()
 		s.conns.MoveToBack(oldest)
 		if c, _ := oldest.Value.(*conn); c.giveUp() {
-			if idle = append(idle, c); len(idle) == most {
+			idle = append(idle, c)
+			if len(idle) == most {
 				break
 			}
 		}

@@ -26,7 +26,8 @@ type replayConn struct {
 func (c *replayConn) Read(p []byte) (int, error) {
 	if len(c.ahead) > 0 {
 		n := copy(p, c.ahead)
-		if c.ahead = c.ahead[n:]; len(c.ahead) == 0 {
+		c.ahead = c.ahead[n:]
+		if len(c.ahead) == 0 {
 			c.ahead = nil
 		}
 		return n, nil
@@ -95,7 +96,8 @@ func chooseTLS(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if err := h.chooseCertificates(server, hooked); err != nil {
 		return nil, err
 	}
-	if hooked.Scope = server.Scope; server.OnCertificate != nil {
+	hooked.Scope = server.Scope
+	if server.OnCertificate != nil {
 		if err := server.OnCertificate(hooked); err != nil {
 			return nil, err
 		}

@@ -59,7 +59,8 @@ func (p *workerPool) sweep() {
 	}
 	p.resting = slices.Delete(p.resting, 0, p.surplus)
 	p.surplus = len(p.resting)
-	if p.sweeping = p.surplus > 0; p.sweeping {
+	p.sweeping = p.surplus > 0
+	if p.sweeping {
 		time.AfterFunc(sweepInterval, p.sweep)
 	}
 }

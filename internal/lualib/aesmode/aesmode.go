@@ -50,7 +50,8 @@ type Cipher struct {
 // it to one block, or fill it with zeros. Padding applies to ECB and CBC alone.
 func New(mode string, key, iv []byte, padding bool) (c *Cipher, err error) {
 	c = &Cipher{mode: mode, iv: iv, padding: padding && (mode == "ecb" || mode == "cbc")}
-	if c.block, err = aes.NewCipher(key); err != nil {
+	c.block, err = aes.NewCipher(key)
+	if err != nil {
 		return nil, err
 	}
 	if mode == "gcm" {
@@ -172,7 +173,8 @@ func (c *Cipher) bitFeedback(b []byte, encrypt bool) {
 		for bit := 7; bit >= 0; bit-- {
 			c.block.Encrypt(stream, register)
 			carry := b[i] >> bit & 1
-			if b[i] ^= stream[0] >> 7 << bit; encrypt {
+			b[i] ^= stream[0] >> 7 << bit
+			if encrypt {
 				carry = b[i] >> bit & 1
 			}
 			for j := len(register) - 1; j >= 0; j-- {

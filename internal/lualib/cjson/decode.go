@@ -53,13 +53,15 @@ func (d *decoder) parse(t token) lua.LValue {
 // members reads up to the closing token, and returns what member collected. The
 // result is valid until the next value is parsed.
 func (d *decoder) members(closer token, separators string, member func(token)) []lua.LValue {
-	if d.depth++; d.depth > min(d.decodeDepth, depthCeiling) {
+	d.depth++
+	if d.depth > min(d.decodeDepth, depthCeiling) {
 		lval.Errorf(d.L, "Found too many nested data structures (%d) at character %d", d.depth, d.pos)
 	}
 	first := len(d.pending)
 	if t := d.next(); t != closer {
 		for member(t); ; member(d.next()) {
-			if t = d.next(); t == closer {
+			t = d.next()
+			if t == closer {
 				break
 			}
 			d.expect(t, tokenComma, separators)

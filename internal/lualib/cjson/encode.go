@@ -110,7 +110,8 @@ func (e *encoder) number(n lua.LNumber) {
 }
 
 func (e *encoder) table(t *lua.LTable) {
-	if e.depth++; e.depth > min(e.encodeDepth, depthCeiling) {
+	e.depth++
+	if e.depth > min(e.encodeDepth, depthCeiling) {
 		lval.Errorf(e.L, "Cannot serialise, excessive nesting (%d)", e.depth)
 	}
 	if n, isArray := e.arrayLength(t); isArray {
@@ -133,7 +134,8 @@ func (e *encoder) arrayLength(t *lua.LTable) (n int, isArray bool) {
 			return lval.ToInt(x), true
 		}
 	}
-	if n, isArray = e.highestIndex(t); isArray && (n > 0 || !e.emptyIsObject) {
+	n, isArray = e.highestIndex(t)
+	if isArray && (n > 0 || !e.emptyIsObject) {
 		return n, true
 	}
 	if hasMeta && t.Metatable == e.L.G.Registry.RawGetString(emptyArrayKey) {
@@ -194,7 +196,8 @@ func (e *encoder) object(t *lua.LTable) {
 		default:
 			e.refuse(key, "table key must be a number or string")
 		}
-		if e.out = append(e.out, ':'); e.indent != "" {
+		e.out = append(e.out, ':')
+		if e.indent != "" {
 			e.out = append(e.out, ' ')
 		}
 		if !e.value(item) {

@@ -162,10 +162,12 @@ func (s *scanner) escape(i int) (r rune, size int, fault token) {
 	if s.at(i+1) != 'u' {
 		return 0, 0, "invalid escape code"
 	}
-	if r = s.codeUnit(i); r >= 0 && !utf16.IsSurrogate(r) {
+	r = s.codeUnit(i)
+	if r >= 0 && !utf16.IsSurrogate(r) {
 		return r, 6, ""
 	}
-	if r = utf16.DecodeRune(r, s.codeUnit(i+6)); r != utf8.RuneError {
+	r = utf16.DecodeRune(r, s.codeUnit(i+6))
+	if r != utf8.RuneError {
 		return r, 12, ""
 	}
 	return 0, 0, "invalid unicode escape code"
@@ -226,7 +228,8 @@ func (s *scanner) magnitude(i int) (x float64, end int) {
 	case httphead.HasPrefixFold(rest, "nan"):
 		return math.NaN(), i + len("nan")
 	}
-	if end = s.numeralEnd(i, isDigit, 'e'); s.src[i:end] == "0" && s.at(end)|0x20 == 'x' {
+	end = s.numeralEnd(i, isDigit, 'e')
+	if s.src[i:end] == "0" && s.at(end)|0x20 == 'x' {
 		if hexEnd := s.numeralEnd(i+2, isHexDigit, 'p'); hexEnd > i+2 {
 			end = hexEnd
 		}

@@ -63,7 +63,8 @@ func call(L *lua.LState, sock lua.LValue, method, arg lua.LValue) (result lua.LV
 	if lval.Truthy(result) {
 		return result, ""
 	}
-	if problem, _ = lval.AsString(reason); problem == "" {
+	problem, _ = lval.AsString(reason)
+	if problem == "" {
 		problem = "unknown"
 	}
 	return lua.LNil, problem
@@ -74,7 +75,8 @@ func receive(L *lua.LState, sock lua.LValue, n int, what string) (data, problem 
 		return "", ""
 	}
 	result, problem := call(L, sock, lua.LString("receive"), lval.Int(n))
-	if data, _ = lval.AsString(result); problem == "" && len(data) != n {
+	data, _ = lval.AsString(result)
+	if problem == "" && len(data) != n {
 		problem = "short read"
 	}
 	if problem != "" {
@@ -119,7 +121,8 @@ func readFrame(L *lua.LState, sock lua.LValue, limit float64, needMask bool) (f 
 	case masked:
 		length += 4
 	}
-	if f.payload, problem = receive(L, sock, length, "read masking-len and payload"); problem == "" && masked {
+	f.payload, problem = receive(L, sock, length, "read masking-len and payload")
+	if problem == "" && masked {
 		f.payload = string(appendMasked(make([]byte, 0, length), f.payload[4:], binary.LittleEndian.Uint32([]byte(f.payload[:4]))))
 	}
 	return f, problem

@@ -44,7 +44,8 @@ func setRule(l *httpcore.Loader, n *conf.Node) error {
 	}
 	u := rule{all: text == "all", unix: text == "unix:", deny: n.Name == "deny"}
 	var ok bool
-	if u.network, ok = l.Network(n, text); !ok && !u.all && !u.unix {
+	u.network, ok = l.Network(n, text)
+	if !ok && !u.all && !u.unix {
 		return n.BadParameter(text)
 	}
 	c.rules = append(c.rules, u)

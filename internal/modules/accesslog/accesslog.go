@@ -114,7 +114,8 @@ func setAccessLog(l *httpcore.Loader, n *conf.Node) error {
 		*c = settings{}
 	}
 	if target == "off" {
-		if c.off = true; len(n.Args) > 1 {
+		c.off = true
+		if len(n.Args) > 1 {
 			return n.BadParameter(n.Args[1])
 		}
 		return nil

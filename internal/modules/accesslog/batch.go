@@ -36,16 +36,19 @@ func (b *buffering) parse(n *conf.Node, arg string) error {
 	var ok bool
 	switch name, value, hasValue := strings.Cut(arg, "="); {
 	case name == "buffer" && hasValue:
-		if b.size, ok = conf.ParseSize(value); !ok || b.size == 0 {
+		b.size, ok = conf.ParseSize(value)
+		if !ok || b.size == 0 {
 			return n.Errorf(`invalid buffer size "%s"`, value)
 		}
 	case name == "flush" && hasValue:
-		if b.flush, ok = conf.ParseDuration(value); !ok || b.flush == 0 {
+		b.flush, ok = conf.ParseDuration(value)
+		if !ok || b.flush == 0 {
 			return n.Errorf(`invalid flush time "%s"`, value)
 		}
 	case name == "gzip":
 		b.size = cmp.Or(b.size, usualSize)
-		if b.gzip, ok = conf.ParseNumber(cmp.Or(value, "1")); !ok || b.gzip < 1 || b.gzip > 9 {
+		b.gzip, ok = conf.ParseNumber(cmp.Or(value, "1"))
+		if !ok || b.gzip < 1 || b.gzip > 9 {
 			return n.Errorf(`invalid compression level "%s"`, value)
 		}
 	default:

@@ -29,7 +29,8 @@ func setFormat(l *httpcore.Loader, n *conf.Node) error {
 	f := new(format)
 	if word, ok := strings.CutPrefix(pieces[0], "escape="); ok {
 		styles := map[string]escaping{"default": escapeDefault, "json": escapeJSON, "none": escapeNone}
-		if f.escaping, ok = styles[word]; !ok {
+		f.escaping, ok = styles[word]
+		if !ok {
 			return n.Errorf(`unknown log format escaping "%s"`, word)
 		}
 		pieces = pieces[1:]

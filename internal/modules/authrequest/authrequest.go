@@ -49,7 +49,8 @@ func setAssignment(l *httpcore.Loader, n *conf.Node) (err error) {
 		return n.Errorf(`invalid variable name "%s"`, name)
 	}
 	var a assignment
-	if a.variable, err = l.Define(httpcore.Variable{Name: name, Weak: true}); err != nil {
+	a.variable, err = l.Define(httpcore.Variable{Name: name, Weak: true})
+	if err != nil {
 		return err
 	}
 	a.value, err = l.Template(n.Args[1])

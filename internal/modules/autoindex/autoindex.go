@@ -60,7 +60,8 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 	}
 	callback := ""
 	if c.format == formatJSONP {
-		if callback, _ = uri.Arg(r.Args, "callback"); !validCallback(callback) {
+		callback, _ = uri.Arg(r.Args, "callback")
+		if !validCallback(callback) {
 			r.Logf(errlog.Info, `client sent invalid callback name: "%s"`, callback)
 			return httpcore.Status(400)
 		}

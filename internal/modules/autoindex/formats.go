@@ -23,7 +23,8 @@ func (c *settings) html(path string, entries []fs.FileInfo) []byte {
 		name, link := entry.Name(), uri.Escape(entry.Name(), uri.Component)
 		width := utf8.RuneCountInString(name)
 		if entry.IsDir() {
-			if link += "/"; width < nameWidth {
+			link += "/"
+			if width < nameWidth {
 				name, width = name+"/", width+1
 			}
 		}

@@ -110,7 +110,8 @@ func listsTag(list string, out *httpcore.Response, weak bool) bool {
 			list = strings.TrimPrefix(list, "W/")
 		}
 		if rest, ok := strings.CutPrefix(list, etag); ok {
-			if rest = strings.TrimLeft(rest, " \t"); rest == "" || rest[0] == ',' {
+			rest = strings.TrimLeft(rest, " \t")
+			if rest == "" || rest[0] == ',' {
 				return true
 			}
 		}

@@ -38,7 +38,8 @@ func (c *settings) checkRanges(r *httpcore.Request) httpcore.Result {
 	var spans []span
 	if header := r.Headers.Get("Range"); len(header) > 6 && httphead.HasPrefixFold(header, "bytes=") && stillCurrent(r) {
 		var satisfiable bool
-		if spans, satisfiable = parseRanges(header[6:], size, limit); !satisfiable {
+		spans, satisfiable = parseRanges(header[6:], size, limit)
+		if !satisfiable {
 			out.Headers.Set("Content-Range", fmt.Sprintf("bytes */%d", size))
 			return httpcore.Status(416)
 		}
@@ -101,7 +102,8 @@ func parseRanges(list string, size int64, limit int) (spans []span, satisfiable 
 			}
 			continue
 		}
-		if total += s.end - s.start; len(spans) == limit || total > size {
+		total += s.end - s.start
+		if len(spans) == limit || total > size {
 			return nil, true
 		}
 		spans = append(spans, s)

@@ -12,7 +12,8 @@ func checkSpans(t *testing.T, list string, size int64) {
 	spans, satisfiable := parseRanges(list, size, limit)
 	var total int64
 	for _, s := range spans {
-		if total += s.end - s.start; s.start < 0 || s.start >= s.end || s.end > size {
+		total += s.end - s.start
+		if s.start < 0 || s.start >= s.end || s.end > size {
 			t.Fatalf("%q of %d gives %v", list, size, s)
 		}
 	}

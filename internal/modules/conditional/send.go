@@ -36,7 +36,8 @@ func SendFile(r *httpcore.Request, file *os.File) error {
 			if err := read(r, file, data, s.start); err != nil {
 				return err
 			}
-			if s.start += int64(len(data)); s.start == s.end && p.closing == "" {
+			s.start += int64(len(data))
+			if s.start == s.end && p.closing == "" {
 				return r.Write(data, httpcore.Last)
 			}
 			if err := r.Write(data, 0); err != nil {

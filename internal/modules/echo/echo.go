@@ -94,7 +94,8 @@ func parseCommand(l *httpcore.Loader, n *conf.Node) (command, error) {
 	cmd, args := command{name: n.Name}, n.Args
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && !strings.Contains(args[0], "$") {
 		option := args[0]
-		if args = args[1:]; option[1] == '-' {
+		args = args[1:]
+		if option[1] == '-' {
 			break
 		}
 		cmd.noNewline = cmd.noNewline || option == "-n"

@@ -60,7 +60,8 @@ func proceed(err error) httpcore.Result {
 }
 
 func (j *job) echo(c *command) httpcore.Result {
-	if j.line = c.appendLine(j.line[:0], j.r); len(j.line) == 0 {
+	j.line = c.appendLine(j.line[:0], j.r)
+	if len(j.line) == 0 {
 		return httpcore.Next
 	}
 	return proceed(j.write(j.line, 0))
@@ -142,7 +143,8 @@ func (j *job) end(*command) httpcore.Result {
 		j.r.Logf(errlog.Error, "Found a echo_end that has no corresponding echo_foreach before it.")
 		return httpcore.Abort
 	}
-	if j.items = j.items[1:]; len(j.items) > 0 {
+	j.items = j.items[1:]
+	if len(j.items) > 0 {
 		j.next = j.loop
 	}
 	return httpcore.Next

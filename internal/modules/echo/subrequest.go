@@ -37,7 +37,8 @@ func (j *job) subrequest(c *command) httpcore.Result {
 		case option == "-b":
 			to.body = httpcore.NewBody([]byte(value))
 		case option == "-f":
-			if to.body = j.fileBody(j.r.Scope.Config.Path(value)); to.body == nil {
+			to.body = j.fileBody(j.r.Scope.Config.Path(value))
+			if to.body == nil {
 				return httpcore.Abort
 			}
 		default:
@@ -53,7 +54,8 @@ func (j *job) fileBody(path string) *httpcore.Body {
 	if err == nil {
 		j.r.OnEnd(httpcore.CleanerFunc(func(*httpcore.Request) { _ = file.Close() }))
 		var info os.FileInfo
-		if info, err = file.Stat(); err == nil {
+		info, err = file.Stat()
+		if err == nil {
 			return &httpcore.Body{File: file, Size: info.Size()}
 		}
 	}

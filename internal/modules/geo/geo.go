@@ -62,7 +62,8 @@ func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
 	case entry.HasBlock:
 		return entry.Errorf(`unexpected "{"`)
 	case bare && entry.Name == "ranges":
-		if t.ranged = true; len(t.networks) > 0 {
+		t.ranged = true
+		if len(t.networks) > 0 {
 			return entry.Errorf(`the "ranges" directive must be the first directive inside "geo" block`)
 		}
 	case bare && entry.Name == "proxy_recursive":
@@ -93,11 +94,13 @@ func (t *table) addNetwork(l *httpcore.Loader, entry *conf.Node) error {
 	case entry.Name == "proxy":
 		t.proxies = append(t.proxies, network)
 	case entry.Name == "delete":
-		if delete(t.networks, network); !known {
+		delete(t.networks, network)
+		if !known {
 			l.Logf(errlog.Warn, entry.Pos, `no network "%s" to delete`, text)
 		}
 	default:
-		if t.networks[network] = entry.Args[0]; known {
+		t.networks[network] = entry.Args[0]
+		if known {
 			l.Logf(errlog.Warn, entry.Pos, `duplicate network "%s", value: "%s", old value: "%s"`, text, entry.Args[0], old)
 		}
 	}

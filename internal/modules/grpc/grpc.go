@@ -30,7 +30,8 @@ func Module() *httpcore.Module {
 func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
 	schemes := upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true}
-	if s.Pass, err = upstream.ParsePass(l, n.Args[0], schemes); err == nil {
+	s.Pass, err = upstream.ParsePass(l, n.Args[0], schemes)
+	if err == nil {
 		l.Scope.Content = handle
 	}
 	return err

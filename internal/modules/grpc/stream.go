@@ -26,7 +26,8 @@ type stream struct {
 func (s *stream) Build() {
 	c, set := s.call, s.settings
 	r := c.Request
-	if c.URI, c.Body = upstream.RequestURI(r), nil; r.Body != nil && r.Body.Size > 0 {
+	c.URI, c.Body = upstream.RequestURI(r), nil
+	if r.Body != nil && r.Body.Size > 0 {
 		c.Body = r.Body
 	}
 	scheme := "http"
@@ -72,7 +73,8 @@ func (s *stream) Send() (bodyFollows bool, err error) {
 	s.client.Begin(s.head, !bodyFollows, int(min(s.settings.HeadLimit, 1<<30))+fieldOverhead)
 	// A unary call has usually arrived whole, and then goes out with its head in one write.
 	size, whole := c.Request.BodyArrived()
-	if c.BodyFits = c.Streaming && whole && s.client.Fits(size); c.BodyFits {
+	c.BodyFits = c.Streaming && whole && s.client.Fits(size)
+	if c.BodyFits {
 		return true, nil
 	}
 	return bodyFollows, s.client.Flush()
@@ -131,14 +133,17 @@ func (s *stream) ReadHead() (whole bool, err error) {
 		return false, nil
 	}
 	if length, given := reply.Headers.Join("Content-Length", ", "); given {
-		if reply.ContentLength, ok = httphead.ParseLength(length); !ok {
+		reply.ContentLength, ok = httphead.ParseLength(length)
+		if !ok {
 			return false, upstream.ReplyError(`upstream sent invalid "Content-Length" header: "` + length + `"`)
 		}
 	}
-	if s.left = reply.ContentLength; status == 204 || status == 304 || s.call.Request.Method == "HEAD" {
+	s.left = reply.ContentLength
+	if status == 204 || status == 304 || s.call.Request.Method == "HEAD" {
 		s.left = 0
 	}
-	if s.ended = part.End; s.ended && reply.ContentLength < 0 {
+	s.ended = part.End
+	if s.ended && reply.ContentLength < 0 {
 		reply.ContentLength = 0
 	}
 	reply.Status, reply.HasTrailers = int(status), !s.ended
@@ -150,14 +155,16 @@ func (s *stream) ReadBody([]byte) ([]byte, error) {
 	var part h2client.Part
 	if !s.ended && s.Buffered() {
 		var err error
-		if part, err = s.next(&s.call.Reply.Trailers); err != nil {
+		part, err = s.next(&s.call.Reply.Trailers)
+		if err != nil {
 			return nil, err
 		}
 		if part.IsFields && (!part.End || part.Status != "") {
 			return nil, upstream.ReplyError("upstream sent trailer without end stream flag")
 		}
 		if s.left >= 0 {
-			if s.left -= int64(len(part.Data)); s.left < 0 {
+			s.left -= int64(len(part.Data))
+			if s.left < 0 {
 				return nil, upstream.ReplyError("upstream sent response body larger than indicated content length")
 			}
 		}

@@ -66,7 +66,8 @@ func offersGzip(header string) bool {
 		if !httphead.EqualFold(strings.TrimSpace(coding), "gzip") {
 			continue
 		}
-		if parameter = strings.TrimSpace(parameter); !weighted || parameter == "" {
+		parameter = strings.TrimSpace(parameter)
+		if !weighted || parameter == "" {
 			return true
 		}
 		if !httphead.HasPrefixFold(parameter, "q=") {

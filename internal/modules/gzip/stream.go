@@ -44,7 +44,8 @@ func compress(r *httpcore.Request, level int) {
 }
 
 func (s *stream) begin() {
-	if s.compressor, _ = compressors[s.level].Get().(*compressor); s.compressor == nil {
+	s.compressor, _ = compressors[s.level].Get().(*compressor)
+	if s.compressor == nil {
 		s.compressor = new(compressor)
 		s.writer, _ = gzip.NewWriterLevel(nil, s.level) // the level was checked at load
 	}

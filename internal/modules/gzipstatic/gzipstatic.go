@@ -58,7 +58,8 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 		return httpcore.Next
 	}
 	defer func() { _ = file.Close() }()
-	if r.Out.Vary = varies; !accepted || !info.Mode().IsRegular() {
+	r.Out.Vary = varies
+	if !accepted || !info.Mode().IsRegular() {
 		return httpcore.Next
 	}
 	r.Out.Headers.Set("Content-Encoding", "gzip")

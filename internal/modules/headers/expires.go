@@ -106,7 +106,8 @@ func (e expiry) values(now, lastModified time.Time) (date, cacheControl string) 
 		return "Thu, 31 Dec 2037 23:55:55 GMT", "max-age=315360000"
 	case e.kind == expiresDaily:
 		year, month, day := now.Date()
-		if at = time.Date(year, month, day, 0, 0, int(e.span.Seconds()), 0, now.Location()); !at.After(now) {
+		at = time.Date(year, month, day, 0, 0, int(e.span.Seconds()), 0, now.Location())
+		if !at.After(now) {
 			at = at.AddDate(0, 0, 1)
 		}
 	case e.modified && e.span != 0 && !lastModified.IsZero():

@@ -113,7 +113,8 @@ func (cmd *command) parseEdit(l *httpcore.Loader, n *conf.Node, arg string) (err
 		value = ""
 	}
 	var e edit
-	switch e.name, e.wildcard = strings.CutSuffix(name, "*"); {
+	e.name, e.wildcard = strings.CutSuffix(name, "*")
+	switch {
 	case name == "":
 		return n.Errorf("%s: no key found in the header argument: %s", n.Name, arg)
 	case e.name == "":

@@ -47,7 +47,8 @@ func (c *settings) adjust(keys []string, by int64) (counted bool) {
 		}
 		counted = true
 		before := z.open[key]
-		if z.open[key] = before + by; before == 0 || before+by == 0 {
+		z.open[key] = before + by
+		if before == 0 || before+by == 0 {
 			z.used += by * cost(connectionOverhead, key)
 		}
 		if before+by == 0 {

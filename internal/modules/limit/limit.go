@@ -174,7 +174,8 @@ func (f *family) addRule(l *httpcore.Loader, n *conf.Node, u rule) error {
 func (f *family) findZones(l *httpcore.Loader, c *settings) error {
 	for i := range c.rules {
 		u := &c.rules[i]
-		if u.zone = shared.Of(l.Config).zones[u.zoneName]; u.zone == nil {
+		u.zone = shared.Of(l.Config).zones[u.zoneName]
+		if u.zone == nil {
 			return u.node.Errorf(`zero size shared memory zone "%s"`, u.zoneName)
 		}
 		if u.zone.family != f {
@@ -186,7 +187,8 @@ func (f *family) findZones(l *httpcore.Loader, c *settings) error {
 
 func (f *family) setZone(l *httpcore.Loader, n *conf.Node) (err error) {
 	z := &zone{family: f, rate: 1000}
-	if z.key, err = l.Template(n.Args[0]); err != nil {
+	z.key, err = l.Template(n.Args[0])
+	if err != nil {
 		return err
 	}
 	for _, arg := range n.Args[1:] {
@@ -194,14 +196,16 @@ func (f *family) setZone(l *httpcore.Loader, n *conf.Node) (err error) {
 		switch name, value, _ := strings.Cut(arg, "="); {
 		case name == "zone":
 			z.name, value, _ = strings.Cut(value, ":")
-			if z.size, ok = conf.ParseSize(value); !ok {
+			z.size, ok = conf.ParseSize(value)
+			if !ok {
 				return n.Errorf(`invalid zone size "%s"`, arg)
 			}
 			if z.size < minZoneSize {
 				return n.Errorf(`zone "%s" is too small`, arg)
 			}
 		case name == "rate" && f == requests:
-			if z.rate, ok = parseRate(value); !ok {
+			z.rate, ok = parseRate(value)
+			if !ok {
 				return n.Errorf(`invalid rate "%s"`, arg)
 			}
 		default:
@@ -221,7 +225,8 @@ func (z *zone) register(l *httpcore.Loader, n *conf.Node) error {
 		before = shared.Of(l.Previous)
 	}
 	if s.zones == nil {
-		if s.zones, s.mu = map[string]*zone{}, before.mu; s.mu == nil {
+		s.zones, s.mu = map[string]*zone{}, before.mu
+		if s.mu == nil {
 			s.mu = new(sync.Mutex)
 		}
 	}

@@ -76,7 +76,8 @@ func (c *settings) admit(keys []string, now time.Time) (v verdict) {
 			continue
 		}
 		excess := u.zone.count(keys[i], now)
-		if v.counted = true; excess > u.delay {
+		v.counted = true
+		if excess > u.delay {
 			if wait := time.Duration((excess-u.delay)*1000/u.zone.rate) * time.Millisecond; wait > v.wait {
 				v.zone, v.excess, v.wait = u.zone, excess, wait
 			}

@@ -54,7 +54,8 @@ func newHandler(l *httpcore.Loader, n *nginxconf.Node, arg int) (*handler, error
 		h.chunk = luart.FileChunk(l.Config.Path(text))
 	} else {
 		var err error
-		if h.path, err = l.Template(text); err != nil {
+		h.path, err = l.Template(text)
+		if err != nil {
 			return nil, err
 		}
 	}

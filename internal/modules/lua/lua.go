@@ -90,7 +90,8 @@ func pathRow(name string, field func(*vmSettings) *string) httpcore.Directive {
 func limitRow(name string, def time.Duration, note string, field func(*luart.Limits) *time.Duration) httpcore.Directive {
 	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
 		limit := field(&vmKey.Of(l.Scope).limits)
-		if *limit = 0; !strings.EqualFold(n.Args[0], "off") {
+		*limit = 0
+		if !strings.EqualFold(n.Args[0], "off") {
 			*limit, err = n.Duration(0)
 		}
 		return err

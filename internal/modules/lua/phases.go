@@ -167,7 +167,8 @@ func addSet(l *httpcore.Loader, n *nginxconf.Node) error {
 		args = make([]*httpcore.Template, len(n.Args)-2)
 	}
 	for i := range args {
-		if args[i], err = l.Template(n.Args[2+i]); err != nil {
+		args[i], err = l.Template(n.Args[2+i])
+		if err != nil {
 			return err
 		}
 	}

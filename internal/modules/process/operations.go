@@ -44,7 +44,8 @@ func operationRows() []httpcore.Directive {
 func (s *Settings) readEnvironment() error {
 	if text := os.Getenv(delayVariable); text != "" && !s.hasDelay {
 		var ok bool
-		if s.ShutdownDelay, ok = conf.ParseDuration(text); !ok {
+		s.ShutdownDelay, ok = conf.ParseDuration(text)
+		if !ok {
 			return fmt.Errorf(`invalid time %q in %s`, text, delayVariable)
 		}
 	}

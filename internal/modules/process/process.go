@@ -179,7 +179,8 @@ func setPriority(s *Settings, n *conf.Node) error {
 	if !ok {
 		return n.Fails("invalid number")
 	}
-	if s.Priority = int(priority); negative {
+	s.Priority = int(priority)
+	if negative {
 		s.Priority = -s.Priority
 	}
 	return nil

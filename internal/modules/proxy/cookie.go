@@ -23,7 +23,8 @@ func setCookieFlags(l *httpcore.Loader, n *conf.Node) (err error) {
 		return err
 	}
 	var rule flagRule
-	if rule.pattern, err = parsePattern(l, n.Args[0], true); err != nil {
+	rule.pattern, err = parsePattern(l, n.Args[0], true)
+	if err != nil {
 		return err
 	}
 	for _, arg := range n.Args[1:] {
@@ -83,7 +84,8 @@ func (s *settings) rewriteCookie(r *httpcore.Request, header string) (string, er
 	}
 	texts := make([]string, len(parts))
 	for i, part := range parts {
-		if texts[i] = part.name; part.hasValue {
+		texts[i] = part.name
+		if part.hasValue {
 			texts[i] += "=" + part.value
 		}
 	}

@@ -109,12 +109,14 @@ func cacheDirectives() []httpcore.Directive {
 
 func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
 	s, location := key.Of(l.Scope), l.Scope.Location
-	if s.Pass, err = upstream.ParsePass(l, n.Args[0], upstream.Schemes{Plain: "http://", Secure: "https://"}); err != nil {
+	s.Pass, err = upstream.ParsePass(l, n.Args[0], upstream.Schemes{Plain: "http://", Secure: "https://"})
+	if err != nil {
 		return err
 	}
 	s.url, s.location = n.Args[0], location.Name
 	if location.Match == httpcore.MatchRegex || location.Match == httpcore.MatchNamed || l.Scope.Anonymous() {
-		if s.location = ""; s.Pass.Fixed != nil && s.Pass.Fixed.URI != "" {
+		s.location = ""
+		if s.Pass.Fixed != nil && s.Pass.Fixed.URI != "" {
 			return errors.New(`"proxy_pass" cannot have URI part in location given by regular expression, ` +
 				`or inside named location, or inside "if" statement, or inside "limit_except" block`)
 		}

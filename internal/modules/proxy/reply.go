@@ -49,7 +49,8 @@ func (x *exchange) ReadHead() (whole bool, err error) {
 		}
 		x.pending, c.Received = x.pending[:searched+n], c.Received+int64(n)
 		for length := 0; length >= 0; searched = 0 {
-			switch length = http1.HeadLength(x.pending, searched); {
+			length = http1.HeadLength(x.pending, searched)
+			switch {
 			case length > limit || length < 0 && len(x.pending) >= limit:
 				return false, errTooBig
 			case length < 0:
@@ -81,7 +82,8 @@ func (x *exchange) parseHead(head string) error {
 	if kind != http1.Plain || status.Code < 100 {
 		return errNotHTTP
 	}
-	if rest, kind = http1.ParseFields(&reply.Headers, rest); kind != http1.End {
+	rest, kind = http1.ParseFields(&reply.Headers, rest)
+	if kind != http1.End {
 		return upstream.ReplyError(`upstream sent invalid header: "` + http1.QuoteInvalid(rest) + `"`)
 	}
 	reply.Status, reply.StatusLine, reply.ContentLength = status.Code, status.Text, -1
@@ -89,7 +91,8 @@ func (x *exchange) parseHead(head string) error {
 	if err := x.readFraming(reply); err != nil {
 		return err
 	}
-	switch x.left = reply.ContentLength; {
+	x.left = reply.ContentLength
+	switch {
 	case status.Code == 101:
 		r := x.call.Request
 		if r.IsSubrequest() || !r.Headers.Has("Upgrade") {
@@ -115,14 +118,16 @@ func (x *exchange) readFraming(reply *upstream.Reply) error {
 			if reply.ContentLength >= 0 {
 				return badField("duplicate header line", field)
 			}
-			if reply.ContentLength, ok = httphead.ParseLength(strings.Trim(field.Value, "\t ")); !ok {
+			reply.ContentLength, ok = httphead.ParseLength(strings.Trim(field.Value, "\t "))
+			if !ok {
 				return badField(`invalid "Content-Length" header`, field)
 			}
 		case httphead.EqualFold(field.Name, "Transfer-Encoding"):
 			if x.isChunked {
 				return badField("duplicate header line", field)
 			}
-			if x.isChunked = httphead.EqualFold(strings.Trim(field.Value, "\t "), "chunked"); !x.isChunked {
+			x.isChunked = httphead.EqualFold(strings.Trim(field.Value, "\t "), "chunked")
+			if !x.isChunked {
 				return upstream.ReplyError(`upstream sent unknown "Transfer-Encoding": "` + field.Value + `"`)
 			}
 		case httphead.EqualFold(field.Name, "Connection") && httphead.ContainsFold(field.Value, "close"):
@@ -143,7 +148,8 @@ func badField(problem string, field httphead.Field) error {
 func (x *exchange) ReadBody(buf []byte) ([]byte, error) {
 	for !x.ended {
 		data := x.pending
-		if x.pending = nil; len(data) == 0 {
+		x.pending = nil
+		if len(data) == 0 {
 			n, err := x.call.Conn.TryRead(buf)
 			if n == 0 {
 				return nil, x.readError(err)
@@ -173,7 +179,8 @@ func (x *exchange) decode(data []byte) (_ []byte, err error) {
 	case x.isChunked:
 		var n int
 		n, x.pending, err = x.decoder.Decode(data)
-		if data, x.ended = data[:n], x.decoder.Done(); err == nil && x.ended {
+		data, x.ended = data[:n], x.decoder.Done()
+		if err == nil && x.ended {
 			err = x.decoder.Trailers(&x.call.Reply.Trailers)
 		}
 		if err != nil {

@@ -90,7 +90,8 @@ func (x *exchange) Build() {
 		start := len(head)
 		head = append(append(head, header.Name...), ": "...)
 		value := len(head)
-		if head = header.Value.Append(head, r); len(head) == value {
+		head = header.Value.Append(head, r)
+		if len(head) == value {
 			head = head[:start]
 			continue
 		}
@@ -193,7 +194,8 @@ func (x *exchange) SendBody(p []byte, last bool) error {
 	switch {
 	case !x.chunked:
 	case len(p) > 0:
-		if before, after = http1.AppendChunkSize(x.chunkSizeSpace[:0], len(p)), chunkEnd; last {
+		before, after = http1.AppendChunkSize(x.chunkSizeSpace[:0], len(p)), chunkEnd
+		if last {
 			after = lastChunkEnd
 		}
 	case last:

@@ -96,7 +96,8 @@ func setRedirect(l *httpcore.Loader, n *conf.Node) error {
 	if s.redirectOff && !l.First(n) {
 		return n.Fails("is duplicate")
 	}
-	if s.redirectOff = n.Args[0] == "off"; len(n.Args) == 2 || n.Args[0] != "default" {
+	s.redirectOff = n.Args[0] == "off"
+	if len(n.Args) == 2 || n.Args[0] != "default" {
 		return addRewrite(l, n, &s.redirects, false)
 	}
 	switch {
@@ -137,7 +138,8 @@ func addRewrite(l *httpcore.Loader, n *conf.Node, rules *[]rewrite, domain bool)
 	if domain && !strings.HasPrefix(from, "~") {
 		from, to = strings.TrimPrefix(from, "."), strings.TrimPrefix(to, ".")
 	}
-	if rule.pattern, err = parsePattern(l, from, domain); err != nil {
+	rule.pattern, err = parsePattern(l, from, domain)
+	if err != nil {
 		return err
 	}
 	rule.replacement, err = l.Template(to)
@@ -151,7 +153,8 @@ func (x *exchange) Pass(field httphead.Field) (err error) {
 	switch {
 	case httphead.EqualFold(field.Name, "Location"):
 		var changed bool
-		if field.Value, changed, err = applyFirst(r, s.inForce, field.Value); changed && strings.HasPrefix(field.Value, "/") {
+		field.Value, changed, err = applyFirst(r, s.inForce, field.Value)
+		if changed && strings.HasPrefix(field.Value, "/") {
 			r.Out.Location = field.Value // which is made absolute
 			return nil
 		}

@@ -45,7 +45,8 @@ func Module() *httpcore.Module {
 func durationOrOff(name string, in nginxconf.Context, def string, field func(*resolver.Settings) *time.Duration) httpcore.Directive {
 	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
 		value := field(l.Scope.Names())
-		if *value = 0; !strings.EqualFold(n.Args[0], "off") {
+		*value = 0
+		if !strings.EqualFold(n.Args[0], "off") {
 			*value, err = n.Duration(0)
 		}
 		return err

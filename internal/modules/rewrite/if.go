@@ -43,11 +43,13 @@ func setIf(l *httpcore.Loader, n *conf.Node) error {
 func conditionWords(n *conf.Node) ([]string, error) {
 	words := slices.Clone(n.Args)
 	var ok bool
-	if words[0], ok = strings.CutPrefix(words[0], "("); !ok {
+	words[0], ok = strings.CutPrefix(words[0], "(")
+	if !ok {
 		return nil, n.Errorf(`invalid condition "%s"`, words[0])
 	}
 	last := len(words) - 1
-	if words[last], ok = strings.CutSuffix(words[last], ")"); !ok {
+	words[last], ok = strings.CutSuffix(words[last], ")")
+	if !ok {
 		return nil, n.Errorf(`invalid condition "%s"`, n.Args[last])
 	}
 	if words[last] == "" {

@@ -26,7 +26,8 @@ type rule struct {
 
 func setRewrite(l *httpcore.Loader, n *conf.Node) (err error) {
 	u := &rule{rematch: true, settings: key.Of(l.Scope)}
-	if u.pattern, err = l.Regex(n.Args[0], false); err != nil {
+	u.pattern, err = l.Regex(n.Args[0], false)
+	if err != nil {
 		return err
 	}
 	if n.Args[1] == "" {
@@ -38,7 +39,8 @@ func setRewrite(l *httpcore.Loader, n *conf.Node) (err error) {
 		u.status = 302
 	}
 	if len(n.Args) == 3 {
-		switch u.after = stop; n.Args[2] {
+		u.after = stop
+		switch n.Args[2] {
 		case "last":
 		case "break":
 			u.rematch = false
@@ -51,7 +53,8 @@ func setRewrite(l *httpcore.Loader, n *conf.Node) (err error) {
 		}
 	}
 	path, query, hasQuery := strings.Cut(replacement, "?")
-	if u.path, err = l.Template(path); err == nil && hasQuery {
+	u.path, err = l.Template(path)
+	if err == nil && hasQuery {
 		u.query, err = l.Template(query)
 	}
 	Add(l, u.run)
@@ -142,7 +145,8 @@ func unescapePath(target string) string {
 				c, i = byte(value), i+2
 			}
 		}
-		if out = append(out, c); c == '?' {
+		out = append(out, c)
+		if c == '?' {
 			return string(out) + target[i+1:]
 		}
 	}

@@ -82,7 +82,8 @@ func addStep(l *httpcore.Loader, n *conf.Node, sources []string, compute functio
 	}
 	templates := make([]*httpcore.Template, len(sources))
 	for i, source := range sources {
-		if templates[i], err = l.Template(source); err != nil {
+		templates[i], err = l.Template(source)
+		if err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,8 @@ func setSymlinks(l *httpcore.Loader, n *conf.Node) (err error) {
 	for _, arg := range n.Args {
 		switch from, isFrom := strings.CutPrefix(arg, "from="); {
 		case isFrom:
-			if rule.from, err = l.Template(from); err != nil {
+			rule.from, err = l.Template(from)
+			if err != nil {
 				return err
 			}
 		case arg == "off", arg == "on", arg == "if_not_owner":
@@ -55,7 +56,8 @@ func Open(r *httpcore.Request, path string) (file *os.File, info fs.FileInfo, er
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err = file.Stat(); err != nil {
+	info, err = file.Stat()
+	if err != nil {
 		_ = file.Close()
 		return nil, nil, err
 	}

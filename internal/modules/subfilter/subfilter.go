@@ -48,7 +48,8 @@ func setPair(l *httpcore.Loader, n *conf.Node) (err error) {
 		return n.Errorf("empty search pattern")
 	}
 	var p pair
-	if p.match, err = l.Template(n.Args[0]); err != nil {
+	p.match, err = l.Template(n.Args[0])
+	if err != nil {
 		return err
 	}
 	p.replacement, err = l.Template(n.Args[1])
@@ -72,7 +73,8 @@ func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 		return httpcore.Next
 	}
 	r.AddBodyFilter(s)
-	if out.BodyChanges(); !c.lastModified {
+	out.BodyChanges()
+	if !c.lastModified {
 		out.ClearLastModified()
 		out.Headers.Del("ETag")
 	}
@@ -139,7 +141,8 @@ func (s *stream) FilterBody(next httpcore.Writer, p []byte, flags httpcore.Write
 		}
 		output = s.searches[found].replacement.Append(append(output, p[copied:pos]...), next.Request())
 		copied = pos + len(s.searches[found].match)
-		if pos = copied - 1; s.once {
+		pos = copied - 1
+		if s.once {
 			s.searches = slices.Delete(s.searches, found, found+1)
 		}
 	}

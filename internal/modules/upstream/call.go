@@ -148,7 +148,8 @@ func Begin(r *httpcore.Request, o *Options, http2 bool) *Call {
 	c.URI, c.Body, c.Streaming, c.BodyFits, c.progress, c.interrupted = "", nil, false, false, progress{}, false
 	c.Reply.reset()
 	var err error
-	if c.Target, err = o.Pass.evaluate(r, &c.evaluated); err != nil {
+	c.Target, err = o.Pass.evaluate(r, &c.evaluated)
+	if err != nil {
 		r.Logf(errlog.Error, "%v", err)
 		return nil
 	}

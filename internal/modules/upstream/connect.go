@@ -42,7 +42,8 @@ func (c *Call) connect() error {
 	if err != nil {
 		return err
 	}
-	if key.Local = c.choice.Local; c.choice.TLS {
+	key.Local = c.choice.Local
+	if c.choice.TLS {
 		if c.Options.ssl.client == nil {
 			c.Request.Logf(errlog.Error, "no trusted certificate to verify the upstream with")
 			return ending(httpcore.Status(500))
@@ -50,7 +51,8 @@ func (c *Call) connect() error {
 		c.secureKey(&key)
 	}
 	if u != nil && u.pool != nil {
-		if c.Conn = u.pool.Get(key); c.Conn != nil {
+		c.Conn = u.pool.Get(key)
+		if c.Conn != nil {
 			c.reused, c.try().connect = true, 0
 			c.waitOn(c.Conn.Socket, nil)
 			return nil
@@ -81,7 +83,8 @@ func (c *Call) pick(u *Upstream) (netio.Addr, error) {
 			return choice.Addr, nil
 		}
 	}
-	if c.peer = u.group.Pick(&c.search, c.tryStart); c.peer == nil {
+	c.peer = u.group.Pick(&c.search, c.tryStart)
+	if c.peer == nil {
 		c.try().peer = u.Name
 		return netio.Addr{}, errNoPeer
 	}

@@ -116,7 +116,8 @@ func (u *Upstream) prepareChecks(before *Upstream) error {
 	}
 	for _, check := range u.checks {
 		var ok bool
-		if check.id, ok = u.group.AddCheck(check.mandatory); !ok {
+		check.id, ok = u.group.AddCheck(check.mandatory)
+		if !ok {
 			return &conf.Error{Pos: check.pos, Message: fmt.Sprintf("an upstream can have at most %d health checks", balance.MaxChecks)}
 		}
 		check.inherited = inherited
@@ -137,7 +138,8 @@ func (h *healthCheck) run(ctx context.Context, u *Upstream) {
 	for {
 		present := map[*balance.Peer]context.CancelFunc{}
 		for _, peer := range u.group.Peers() {
-			if present[peer] = watched[peer]; present[peer] == nil {
+			present[peer] = watched[peer]
+			if present[peer] == nil {
 				peerCtx, cancel := context.WithCancel(ctx)
 				healthy, known := h.inherited[peer.Name]
 				present[peer] = cancel
@@ -182,7 +184,8 @@ func (h *healthCheck) watch(ctx context.Context, u *Upstream, peer *balance.Peer
 		if passed {
 			needed = h.passes
 		}
-		if contrary++; decided && passed == healthy {
+		contrary++
+		if decided && passed == healthy {
 			contrary = 0
 		} else if !decided || contrary >= needed {
 			u.group.SetHealth(peer, h.id, passed)

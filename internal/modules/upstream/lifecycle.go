@@ -21,7 +21,8 @@ func finish(l *httpcore.Loader) error {
 	if l.Previous != nil {
 		previous = registries.Of(l.Previous)
 	}
-	if reg.dynamic = previous.dynamic; reg.dynamic == nil {
+	reg.dynamic = previous.dynamic
+	if reg.dynamic == nil {
 		reg.dynamic = new(results)
 	}
 	before := map[string]*Upstream{}

@@ -115,13 +115,16 @@ func setNext(l *httpcore.Loader, n *conf.Node, o *Options) error {
 }
 
 func setBind(l *httpcore.Loader, n *conf.Node, o *Options) (err error) {
-	if o.transparent = len(n.Args) == 2; o.transparent && n.Args[1] != "transparent" {
+	o.transparent = len(n.Args) == 2
+	if o.transparent && n.Args[1] != "transparent" {
 		return n.BadParameter(n.Args[1])
 	}
-	if o.bind = nil; n.Args[0] == "off" {
+	o.bind = nil
+	if n.Args[0] == "off" {
 		return nil
 	}
-	if o.bind, err = l.Template(n.Args[0]); err != nil {
+	o.bind, err = l.Template(n.Args[0])
+	if err != nil {
 		return err
 	}
 	if text, constant := o.bind.Constant(); constant {

@@ -39,7 +39,8 @@ func (c *Call) relay(buffering bool) httpcore.Result {
 		switch {
 		case buffering:
 			unsent = len(data) > 0
-			if err = c.writeOrSpool(data); err == nil && c.spool != nil {
+			err = c.writeOrSpool(data)
+			if err == nil && c.spool != nil {
 				return c.relaySpooled()
 			}
 		case p.Buffered() && c.http2:

@@ -106,7 +106,8 @@ func (c *Call) prepare() {
 	if o.bind != nil {
 		var ok bool
 		text := o.bind.Eval(r)
-		if c.choice.Local, ok = ParseLocal(text); !ok && text != "" {
+		c.choice.Local, ok = ParseLocal(text)
+		if !ok && text != "" {
 			r.Logf(errlog.Error, `invalid local address "%s"`, oneLine(text))
 		}
 	}
@@ -121,7 +122,8 @@ func (c *Call) prepare() {
 }
 
 func (c *Call) setTries(n int) {
-	if c.triesLeft = n; c.Options.nextTries > 0 {
+	c.triesLeft = n
+	if c.Options.nextTries > 0 {
 		c.triesLeft = min(n, c.Options.nextTries)
 	}
 }
@@ -161,7 +163,8 @@ func (c *Call) tryOnce() error {
 				return err
 			}
 		}
-		if whole, err = c.protocol.ReadHead(); err != nil {
+		whole, err = c.protocol.ReadHead()
+		if err != nil {
 			return err
 		}
 	}
@@ -206,7 +209,8 @@ func (c *Call) failTry(kind failure, status int) {
 	// A pooled connection that the server closed just then says nothing of the server.
 	stale := c.reused && kind == failError
 	blame := kind != fail403 && kind != fail404
-	if c.choice.LastFailure, c.choice.LastStatus = balance.Next, status; blame {
+	c.choice.LastFailure, c.choice.LastStatus = balance.Next, status
+	if blame {
 		c.choice.LastFailure = balance.Failed
 	}
 	if stale && c.Received == 0 {

@@ -74,13 +74,15 @@ func (c *Call) fillSpool() {
 	for err == nil {
 		var data []byte
 		b := newBuffer()
-		if data, err = c.readBody(b[:]); len(data) > 0 {
+		data, err = c.readBody(b[:])
+		if len(data) > 0 {
 			if !s.add(c, b, copy(b[:], data)) {
 				err = netio.ErrInterrupted
 			}
 			continue
 		}
-		if buffers.Put(b); err == nil && !c.protocol.Buffered() {
+		buffers.Put(b)
+		if err == nil && !c.protocol.Buffered() {
 			err = c.protocol.Wait()
 		}
 	}
@@ -132,7 +134,8 @@ func (s *spool) store(c *Call, data []byte) bool {
 		_, err = file.WriteAt(data, offset)
 	}
 	s.mu.Lock()
-	if s.file, s.fileErr = file, err; err != nil {
+	s.file, s.fileErr = file, err
+	if err != nil {
 		return false
 	}
 	size := int64(len(data))
@@ -158,7 +161,8 @@ func (s *spool) take(buf []byte, wait bool) (data []byte, end bool, err error) {
 	first, file := s.queue[0], s.file
 	data = buf[:min(first.size, bufferSize)]
 	s.queue[0].offset += int64(len(data))
-	if s.queue[0].size -= int64(len(data)); s.queue[0].size == 0 {
+	s.queue[0].size -= int64(len(data))
+	if s.queue[0].size == 0 {
 		s.queue[0].buffer, s.queue = nil, s.queue[1:]
 	}
 	if first.buffer != nil {
@@ -207,7 +211,8 @@ func (c *Call) stopSpool() {
 		return
 	}
 	s.mu.Lock()
-	if s.stopped = true; !s.done {
+	s.stopped = true
+	if !s.done {
 		c.Interrupt()
 		s.changed.Broadcast()
 	}

@@ -72,7 +72,8 @@ func parseTarget(url string, schemes Schemes) (t Target, err error) {
 		t.Authority, t.URI = rest[:end], rest[end:]
 	}
 	var problem string
-	if t.address, problem = parseAddress(t.Authority, usualPort); problem != "" {
+	t.address, problem = parseAddress(t.Authority, usualPort)
+	if problem != "" {
 		return t, errors.New(problem + ` in upstream "` + rest + `"`)
 	}
 	if unix {
@@ -80,7 +81,8 @@ func parseTarget(url string, schemes Schemes) (t Target, err error) {
 		return t, nil
 	}
 	t.Address, t.host = t.Authority, withoutPort(t.Authority)
-	if t.hasPort = t.host != t.Authority; t.address.Port == usualPort {
+	t.hasPort = t.host != t.Authority
+	if t.address.Port == usualPort {
 		t.Authority = t.host
 	}
 	return t, nil
@@ -140,7 +142,8 @@ func ParsePass(l *httpcore.Loader, url string, schemes Schemes) (*Pass, error) {
 	}
 	pass.Fixed = &t
 	reg := registries.Of(l.Config)
-	if t.upstream = reg.block(&t); t.upstream != nil && t.hasPort {
+	t.upstream = reg.block(&t)
+	if t.upstream != nil && t.hasPort {
 		return nil, errors.New(`upstream "` + t.upstream.Name + `" may not have port ` + t.Port())
 	}
 	if t.upstream == nil {
@@ -186,7 +189,8 @@ func (p *Pass) evaluate(r *httpcore.Request, into *Target) (_ *Target, err error
 		return p.Fixed, nil
 	}
 	url := p.url.Eval(r)
-	if *into, err = parseTarget(url, p.schemes); errors.Is(err, errScheme) {
+	*into, err = parseTarget(url, p.schemes)
+	if errors.Is(err, errScheme) {
 		return nil, errors.New(`invalid URL prefix in "` + oneLine(url) + `"`)
 	} else if err != nil {
 		return nil, errors.New(oneLine(err.Error()))

@@ -23,7 +23,8 @@ const unknown time.Duration = -1
 func (c *Call) try() *try { return &c.tries[len(c.tries)-1] }
 
 func (c *Call) beginTry() {
-	if c.tryStart = time.Now(); c.triesMade == 0 {
+	c.tryStart = time.Now()
+	if c.triesMade == 0 {
 		c.start = c.tryStart
 	}
 	c.tries = append(c.tries, try{connect: unknown, header: unknown, response: unknown, newPass: c.triesMade == 0})

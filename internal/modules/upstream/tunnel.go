@@ -59,7 +59,8 @@ func (c *Call) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
 		data, err := c.readBody(c.Buffer())
 		if len(data) > 0 {
 			n, err := client.Conn.Write(data)
-			if c.Request.AddSent(int64(n)); err != nil {
+			c.Request.AddSent(int64(n))
+			if err != nil {
 				return nil // the client has gone, which is how tunnels end
 			}
 			c.Conn.Socket.SetReadTimeout(timeout)

@@ -33,7 +33,8 @@ type pattern struct {
 
 func setMap(l *httpcore.Loader, n *conf.Node) (err error) {
 	t := new(table)
-	if t.source, err = l.Template(n.Args[0]); err != nil {
+	t.source, err = l.Template(n.Args[0])
+	if err != nil {
 		return err
 	}
 	for _, entry := range n.Block {

@@ -62,7 +62,8 @@ func Parse(buf []byte) (item Item, size int, err error) {
 	if len(line) == 0 {
 		return item, size, errors.New(`unknown prefix: "nil"`)
 	}
-	switch item.Kind = line[0]; item.Kind {
+	item.Kind = line[0]
+	switch item.Kind {
 	case Status, Failure:
 		item.Text = line[1:]
 		return item, size, nil
@@ -78,7 +79,8 @@ func Parse(buf []byte) (item Item, size int, err error) {
 	case item.Kind != Integer && item.Int < 0:
 		item.Null = true
 	case item.Kind == Bulk:
-		if size += int(item.Int) + 2; size <= len(buf) {
+		size += int(item.Int) + 2
+		if size <= len(buf) {
 			item.Text = buf[end+1 : size-2]
 		}
 	}

@@ -77,7 +77,8 @@ func setCurrentPeer(L *lua.LState, choice *balance.Choice) int {
 
 func setMoreTries(L *lua.LState, choice *balance.Choice) int {
 	count := max(lval.CheckInt(L, 1), 0)
-	if choice.MoreTries = min(count, choice.TriesAllowed); choice.MoreTries < count {
+	choice.MoreTries = min(count, choice.TriesAllowed)
+	if choice.MoreTries < count {
 		return push(L, lua.LTrue, lua.LString("reduced tries due to limit"))
 	}
 	return push(L, lua.LTrue)

@@ -25,7 +25,8 @@ func ocspRows() []Row {
 func setStaple(L *lua.LState) int {
 	const statusRequest = 5 // the extension by which a client asks for it
 	n := EnvOf(L).TLS
-	if n.Staple = checkBytes(L, 1); !slices.Contains(n.Hello.Extensions, statusRequest) {
+	n.Staple = checkBytes(L, 1)
+	if !slices.Contains(n.Hello.Extensions, statusRequest) {
 		return push(L, lua.LTrue, lua.LString("no status req"))
 	}
 	return push(L, lua.LTrue)

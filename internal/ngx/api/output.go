@@ -62,7 +62,8 @@ func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 			lval.ArgError(L, i+1, "string, number, boolean, nil, ngx.null, or array table expected, but got "+lval.TypeName(v))
 		}
 	}
-	if text = append(text, ending...); cap(text) <= maxKeptOutput {
+	text = append(text, ending...)
+	if cap(text) <= maxKeptOutput {
 		e.printed = text
 	}
 	return text

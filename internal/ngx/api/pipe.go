@@ -114,7 +114,8 @@ func pipeSpawn(L *lua.LState) int {
 		p.setTimeout(L, use, lval.GetString(options, pipeUses[use].option))
 	}
 	var err error
-	if p.Process, err = pipe.Start(opts); err != nil {
+	p.Process, err = pipe.Start(opts)
+	if err != nil {
 		return failure(L, "fork failed: "+err.Error())
 	}
 	if p.ExecError != nil {

@@ -186,7 +186,8 @@ func reGmatch(L *lua.LState) int {
 			start = s.resume()
 			return push(L, s.captures(nil))
 		}
-		if start = len(s.subject) + 1; err != nil {
+		start = len(s.subject) + 1
+		if err != nil {
 			return failure(L, err.Error())
 		}
 		return push(L, lua.LNil)

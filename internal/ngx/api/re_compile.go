@@ -44,12 +44,15 @@ func newReCache(L *lua.LState) *reCache {
 }
 
 func (c *reCache) compile(key reCacheKey) (re *regex.Regexp, err error) {
-	if re = c.recent[key]; re != nil {
+	re = c.recent[key]
+	if re != nil {
 		return re, nil
 	}
 	key.pattern = strings.Clone(key.pattern)
-	if re = c.older[key]; re == nil {
-		if re, err = regex.Compile(key.pattern, key.flags); err != nil {
+	re = c.older[key]
+	if re == nil {
+		re, err = regex.Compile(key.pattern, key.flags)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -40,7 +40,8 @@ func parseReplacement(pieces []rePiece, template string) ([]rePiece, error) {
 		}
 		name := after[:len(after)-len(rest)]
 		if braced && after != "" {
-			if rest, found = strings.CutPrefix(rest, "}"); !found {
+			rest, found = strings.CutPrefix(rest, "}")
+			if !found {
 				return nil, fmt.Errorf(`the closing bracket in "%s" variable is missing`, name)
 			}
 		}
@@ -65,7 +66,8 @@ func reSubstitute(L *lua.LState, global bool) int {
 	fn, isFunction := L.Get(3).(*lua.LFunction)
 	pieces := make([]rePiece, 0, 4)
 	if !isFunction {
-		if pieces, err = parseReplacement(pieces, lval.ToString(L, L.Get(3))); err != nil {
+		pieces, err = parseReplacement(pieces, lval.ToString(L, L.Get(3)))
+		if err != nil {
 			luart.TaskOf(L).Logf(errlog.Error, "%s", err)
 			return lateFailure(L, "failed to compile the replacement template")
 		}
@@ -90,7 +92,8 @@ func reSubstitute(L *lua.LState, global bool) int {
 			add(lval.ToString(L, lval.Call1(L, fn, s.captures(nil))))
 		}
 		for _, piece := range pieces {
-			if add(piece.text); piece.group >= 0 {
+			add(piece.text)
+			if piece.group >= 0 {
 				text, _ := s.group(piece.group)
 				add(text)
 			}
@@ -143,7 +146,8 @@ func (s *reSearch) split(start, limit int) (fields []string, next int, err error
 		} else if !found {
 			break
 		}
-		if next = s.resume(); s.bounds[1] == start {
+		next = s.resume()
+		if s.bounds[1] == start {
 			continue // an empty separator does not end an empty field
 		}
 		fields = append(fields, s.subject[start:s.bounds[0]])

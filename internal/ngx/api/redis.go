@@ -84,7 +84,8 @@ func newPooledRedis(L *lua.LState) int {
 
 // pooledRedisCommand runs or queues a command whose arguments start at first.
 func pooledRedisCommand(L *lua.LState, name string, first int) int {
-	if name = httphead.Lower(name); redisclient.Stateful(name) {
+	name = httphead.Lower(name)
+	if redisclient.Stateful(name) {
 		return lval.Errorf(L, `"%s" needs a connection of its own: use an option of new(), transaction(), or resty.redis`, name)
 	}
 	command := append(make(redisclient.Command, 0, L.GetTop()), name)

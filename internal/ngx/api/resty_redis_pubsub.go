@@ -27,7 +27,8 @@ func (k channelKind) prefix() string { return [...]string{"", "p"}[k] }
 
 // classify reports whether reply is a list that starts with word or "p"+word.
 func classify(reply lua.LValue, word string) (list *lua.LTable, kind channelKind, ok bool) {
-	if list, ok = reply.(*lua.LTable); !ok {
+	list, ok = reply.(*lua.LTable)
+	if !ok {
 		return nil, 0, false
 	}
 	first, _ := lval.GetInt(list, 1).(lua.LString)
@@ -70,7 +71,8 @@ func (s *tcpSocket) noteConfirmation(reply lua.LValue) {
 	}
 	// Redis's own total is right even if a channel was named twice, or never joined.
 	total, _ := lval.GetInt(list, 3).(lua.LNumber)
-	if sub.channels[kind] = max(0, int(total)-sub.channels[1-kind]); total == 0 {
+	sub.channels[kind] = max(0, int(total)-sub.channels[1-kind])
+	if total == 0 {
 		s.redis.subscribed = nil
 	}
 }

@@ -138,7 +138,8 @@ func dictStore(mode shdict.Mode) lua.LGFunction {
 		var seconds float64
 		var flags int
 		if lval.Truthy(lval.Arg(L, 4)) {
-			if seconds = lval.CheckNumber(L, 4); seconds < 0 {
+			seconds = lval.CheckNumber(L, 4)
+			if seconds < 0 {
 				return lval.Error(L, `bad "exptime" argument`)
 			}
 		}

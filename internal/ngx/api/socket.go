@@ -110,7 +110,8 @@ type socketBox struct {
 // socketIn returns the state in a socket object, or the zero T.
 func socketIn[T luart.Cleanup](object lua.LValue) (state T, holder *lua.LUserData) {
 	if table, ok := object.(*lua.LTable); ok {
-		if holder, ok = lval.GetInt(table, 1).(*lua.LUserData); ok {
+		holder, ok = lval.GetInt(table, 1).(*lua.LUserData)
+		if ok {
 			state, _ = holder.Value.(T)
 		}
 	}

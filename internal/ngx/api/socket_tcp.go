@@ -139,7 +139,8 @@ func readPoolOptions(L *lua.LState, req *cosocket.Request, options *lua.LTable, 
 		lval.ArgError(L, arg, `bad "pool_size" option type: `+lval.TypeName(size))
 	}
 	if n, ok := lval.ToNumber(lval.Index(L, options, lua.LString("backlog"))); ok {
-		if req.Queue, req.Backlog = true, lval.ToInt(n); req.Backlog < 0 {
+		req.Queue, req.Backlog = true, lval.ToInt(n)
+		if req.Backlog < 0 {
 			lval.ArgError(L, arg, `bad "backlog" option value: `+strconv.Itoa(req.Backlog))
 		}
 		if req.PoolSize == 0 {
@@ -147,7 +148,8 @@ func readPoolOptions(L *lua.LState, req *cosocket.Request, options *lua.LTable, 
 		}
 	}
 	name := lval.Index(L, options, lua.LString("pool"))
-	if req.Pool, req.NamedPool = lval.AsString(name); !req.NamedPool && !lval.IsNil(name) {
+	req.Pool, req.NamedPool = lval.AsString(name)
+	if !req.NamedPool && !lval.IsNil(name) {
 		lval.ArgError(L, arg, `bad "pool" option type: `+lval.TypeName(name))
 	}
 }
@@ -190,7 +192,8 @@ func tcpSend(L *lua.LState) int {
 	}
 	buffer := newSendBuffer()
 	defer buffer.release()
-	if buffer.addArgument(L); len(buffer.bytes) > 0 {
+	buffer.addArgument(L)
+	if len(buffer.bytes) > 0 {
 		// A Redis client written in Lua comes this way. Where its reply ends is not known.
 		if buffer.bytes[0] == '*' {
 			traceRedis(L, buffer.bytes).end(lua.LNil)

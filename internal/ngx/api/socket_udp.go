@@ -46,7 +46,8 @@ func checkUDP(L *lua.LState) (*udpSocket, *lua.LUserData) {
 
 // ready returns why the running task cannot use the socket, or nil.
 func (s *udpSocket) ready(L *lua.LState, c socketCaller) error {
-	if s.checkOwner(L, c); s.Busy() {
+	s.checkOwner(L, c)
+	if s.Busy() {
 		return cosocket.ErrBusy
 	} else if !s.IsOpen() {
 		return cosocket.ErrClosed
@@ -66,11 +67,13 @@ func udpSetPeer(L *lua.LState) int {
 	s, holder := checkUDP(L)
 	host, port := lval.CheckString(L, 2), 0
 	if n == 3 {
-		if port = lval.CheckInt(L, 3); port < 0 || port > 65535 {
+		port = lval.CheckInt(L, 3)
+		if port < 0 || port > 65535 {
 			return failure(L, "bad port number: "+strconv.Itoa(port))
 		}
 	}
-	if s.checkOwner(L, c); s.Busy() {
+	s.checkOwner(L, c)
+	if s.Busy() {
 		return socketResult(L, cosocket.ErrBusy)
 	}
 	scope := c.env().Scope()

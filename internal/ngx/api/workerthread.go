@@ -182,7 +182,8 @@ func copyValues(values []lua.LValue) ([]lua.LValue, error) {
 	copies, finished := make([]lua.LValue, len(values)), map[*lua.LTable]*lua.LTable{}
 	for i, v := range values {
 		var err error
-		if copies[i], err = copyValue(v, 1, finished); err != nil {
+		copies[i], err = copyValue(v, 1, finished)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -214,7 +215,8 @@ func copyValue(v lua.LValue, depth int, finished map[*lua.LTable]*lua.LTable) (l
 		if err != nil {
 			return nil, err
 		}
-		if value, err = copyValue(value, depth+1, finished); err != nil {
+		value, err = copyValue(value, depth+1, finished)
+		if err != nil {
 			return nil, err
 		}
 		lval.Set(copied, key, value)

@@ -193,7 +193,8 @@ func (x *Exchange) spill(body *httpcore.Body) error {
 	if x.Request.SpillBody(body, body.Data) != nil {
 		return ErrBodyFile
 	}
-	if body.Data = body.Data[:0]; fresh {
+	body.Data = body.Data[:0]
+	if fresh {
 		x.dispose(body.File)
 	}
 	return nil

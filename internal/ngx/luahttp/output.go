@@ -157,7 +157,8 @@ func (x *Exchange) inTurn(t *luart.Task, step func(hold httpcore.WriteFlags) err
 	default:
 		x.holder = t
 		defer func() { x.holder = nil }()
-		if x.failure = step(httpcore.Hold); x.failure == nil {
+		x.failure = step(httpcore.Hold)
+		if x.failure == nil {
 			x.failure = x.sender.consider(r)
 		}
 	}
@@ -177,10 +178,12 @@ func (x *Exchange) write(p []byte, flags httpcore.WriteFlags) error {
 	}
 	if x.buffering && !x.HeadersSent() {
 		x.prepareHead()
-		if x.buffered = append(x.buffered, p...); !last && r.Method != "HEAD" {
+		x.buffered = append(x.buffered, p...)
+		if !last && r.Method != "HEAD" {
 			return nil
 		}
-		if p, x.buffered = x.buffered, nil; r.Method != "HEAD" {
+		p, x.buffered = x.buffered, nil
+		if r.Method != "HEAD" {
 			r.Out.ContentLength = int64(len(p))
 		}
 		if err := x.queueHead(); err != nil {
@@ -209,7 +212,8 @@ func (x *Exchange) sendHead() error {
 	if x.HeadersSent() {
 		return nil
 	}
-	if x.prepareHead(); x.buffering {
+	x.prepareHead()
+	if x.buffering {
 		return nil
 	}
 	return x.queueHead()

@@ -83,7 +83,8 @@ func (s *sender) start(r *httpcore.Request) <-chan struct{} {
 }
 
 func (s *sender) launch(r *httpcore.Request) {
-	if s.again = s.idle != nil; s.again {
+	s.again = s.idle != nil
+	if s.again {
 		return
 	}
 	s.idle = make(chan struct{})
@@ -91,7 +92,8 @@ func (s *sender) launch(r *httpcore.Request) {
 		for again := true; again; {
 			err := r.Drain()
 			s.mu.Lock()
-			if again, s.again, s.err = s.again, false, err; !again {
+			again, s.again, s.err = s.again, false, err
+			if !again {
 				close(s.idle)
 				s.idle = nil
 			}
@@ -136,7 +138,8 @@ func (s *sender) flush(t *luart.Task, r *httpcore.Request) (err error) {
 		}
 	}
 	wait.On, wait.Solo = killed, true
-	if t.Wait(wait, until(time.After(flushGrace))); idle != nil {
+	t.Wait(wait, until(time.After(flushGrace)))
+	if idle != nil {
 		wait.Solo = false
 		t.Wait(wait, until(nil))
 	}

@@ -18,7 +18,8 @@ type Session struct {
 
 // Restore takes what State.Bytes gave when the session was stored.
 func (s *Session) Restore(serialized []byte) (err error) {
-	if s.State, err = tls.ParseSessionState(serialized); err != nil {
+	s.State, err = tls.ParseSessionState(serialized)
+	if err != nil {
 		return errors.New("failed to de-serialize session")
 	}
 	return nil

@@ -108,7 +108,8 @@ func (c *conn) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	if c.peer.Report(err); errors.Is(err, os.ErrDeadlineExceeded) {
+	c.peer.Report(err)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return ErrTimeout
 	}
 	return ErrClosed

@@ -57,11 +57,13 @@ func ParseSyslog(parameters string) (*Syslog, error) {
 		case hasValue && name == "server":
 			s.server, err = syslogServer(value)
 		case hasValue && name == "facility":
-			if s.facility = slices.Index(facilities, value); s.facility < 0 {
+			s.facility = slices.Index(facilities, value)
+			if s.facility < 0 {
 				err = fmt.Errorf(`unknown syslog facility "%s"`, value)
 			}
 		case hasValue && name == "severity":
-			if s.severity = slices.Index(severities, value); s.severity < 0 {
+			s.severity = slices.Index(severities, value)
+			if s.severity < 0 {
 				err = fmt.Errorf(`unknown syslog severity "%s"`, value)
 			}
 		case hasValue && name == "tag":
@@ -136,7 +138,8 @@ func (s *Syslog) send(severity int, line []byte) (err error) {
 		return net.ErrClosed
 	}
 	if s.conn == nil {
-		if s.conn, err = net.Dial(s.server.Network(), s.server.String()); err != nil {
+		s.conn, err = net.Dial(s.server.Network(), s.server.String())
+		if err != nil {
 			return err
 		}
 	}
@@ -162,7 +165,8 @@ func (s *Syslog) send(severity int, line []byte) (err error) {
 func (s *Syslog) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed = true; s.conn == nil {
+	s.closed = true
+	if s.conn == nil {
 		return nil
 	}
 	conn := s.conn

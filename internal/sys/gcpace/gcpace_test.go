@@ -11,7 +11,8 @@ func awaitPercent(t *testing.T, wanted func(uint64) bool) {
 	t.Helper()
 	sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 	for end := time.Now().Add(30 * time.Second); time.Now().Before(end); runtime.GC() {
-		if metrics.Read(sample); wanted(sample[0].Value.Uint64()) {
+		metrics.Read(sample)
+		if wanted(sample[0].Value.Uint64()) {
 			return
 		}
 	}

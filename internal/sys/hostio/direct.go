@@ -95,7 +95,8 @@ func Duplicate(file *os.File) (*os.File, error) {
 	var copied int
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { copied, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3) })
-	if err = errors.Join(err, dupErr); err != nil {
+	err = errors.Join(err, dupErr)
+	if err != nil {
 		return nil, err
 	}
 	return os.NewFile(uintptr(copied), file.Name()), nil

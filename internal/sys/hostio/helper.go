@@ -79,13 +79,15 @@ func StartHelper() (*Helper, error) {
 	theirs := os.NewFile(uintptr(pair[1]), "helper")
 	defer func() { _ = theirs.Close() }()
 	h := &Helper{}
-	if h.conn, err = unixConn(os.NewFile(uintptr(pair[0]), "helper")); err != nil {
+	h.conn, err = unixConn(os.NewFile(uintptr(pair[0]), "helper"))
+	if err != nil {
 		return nil, err
 	}
 	h.out, h.in = gob.NewEncoder(h.conn), gob.NewDecoder(h.conn)
 	cmd := exec.Command(program, HelperArgument)
 	cmd.Stdin, cmd.Env = theirs, []string{"GOMAXPROCS=1"}
-	if h.process, err = child.Start(cmd); err != nil {
+	h.process, err = child.Start(cmd)
+	if err != nil {
 		return nil, errors.Join(err, h.conn.Close())
 	}
 	return h, nil
@@ -110,7 +112,8 @@ func (h *Helper) Close() error {
 func (h *Helper) call(q request) (r reply, file *os.File, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err = h.out.Encode(q); err == nil {
+	err = h.out.Encode(q)
+	if err == nil {
 		file, err = receive(h.conn, q.Path)
 		// The reply is read in any case, to keep the next call in step.
 		err = errors.Join(err, h.in.Decode(&r))
@@ -233,7 +236,8 @@ func perform(q request) (r reply, file *os.File) {
 	case opGlob:
 		r.Paths, err = host.Glob(q.Path)
 	case opMakeDir:
-		if err = host.MakeDir(q.Path); err == nil {
+		err = host.MakeDir(q.Path)
+		if err == nil {
 			err = GiveDir(q.Path, q.Owner)
 		}
 	case opWriteFile:

@@ -60,7 +60,8 @@ func Start(opts Options) (*Process, error) {
 	var errs [3]error
 	cmd.Stdin, errs[0] = connect(&p.Stdin, true)
 	cmd.Stdout, errs[1] = connect(&p.Stdout, false)
-	if cmd.Stderr = cmd.Stdout; !opts.MergeStderr {
+	cmd.Stderr = cmd.Stdout
+	if !opts.MergeStderr {
 		cmd.Stderr, errs[2] = connect(&p.Stderr, false)
 	}
 	err := errors.Join(errs[:]...)

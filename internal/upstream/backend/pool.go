@@ -80,7 +80,8 @@ func (p *Pool) keep(c *Conn, idle time.Duration) (surplus *Conn) {
 		p.oldest = c
 	}
 	p.newest = c
-	if p.idle++; p.idle > p.capacity {
+	p.idle++
+	if p.idle > p.capacity {
 		surplus = p.oldest
 		p.remove(surplus)
 		surplus.Socket.Unpark()

@@ -90,7 +90,8 @@ func TestEmptyShelvesDoNotPileUp(t *testing.T) {
 		p.Put(c, 0)
 		p.Get(c.Key)
 	}
-	if p.Put(held, 0); len(p.shelves) > spareShelves+4 || p.Get(held.Key) != held {
+	p.Put(held, 0)
+	if len(p.shelves) > spareShelves+4 || p.Get(held.Key) != held {
 		t.Fatalf("%d shelves, or a connection lost with its shelf", len(p.shelves))
 	}
 }

@@ -76,7 +76,8 @@ func TestASearchTriesEachPeerOnce(t *testing.T) {
 		g := group(method, member(1, nil), member(2, nil), member(3, nil))
 		s := &Search{Key: "k"}
 		got := []string{try(g, s, start, ""), try(g, s, start, ""), try(g, s, start, "")}
-		if slices.Sort(got); strings.Join(got, "")+try(g, s, start, "") != "123-" {
+		slices.Sort(got)
+		if strings.Join(got, "")+try(g, s, start, "") != "123-" {
 			t.Errorf("method %d tried %v", method, got)
 		}
 	}

@@ -25,7 +25,8 @@ func (s *Search) nextKeyHash() uint32 {
 
 // nextClientHash covers an IPv4 address's first three bytes, or a whole IPv6 address.
 func (s *Search) nextClientHash() uint32 {
-	if s.rounds++; s.rounds == 1 {
+	s.rounds++
+	if s.rounds == 1 {
 		s.hash = 89
 	}
 	all := s.Client.As16()

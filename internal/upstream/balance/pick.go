@@ -108,7 +108,8 @@ func (g *Group) pickByMethod(s *Search, now time.Time) *Peer {
 func (g *Group) atWeight(position int) *Peer {
 	position %= g.weight
 	for _, peer := range g.primary {
-		if position -= peer.Server.Weight; position < 0 {
+		position -= peer.Server.Weight
+		if position < 0 {
 			return peer
 		}
 	}
