@@ -63,3 +63,16 @@ func TestRetriesFailWhileNginxWouldHaveTheOldAnswer(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestFailureThatARetrySwallowedIsReported(t *testing.T) {
+	r := newRig(t, frozen)
+	r.run("EVAL s 0")
+	run := r.timer.Start(r)
+	run.Failed(target)
+	r.timer.Start(r).Failed(target) // runs overlap when Redis is silent
+	r.moveTo(true, "127.0.0.3")
+	r.finish(run, "EVAL s 0")
+	if fault := r.run("EVAL s 0"); fault != cosocket.ReadTimeout {
+		t.Error(fault)
+	}
+}

@@ -40,6 +40,7 @@ type move struct {
 	// cached reports whether nginx would even now have only the old answer.
 	cached   func() bool
 	seen     bool // the script has had a real failure
+	retried  bool // its client may have hidden that by a retry, which on nginx would have failed too
 	stranger bool // the timer had been running without any use of this Redis
 
 	finder *Run // the run that reached the new server
@@ -105,7 +106,7 @@ func (s *server) decide(t *Timer) bool {
 		return m.fault != cosocket.NoFault
 	}
 	m.lost = (m.cause != passedOver || m.old != answering) && s.writes.omits(m.own, m.inherited)
-	if !m.lost && (m.seen || m.stranger || !m.failsOnNginx()) {
+	if !m.lost && (m.seen && !m.retried || m.stranger || !m.failsOnNginx()) {
 		if m.cause != replaced {
 			s.writes.merge(m.own) // it still counts as the same server
 		}

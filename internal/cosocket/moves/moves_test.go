@@ -91,7 +91,11 @@ func (r *rig) moveTo(cached bool, addrs ...string) {
 
 // run sends commands to the last address of the answer, unless its connect is made to fail.
 func (r *rig) run(commands ...string) cosocket.Fault {
-	run, fault := r.timer.Start(r), cosocket.NoFault
+	return r.finish(r.timer.Start(r), commands...)
+}
+
+func (r *rig) finish(run *Run, commands ...string) cosocket.Fault {
+	fault := cosocket.NoFault
 	if len(commands) > 0 {
 		fault = run.Fault(target)
 	}

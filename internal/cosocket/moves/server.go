@@ -79,6 +79,9 @@ func (r *Run) reached(link cosocket.Link) *server {
 		s.others = append(s.others, s.addr, addr)
 		r.suspect(s, link, passedOver)
 	}
+	if r.failed == s && s.move != nil && s.move.cached() {
+		s.move.retried = true
+	}
 	s.addr, s.borrowed, s.failed, s.lastRun = addr, false, false, r
 	if link.Reused {
 		s.pooledUntil = time.Now().Add(usualIdle)
@@ -91,7 +94,7 @@ func (s *server) pooled() bool { return time.Now().Before(s.pooledUntil) }
 // Failed implements cosocket.Observer.
 func (r *Run) Failed(target cosocket.Target) {
 	if s := r.timer.servers[target]; s != nil {
-		s.failed = true
+		s.failed, r.failed = true, s
 		if s.move != nil {
 			s.move.seen = true
 		}

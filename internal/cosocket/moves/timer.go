@@ -59,6 +59,7 @@ type Run struct {
 	number uint64
 	round  uint64 // changes with each run, and after each sleep
 	caller Caller
+	failed *server            // where a call of this run last failed
 	set    map[timer.Site]int // how often it has set each function
 	// involved is set once the caller has been asked to call End.
 	involved, ended bool
