@@ -13,7 +13,7 @@ import (
 var update = flag.Bool("update", false, "write docs/compatibility.md")
 
 func TestPageIsCurrent(t *testing.T) {
-	const path = "../../docs/compatibility.md"
+	const path = "../../../docs/compatibility.md"
 	if *update {
 		if err := os.WriteFile(path, []byte(Markdown()), 0o644); err != nil {
 			t.Fatal(err)
