@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
@@ -92,18 +93,18 @@ func (s *Socket) connect(c Caller, req *Request) error {
 			return nil
 		}
 	}
-	target, err := ParseTarget(req.Host, req.Port)
+	target, err := dial.ParseTarget(req.Host, req.Port)
 	if err != nil {
 		return err
 	}
-	return s.dial(c, target, Dialer{Names: req.Names, Answer: answer})
+	return s.dial(c, target, dial.Dialer{Names: req.Names, Answer: answer})
 }
 
 // follow asks the resolver about a pooled connection that the socket has just
 // taken, and exchanges or closes it if the name has moved. A failed lookup
 // leaves it alone, since nginx would have used it.
 func (s *Socket) follow(c Caller, req *Request) *resolver.Answer {
-	target, err := ParseTarget(req.Host, req.Port)
+	target, err := dial.ParseTarget(req.Host, req.Port)
 	if err != nil || target.Name == "" {
 		return nil
 	}
@@ -131,7 +132,7 @@ func (s *Socket) connectTimeout() time.Duration {
 }
 
 func (s *Socket) awaitTurn(c Caller, turn *waiter, req *Request) (*conn, error) {
-	where := Target{Name: req.Host, Port: req.Port}
+	where := dial.Target{Name: req.Host, Port: req.Port}
 	timeout := time.NewTimer(s.connectTimeout())
 	defer timeout.Stop()
 	s.wait(c, &s.connecting, Wait{Op: "a turn to connect to", Peer: where, Call: newJob(func(ctx context.Context) {
@@ -149,7 +150,7 @@ func (s *Socket) awaitTurn(c Caller, turn *waiter, req *Request) (*conn, error) 
 	return pooled, nil
 }
 
-func (s *Socket) dial(c Caller, target Target, dialer Dialer) error {
+func (s *Socket) dial(c Caller, target dial.Target, dialer dial.Dialer) error {
 	dialer.Options.Timeout = s.connectTimeout()
 	if s.Local.IsValid() {
 		dialer.Options.Local = netip.AddrPortFrom(s.Local, 0)
@@ -157,7 +158,7 @@ func (s *Socket) dial(c Caller, target Target, dialer Dialer) error {
 	fresh, err := new(conn), error(nil)
 	defer func() {
 		if fresh.Conn != nil && s.conn != fresh {
-			fresh.close() // the caller was stopped just as it connected
+			fresh.Close() // the caller was stopped just as it connected
 		}
 	}()
 	s.wait(c, &s.connecting, Wait{Op: "connect to", Peer: target, Call: newJob(func(ctx context.Context) {
@@ -204,7 +205,7 @@ func (s *Socket) Keepalive(idle time.Duration, size int) error {
 		return ErrClosed
 	case len(s.Buffered()) > 0:
 		return ErrUnreadData
-	case !s.conn.clean():
+	case !s.conn.Clean():
 		s.Close()
 		return ErrDubious
 	}

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"gateway/internal/net/dial"
 	"gateway/internal/net/resolver"
 )
 
@@ -15,19 +16,19 @@ const maxObserved = 64 << 10
 // It is never told about addresses that a script spells out.
 type Observer interface {
 	// Fault returns how a connect to the target is to fail, if at all.
-	Fault(Target) Fault
+	Fault(dial.Target) Fault
 	// Answered is told that a Redis server has begun its reply to requests.
 	Answered(link Link, requests []byte)
 	// Failed is told that a connect, a send or a read has failed.
-	Failed(Target)
+	Failed(dial.Target)
 	// Kept is told that a connection has gone to a pool for that long, or for good if it is zero.
-	Kept(Target, time.Duration)
+	Kept(dial.Target, time.Duration)
 }
 
 // A Link describes a connection that was made by name.
 type Link struct {
-	Target Target
-	Peer   Peer
+	Target dial.Target
+	Peer   dial.Peer
 	Names  *resolver.Settings
 	Reused bool
 }
@@ -55,7 +56,7 @@ func (f Fault) Err() error {
 // An observation is a socket's side of an Observer. A nil one does nothing.
 type observation struct {
 	Observer
-	target Target
+	target dial.Target
 	names  *resolver.Settings
 	unread []byte // what has been sent since the last reply
 }
@@ -66,7 +67,7 @@ func (s *Socket) observe(req *Request) Fault {
 	if req.Observer == nil || !req.Names.Follow || !req.Names.ReportMoves {
 		return NoFault
 	}
-	target, problem := ReadTarget(req.Host, req.Port)
+	target, problem := dial.ReadTarget(req.Host, req.Port)
 	if problem != "" || target.Name == "" {
 		return NoFault
 	}

@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/net/netio"
+	"gateway/internal/net/connpool"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/resolver"
 )
 
@@ -24,13 +25,13 @@ type Pools struct {
 // has a connection, idle or not, and keeps the limits that it was made with.
 type pool struct {
 	key     string
-	target  Target // for display: a pool's own name may hold a password
+	target  dial.Target // for display: a pool's own name may hold a password
 	size    int
 	backlog int // or -1 for no limit on connections
 
-	active, idle   int
-	newest, oldest *conn
-	queue          []*waiter
+	active int
+	idle   *connpool.Pool[struct{}, *conn]
+	queue  []*waiter
 	// judged is an answer that every idle connection of its name agrees with.
 	judged atomic.Pointer[resolver.Answer]
 }
@@ -56,7 +57,7 @@ func (l *lease) appendKey(key []byte) []byte {
 	switch {
 	case l.named:
 		return append(key, l.name...)
-	case l.port == 0 && IsUnix(l.host):
+	case l.port == 0 && dial.IsUnix(l.host):
 		return append(key, l.host...)
 	}
 	return strconv.AppendUint(append(append(key, l.host...), ':'), uint64(l.port), 10)
@@ -67,12 +68,8 @@ func (l *lease) findLocked(size, backlog int) *pool {
 	key := l.appendKey(make([]byte, 0, 128))
 	p := l.pools.byKey[string(key)]
 	if p == nil && size > 0 {
-		p = &pool{key: string(key), size: size, backlog: backlog}
-		p.target, _ = ParseTarget(l.host, l.port) // a bad host never gets a connection
-		if l.pools.byKey == nil {
-			l.pools.byKey = map[string]*pool{}
-		}
-		l.pools.byKey[p.key] = p
+		p = l.pools.addLocked(string(key), size, backlog)
+		p.target, _ = dial.ParseTarget(l.host, l.port) // a bad host never gets a connection
 	}
 	return p
 }
@@ -127,18 +124,12 @@ func (l *lease) refresh(held *conn, answer *resolver.Answer) *conn {
 	defer l.pools.mu.Unlock()
 	p := l.pool
 	if answer != nil && p.judged.Swap(answer) != answer {
-		for c := p.newest; c != nil; {
-			older := c.older
-			if !c.agrees(answer) {
-				p.discard(c)
-			}
-			c = older
-		}
+		p.idle.Drop(func(c *conn) bool { return !c.agrees(answer) })
 	}
 	if held.Quiet() && (answer == nil || held.agrees(answer)) {
 		return held
 	}
-	held.close()
+	held.Close()
 	return p.take()
 }
 
@@ -158,7 +149,7 @@ func (c *conn) agrees(answer *resolver.Answer) bool {
 func (l *lease) release() {
 	if l.turn != nil {
 		if c, _ := l.leaveQueue(); c != nil {
-			c.close()
+			c.Close()
 		}
 	}
 	if l.pool == nil {
@@ -188,26 +179,15 @@ func (l *lease) giveBack(c *conn, idleFor time.Duration, size int) {
 	if p.serve(c) {
 		return
 	}
-	c.home, c.idleFor = l.pools, idleFor
-	if l.pools.closed || !c.Park(idleFor, c) {
-		c.close()
-		l.pools.pruneLocked(p)
-		return
-	}
-	if p.idle >= p.size {
-		p.discard(p.oldest)
+	if l.pools.closed {
+		c.Close()
+	} else {
+		p.idle.Put(struct{}{}, c, idleFor)
 	}
 	if c.peer.Answer != p.judged.Load() {
 		p.judged.Store(nil)
 	}
-	c.pool, c.newer, c.older = p, nil, p.newest
-	if p.newest != nil {
-		p.newest.newer = c
-	} else {
-		p.oldest = c
-	}
-	p.newest = c
-	p.idle++
+	l.pools.pruneLocked(p)
 }
 
 // serve gives a place, and c if it is not nil, to the first in the queue.
@@ -224,52 +204,24 @@ func (p *pool) serve(c *conn) bool {
 }
 
 // take returns the connection that was used last, or nil.
-func (p *pool) take() *conn {
-	for c := p.newest; c != nil; c = p.newest {
-		p.unlink(c)
-		if c.Unpark() {
-			return c
-		}
-		c.close()
-	}
-	return nil
-}
+func (p *pool) take() *conn { return p.idle.Get(struct{}{}) }
 
-func (p *pool) discard(c *conn) {
-	p.unlink(c)
-	c.Unpark()
-	c.close()
-}
-
-func (p *pool) unlink(c *conn) {
-	if c.newer != nil {
-		c.newer.older = c.older
-	} else {
-		p.newest = c.older
+func (ps *Pools) addLocked(key string, size, backlog int) *pool {
+	p := &pool{key: key, size: size, backlog: backlog}
+	p.idle = connpool.New[struct{}, *conn](size, func() {
+		ps.mu.Lock()
+		defer ps.mu.Unlock()
+		ps.pruneLocked(p)
+	})
+	if ps.byKey == nil {
+		ps.byKey = map[string]*pool{}
 	}
-	if c.older != nil {
-		c.older.newer = c.newer
-	} else {
-		p.oldest = c.newer
-	}
-	c.pool, c.newer, c.older = nil, nil, nil
-	p.idle--
-}
-
-// Unparked closes an idle connection that has expired or that its peer has touched.
-func (c *conn) Unparked(_ *netio.Conn, event netio.Event) {
-	c.home.mu.Lock()
-	defer c.home.mu.Unlock()
-	p := c.pool
-	if p == nil || event == netio.Readable && c.clean() && c.Park(c.idleFor, c) {
-		return
-	}
-	p.discard(c)
-	c.home.pruneLocked(p)
+	ps.byKey[key] = p
+	return p
 }
 
 func (ps *Pools) pruneLocked(p *pool) {
-	if p.active == 0 && p.idle == 0 {
+	if p.active == 0 && p.idle.Len() == 0 && ps.byKey[p.key] == p {
 		delete(ps.byKey, p.key)
 	}
 }
@@ -281,9 +233,7 @@ func (ps *Pools) Close() {
 	defer ps.mu.Unlock()
 	ps.closed = true
 	for _, p := range ps.byKey {
-		for p.newest != nil {
-			p.discard(p.newest)
-		}
+		p.idle.Drop(func(*conn) bool { return true })
 		ps.pruneLocked(p)
 	}
 }

@@ -110,7 +110,7 @@ func (s *Socket) fill(c Caller, want int) error {
 	}
 	r.room = r.makeRoom(int(min(max(int64(want), s.settings.BufferSize, 1), maxRead)))
 	r.n, r.err = 0, nil
-	if s.conn != nil && s.conn.tls == nil {
+	if s.conn != nil && !s.conn.Encrypted() {
 		// As in nginx, bytes that are there already are taken without yielding.
 		r.n, r.err = s.conn.TryRead(r.room)
 	}

@@ -51,7 +51,7 @@ func (r *Registry) Snapshot() []PoolInfo {
 		for _, p := range ps.byKey {
 			target := p.target.String()
 			sum := sums[target]
-			sums[target] = PoolInfo{target, sum.Size + p.size, sum.Active + p.active, sum.Idle + p.idle, sum.Waiting + len(p.queue)}
+			sums[target] = PoolInfo{target, sum.Size + p.size, sum.Active + p.active, sum.Idle + p.idle.Len(), sum.Waiting + len(p.queue)}
 		}
 		ps.mu.Unlock()
 	}

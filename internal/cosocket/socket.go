@@ -1,3 +1,8 @@
+// Package cosocket owns outgoing sockets as scripts see them: connecting,
+// buffered reads, timeouts, TLS and keep-alive pools, with nginx's error strings
+// and log lines. It asks the resolver before it uses a pooled connection, so
+// that nothing stays with an address that a name has left. It knows nothing of
+// Lua or HTTP.
 package cosocket
 
 import (
@@ -137,7 +142,7 @@ func (s *Socket) Busy(read, write bool) error {
 // Close closes the socket, if it is open. A call that is waiting on it fails.
 func (s *Socket) Close() {
 	if c := s.detach(); c != nil {
-		c.close()
+		c.Close()
 	}
 	s.lease.release()
 }

@@ -58,34 +58,6 @@ type Handshake struct {
 	Certificate *tls.Certificate
 }
 
-// underTLS is the socket as crypto/tls sees it.
-type underTLS struct {
-	*netio.Conn
-	session Session
-	polling bool
-}
-
-func (u *underTLS) Read(p []byte) (int, error) {
-	if !u.polling {
-		return u.Conn.Read(p)
-	}
-	n, err := u.TryRead(p)
-	if n == 0 && err == nil {
-		err = netio.ErrInterrupted // temporary, so the TLS layer stays usable
-	}
-	return n, err
-}
-
-// drained lets the TLS layer take in what has arrived, such as a session
-// ticket, and reports whether that held no data for the next user.
-func (u *underTLS) drained(layer *tls.Conn) bool {
-	u.polling = true
-	u.SetWriteTimeout(1) // a key update is answered, but must not block
-	_, err := layer.Read(make([]byte, 1))
-	u.polling = false
-	return errors.Is(err, netio.ErrInterrupted)
-}
-
 // StartTLS makes the handshake, unless the connection has made one already. On
 // failure the socket is closed.
 func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
@@ -101,7 +73,7 @@ func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
 	if err := s.Busy(true, true); err != nil {
 		return nil, err
 	}
-	if conn.tls == nil {
+	if !conn.Encrypted() {
 		if err := s.handshake(c, conn, h); err != nil {
 			s.Close()
 			c.Failed()
@@ -109,16 +81,16 @@ func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
 			return nil, err
 		}
 	}
-	return &conn.under.session, nil
+	return conn.session, nil
 }
 
 func (s *Socket) handshake(c Caller, conn *conn, h Handshake) (err error) {
 	settings := &s.settings.TLS
-	under := &underTLS{Conn: conn.Conn}
-	layer := tls.Client(under, &tls.Config{
+	conn.session = new(Session)
+	layer := conn.StartTLS(&tls.Config{
 		ServerName: h.ServerName, MinVersion: settings.MinVersion, MaxVersion: settings.MaxVersion,
 		CipherSuites:       settings.CipherSuites,
-		ClientSessionCache: sessionLink{h.Resume, &under.session},
+		ClientSessionCache: sessionLink{h.Resume, conn.session},
 		InsecureSkipVerify: true, //nolint:gosec // verified below, with OpenSSL's rules
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			for _, cert := range []*tls.Certificate{h.Certificate, settings.Certificate} {
@@ -142,7 +114,6 @@ func (s *Socket) handshake(c Caller, conn *conn, h Handshake) (err error) {
 		conn.peer.Report(err)
 		return handshakeFailure(c, err)
 	}
-	conn.tls, conn.under = layer, under
 	if h.Verify {
 		return s.verify(c, layer.ConnectionState().PeerCertificates, h.ServerName)
 	}

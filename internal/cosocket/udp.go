@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
@@ -34,7 +35,7 @@ type Datagram struct {
 
 	settings *Settings
 	conn     datagramConn
-	peer     Peer
+	peer     dial.Peer
 	busy     bool
 }
 
@@ -57,7 +58,7 @@ func (d *Datagram) Close() {
 	}
 }
 
-func (d *Datagram) wait(c Caller, op string, peer Target, run func(context.Context)) {
+func (d *Datagram) wait(c Caller, op string, peer dial.Target, run func(context.Context)) {
 	defer func() { d.busy = false }()
 	d.busy = true
 	c.Wait(Wait{Op: op, Peer: peer, Call: newJob(run)})
@@ -67,8 +68,8 @@ func (d *Datagram) wait(c Caller, op string, peer Target, run func(context.Conte
 func (d *Datagram) SetPeer(c Caller, settings *Settings, names *resolver.Settings, host string, port uint16) error {
 	d.Close()
 	d.settings = settings
-	target, err := ParseTarget(host, port)
-	d.peer = Peer{Addr: target.Addr}
+	target, err := dial.ParseTarget(host, port)
+	d.peer = dial.Peer{Addr: target.Addr}
 	if err == nil && target.Name != "" {
 		err = d.resolve(c, names, target)
 	}
@@ -85,13 +86,13 @@ func (d *Datagram) SetPeer(c Caller, settings *Settings, names *resolver.Setting
 	return err
 }
 
-func (d *Datagram) resolve(c Caller, names *resolver.Settings, target Target) (err error) {
+func (d *Datagram) resolve(c Caller, names *resolver.Settings, target dial.Target) (err error) {
 	answer := names.Cached(target.Name)
 	if answer == nil {
 		d.wait(c, "resolve", target, func(ctx context.Context) { answer, err = names.Lookup(ctx, target.Name) })
 	}
 	if err == nil {
-		d.peer = Peer{netio.Addr{IP: netip.AddrPortFrom(answer.Addrs[rand.N(len(answer.Addrs))], target.Port)}, answer}
+		d.peer = dial.Peer{Addr: netio.Addr{IP: netip.AddrPortFrom(answer.Addrs[rand.N(len(answer.Addrs))], target.Port)}, Answer: answer}
 	}
 	return err
 }
@@ -134,7 +135,7 @@ func (d *Datagram) Send(c Caller, data []byte) error {
 // Receive returns the next datagram, cut to size bytes.
 func (d *Datagram) Receive(c Caller, size int) (data string, err error) {
 	conn := d.conn
-	d.wait(c, "receive from", Target{Addr: d.peer.Addr}, func(ctx context.Context) {
+	d.wait(c, "receive from", dial.Target{Addr: d.peer.Addr}, func(ctx context.Context) {
 		buf := datagrams.Get().(*[MaxDatagram]byte)
 		defer datagrams.Put(buf)
 		err = conn.SetReadDeadline(time.Now().Add(cmp.Or(d.Timeout, d.settings.Read)))

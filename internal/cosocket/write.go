@@ -26,7 +26,7 @@ func (s *Socket) Send(c Caller, data []byte) error {
 	s.sending(c, data)
 	w := &s.out
 	var err error
-	if s.conn != nil && s.conn.tls == nil {
+	if s.conn != nil && !s.conn.Encrypted() {
 		// As in nginx, a send that fits the socket's buffer does not yield.
 		var n int
 		n, err = s.conn.TryWrite(data)

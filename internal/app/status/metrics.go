@@ -152,7 +152,7 @@ func (s scrape) upstreams(config *httpcore.Config) {
 			s.counter("upstream_tries_total", "Tries of an upstream, by result.", n,
 				"upstream", u.Name, "result", upstream.Result(result).String())
 		}
-		s.gauge("upstream_idle_connections", "Connections in an upstream's keepalive pool.", float64(u.Pool.Idle), "upstream", u.Name)
+		s.gauge("upstream_idle_connections", "Connections in an upstream's keepalive pool.", float64(u.Idle), "upstream", u.Name)
 		if u.Scripted || u.Name == upstream.Dynamic {
 			continue
 		}

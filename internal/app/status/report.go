@@ -188,7 +188,7 @@ func (r *report) addNetwork(config *httpcore.Config) {
 		r.Pools = append(r.Pools, poolRow{p.Target, p.Size, p.Active, p.Idle, p.Waiting})
 	}
 	for _, u := range upstream.Snapshot(config) {
-		row := upstreamRow{u.Name, u.Scripted, u.Pool.Idle, map[string]uint64{}, []peerRow{}}
+		row := upstreamRow{u.Name, u.Scripted, u.Idle, map[string]uint64{}, []peerRow{}}
 		for result, n := range u.Results {
 			if n > 0 {
 				row.Tries[upstream.Result(result).String()] = n

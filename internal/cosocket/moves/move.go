@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gateway/internal/cosocket"
+	"gateway/internal/net/dial"
 )
 
 const (
@@ -136,7 +137,7 @@ func (m *move) failsOnNginx() bool {
 func (m *move) insists() bool { return m.lost && m.failsOnNginx() }
 
 // Fault implements cosocket.Observer.
-func (r *Run) Fault(target cosocket.Target) cosocket.Fault {
+func (r *Run) Fault(target dial.Target) cosocket.Fault {
 	s := r.timer.servers[target]
 	if s == nil || s.move == nil || r.timer.worker.Exiting() {
 		return cosocket.NoFault
@@ -170,7 +171,7 @@ func (r *Run) Fault(target cosocket.Target) cosocket.Fault {
 	return m.fault
 }
 
-func (m *move) explain(target cosocket.Target) string {
+func (m *move) explain(target dial.Target) string {
 	what := fmt.Sprintf("has moved from %s to %s", m.from, m.to)
 	if m.cause == reconnected {
 		what = "dropped its connection during a DNS outage"

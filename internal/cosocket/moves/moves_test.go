@@ -14,13 +14,14 @@ import (
 	"github.com/miekg/dns"
 
 	"gateway/internal/cosocket"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/net/resolver/dnstest"
 	"gateway/internal/timer"
 )
 
-var target = cosocket.Target{Name: "redis.test", Port: 6379}
+var target = dial.Target{Name: "redis.test", Port: 6379}
 
 // A rig is a worker with one repeating timer, whose Redis is at 127.0.0.2.
 type rig struct {
@@ -101,7 +102,7 @@ func (r *rig) finish(run *Run, commands ...string) cosocket.Fault {
 	}
 	if len(commands) > 0 && fault == cosocket.NoFault {
 		addr := netip.AddrPortFrom(r.answer.Addrs[len(r.answer.Addrs)-1], target.Port)
-		peer := cosocket.Peer{Addr: netio.Addr{IP: addr}, Answer: r.answer}
+		peer := dial.Peer{Addr: netio.Addr{IP: addr}, Answer: r.answer}
 		r.names.Env.Dialled(r.answer)
 		run.Answered(cosocket.Link{Target: target, Peer: peer, Names: &r.names}, []byte(strings.Join(commands, "\r\n")))
 		run.Kept(target, time.Hour)

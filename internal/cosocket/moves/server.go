@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gateway/internal/cosocket"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/resolver"
 )
 
@@ -30,7 +31,7 @@ type server struct {
 	move        *move
 }
 
-func (t *Timer) server(target cosocket.Target) *server {
+func (t *Timer) server(target dial.Target) *server {
 	if s := t.servers[target]; s != nil {
 		return s
 	}
@@ -39,7 +40,7 @@ func (t *Timer) server(target cosocket.Target) *server {
 		s.addr, s.pooledUntil, s.failed, s.borrowed = found[0].addr, found[0].pooledUntil, found[0].failed, true
 	}
 	if t.servers == nil {
-		t.servers = map[cosocket.Target]*server{}
+		t.servers = map[dial.Target]*server{}
 	}
 	if len(t.servers) < maxServers {
 		t.servers[target] = s
@@ -59,7 +60,7 @@ func (r *Run) Answered(link cosocket.Link, requests []byte) {
 func (r *Run) Ran(link cosocket.Link, words []string) { r.reached(link).writes.add(words, r.round) }
 
 // Last returns the address at which the timer last reached target, if it has.
-func (r *Run) Last(target cosocket.Target) netip.AddrPort { return r.timer.server(target).addr }
+func (r *Run) Last(target dial.Target) netip.AddrPort { return r.timer.server(target).addr }
 
 func (r *Run) reached(link cosocket.Link) *server {
 	s, addr, answer := r.timer.server(link.Target), link.Peer.Addr.IP, link.Peer.Answer
@@ -92,7 +93,7 @@ func (r *Run) reached(link cosocket.Link) *server {
 func (s *server) pooled() bool { return time.Now().Before(s.pooledUntil) }
 
 // Failed implements cosocket.Observer.
-func (r *Run) Failed(target cosocket.Target) {
+func (r *Run) Failed(target dial.Target) {
 	if s := r.timer.servers[target]; s != nil {
 		s.failed, r.failed = true, s
 		if s.move != nil {
@@ -102,7 +103,7 @@ func (r *Run) Failed(target cosocket.Target) {
 }
 
 // Kept implements cosocket.Observer.
-func (r *Run) Kept(target cosocket.Target, idle time.Duration) {
+func (r *Run) Kept(target dial.Target, idle time.Duration) {
 	const forever = 100 * 365 * 24 * time.Hour
 	if s := r.timer.servers[target]; s != nil {
 		s.pooledUntil = time.Now().Add(cmp.Or(idle, forever))

@@ -8,7 +8,7 @@
 package moves
 
 import (
-	"gateway/internal/cosocket"
+	"gateway/internal/net/dial"
 	"gateway/internal/timer"
 )
 
@@ -39,7 +39,7 @@ type Timer struct {
 	depth    int
 	children map[child]*Timer
 
-	servers map[cosocket.Target]*server
+	servers map[dial.Target]*server
 }
 
 // A child names a one-shot timer among those that one run sets.
@@ -122,7 +122,7 @@ func (r *Run) Sets(site timer.Site, repeats bool) *Timer {
 // forerunners returns what is known of target by the timers that may have
 // started t's work: those that set it, and one-off timers that were set with it.
 // A heartbeat's first run is usually an ngx.timer.at(0) of its own.
-func (t *Timer) forerunners(target cosocket.Target) (found []*server) {
+func (t *Timer) forerunners(target dial.Target) (found []*server) {
 	add := func(other *Timer) {
 		if s := other.servers[target]; s != nil && other != t && other.runs == 1 && !other.repeats {
 			found = append(found, s)

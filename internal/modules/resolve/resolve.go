@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
 )
@@ -117,12 +117,12 @@ func applyArgument(env *resolver.Env, cfg *resolver.Config, n *nginxconf.Node, a
 }
 
 func parseServer(env *resolver.Env, n *nginxconf.Node, arg string) ([]netip.AddrPort, error) {
-	target, err := cosocket.ParseTarget(arg, resolver.Port)
+	target, err := dial.ParseTarget(arg, resolver.Port)
 	switch {
 	case err != nil:
 		text := err.Error()
 		return nil, n.Errorf(`%s in resolver "%s"`, text[strings.LastIndex(text, ": ")+2:], arg)
-	case cosocket.IsUnix(arg):
+	case dial.IsUnix(arg):
 		return nil, n.Errorf(`invalid host in resolver "%s"`, arg)
 	case target.Name == "":
 		return []netip.AddrPort{target.Addr.IP}, nil

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/backend"
@@ -116,7 +116,7 @@ type progress struct {
 	visited         []netip.AddrPort // of a name that was resolved for this request
 
 	peer     *balance.Peer // nil unless the group chose
-	dialled  cosocket.Peer
+	dialled  dial.Peer
 	reused   bool
 	sent     bool // some of the request may have reached the peer
 	sender   *sender
@@ -204,7 +204,7 @@ func (c *Call) AppendUpstream(line []byte) []byte {
 		return line
 	}
 	line = append(append(line, c.Target.Scheme...), c.try().peer...)
-	if cosocket.IsUnix(c.try().peer) {
+	if dial.IsUnix(c.try().peer) {
 		line = append(line, ':')
 	}
 	if c.http2 {

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
@@ -54,7 +54,7 @@ func (c *Call) connect() error {
 		c.Conn = u.pool.Get(key)
 		if c.Conn != nil {
 			c.reused, c.try().connect = true, 0
-			c.waitOn(c.Conn.Socket, nil)
+			c.waitOn(c.Conn.Conn, nil)
 			return nil
 		}
 	}
@@ -137,11 +137,11 @@ func (c *Call) dial(key backend.Key) error {
 }
 
 // dialName connects to a name that variables gave, by the location's resolver.
-func (c *Call) dialName(address cosocket.Target, key backend.Key) error {
+func (c *Call) dialName(address dial.Target, key backend.Key) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	c.waitOn(nil, cancel)
-	dialer := cosocket.Dialer{
+	dialer := dial.Dialer{
 		Names: c.Request.Scope.Names(), Options: c.Options.dialOptions(key.Local, c.choice.Timeouts.Connect),
 		Skip: func(addr netip.AddrPort) bool { return slices.Contains(c.visited, addr) },
 	}
@@ -149,7 +149,7 @@ func (c *Call) dialName(address cosocket.Target, key backend.Key) error {
 	switch {
 	case errors.Is(err, netio.ErrInterrupted):
 		return err
-	case errors.Is(err, cosocket.ErrNoAddress):
+	case errors.Is(err, dial.ErrNoAddress):
 		c.try().peer = address.Name
 		return errNoPeer
 	case peer.Answer == nil:
@@ -245,8 +245,8 @@ func (c *Call) release(now time.Time) {
 		if c.choice.Keep {
 			limits = c.choice.Reuse
 		}
-		if (limits.Requests == 0 || conn.Requests < limits.Requests) && now.Sub(conn.Opened) <= u.lifetime {
-			u.pool.Put(conn, limits.Idle)
+		if (limits.Requests == 0 || conn.Requests < limits.Requests) && now.Sub(conn.Opened) <= u.lifetime && conn.Clean() {
+			u.pool.Put(conn.Key, conn, limits.Idle)
 			return
 		}
 	}

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
@@ -21,7 +22,7 @@ const followEvery = 500 * time.Millisecond
 // follower keeps the peers of one `server NAME resolve` in step with DNS.
 type follower struct {
 	server  *balance.Server
-	address cosocket.Target
+	address dial.Target
 	pos     conf.Pos
 	// doubted asks for a second look, after a peer has failed.
 	doubted httpcore.Signal
@@ -76,7 +77,7 @@ func (f *follower) set(u *Upstream, addrs []netio.Addr) {
 	}
 	f.addrs = addrs
 	if gone := u.group.Set(balance.Member{Server: f.server, Addrs: addrs}); u.pool != nil {
-		u.pool.Drop(gone)
+		u.pool.Drop(func(c *backend.Conn) bool { return slices.Contains(gone, c.Key.Addr) })
 	}
 	for _, check := range u.checks {
 		check.peersChanged.Interrupt()

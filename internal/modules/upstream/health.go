@@ -12,8 +12,8 @@ import (
 
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
@@ -202,7 +202,7 @@ func (h *healthCheck) report(u *Upstream, peer *balance.Peer, problem error) {
 	}
 	// The peer may be about to close them, and a request that met that could not be retried safely.
 	if u.pool != nil {
-		u.pool.Drop([]netio.Addr{peer.Addr})
+		u.pool.Drop(func(c *backend.Conn) bool { return c.Key.Addr == peer.Addr })
 	}
 	u.doubt(peer.Server)
 	h.scope.Log.LogAs(errlog.Warn, errlog.Error, nil,

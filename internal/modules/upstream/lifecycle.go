@@ -9,6 +9,7 @@ import (
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
+	"gateway/internal/net/connpool"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
@@ -70,7 +71,7 @@ func (u *Upstream) build(l *httpcore.Loader, before *Upstream) error {
 		size = u.scriptKeepalive
 	}
 	if size > 0 {
-		u.pool = backend.NewPool(size * process.Of(l.Config).WorkerCount())
+		u.pool = connpool.New[backend.Key, *backend.Conn](size*process.Of(l.Config).WorkerCount(), nil)
 	}
 	return u.prepareChecks(before)
 }

@@ -9,9 +9,10 @@ import (
 	"time"
 
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
+	"gateway/internal/net/connpool"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/backend"
@@ -23,7 +24,7 @@ type Upstream struct {
 	Name string
 
 	group   *balance.Group
-	pool    *backend.Pool // nil if connections are not kept
+	pool    *connpool.Pool[backend.Key, *backend.Conn] // nil if connections are not kept
 	results *results
 
 	method    balance.Method
@@ -49,7 +50,7 @@ type registry struct {
 	all []*Upstream
 	// blocks is keyed by name, and literal by host and port, both in lower case.
 	blocks  map[string]*Upstream
-	literal map[cosocket.Target]*Upstream
+	literal map[dial.Target]*Upstream
 	// dynamic counts the tries of addresses that variables gave.
 	dynamic *results
 	tls     map[tlsSettings]*tlsClient
@@ -227,7 +228,7 @@ func setServerParameter(server *balance.Server, arg string) (ok bool) {
 }
 
 // lookUpAtLoad resolves a name with the system's settings.
-func lookUpAtLoad(l *httpcore.Loader, address cosocket.Target) (addrs []netio.Addr, found bool) {
+func lookUpAtLoad(l *httpcore.Loader, address dial.Target) (addrs []netio.Addr, found bool) {
 	if address.Name == "" {
 		return []netio.Addr{address.Addr}, true
 	}

@@ -36,7 +36,7 @@ func (c *Call) startSender() {
 		source, size = c.Body.Reader(), c.Body.Size
 	}
 	c.sender = s
-	socket := c.Conn.Socket
+	socket := c.Conn
 	run := func(space []byte) {
 		s.err, s.ended = s.send(c.protocol, source, size, space), time.Now()
 		// A peer that stopped reading may have replied, and the reader finds out either way.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"gateway/internal/http/httpcore"
-	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
@@ -73,7 +72,8 @@ type Info struct {
 	// Scripted is set if balancer_by_lua chooses, so that Peers may be mere placeholders.
 	Scripted bool
 	Peers    []balance.PeerInfo
-	Pool     backend.PoolInfo
+	// Idle counts the connections in the keepalive pool.
+	Idle int
 	// Results counts tries since the process started, and is indexed by Result.
 	Results [resultCount]uint64
 }
@@ -85,7 +85,7 @@ func Snapshot(config *httpcore.Config) []Info {
 	for _, u := range reg.all {
 		infos = append(infos, Info{
 			Name: u.Name, Scripted: u.chooser != nil,
-			Peers: u.group.Snapshot(now), Pool: u.pool.Snapshot(), Results: u.results.snapshot(),
+			Peers: u.group.Snapshot(now), Idle: u.pool.Len(), Results: u.results.snapshot(),
 		})
 	}
 	if reg.dynamic != nil && reg.dynamic.snapshot() != [resultCount]uint64{} {

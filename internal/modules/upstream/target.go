@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/upstream/balance"
 )
@@ -35,7 +35,7 @@ type Target struct {
 	URI string
 
 	host     string // as written, without the port
-	address  cosocket.Target
+	address  dial.Target
 	hasPort  bool
 	upstream *Upstream // nil if variables gave an address that no upstream has
 }
@@ -64,7 +64,7 @@ func parseTarget(url string, schemes Schemes) (t Target, err error) {
 		return t, errScheme
 	}
 	t.Authority = rest
-	unix := cosocket.IsUnix(rest)
+	unix := dial.IsUnix(rest)
 	if unix {
 		path, uri, _ := strings.Cut(rest[len("unix:"):], ":")
 		t.Authority, t.URI = rest[:len("unix:")+len(path)], uri
@@ -96,14 +96,14 @@ func withoutPort(authority string) string {
 }
 
 // parseAddress returns what is wrong, if anything, in nginx's words.
-func parseAddress(text string, usualPort uint16) (address cosocket.Target, problem string) {
-	if !cosocket.IsUnix(text) && !strings.HasPrefix(text, "[") && strings.Count(text, ":") > 1 {
+func parseAddress(text string, usualPort uint16) (address dial.Target, problem string) {
+	if !dial.IsUnix(text) && !strings.HasPrefix(text, "[") && strings.Count(text, ":") > 1 {
 		return address, "invalid port"
 	}
-	if !cosocket.IsUnix(text) && strings.ContainsFunc(text, func(c rune) bool { return c <= ' ' }) {
+	if !dial.IsUnix(text) && strings.ContainsFunc(text, func(c rune) bool { return c <= ' ' }) {
 		return address, "invalid host"
 	}
-	return cosocket.ReadTarget(text, usualPort)
+	return dial.ReadTarget(text, usualPort)
 }
 
 func withPort(ips []netip.Addr, port uint16) []netio.Addr {
@@ -159,7 +159,7 @@ func (reg *registry) block(t *Target) *Upstream {
 	return reg.blocks[httphead.Lower(t.host)]
 }
 
-func literalKey(address cosocket.Target) cosocket.Target {
+func literalKey(address dial.Target) dial.Target {
 	address.Name = httphead.Lower(address.Name)
 	return address
 }
@@ -176,7 +176,7 @@ func (reg *registry) addLiteral(l *httpcore.Loader, t *Target) (*Upstream, error
 	u := &Upstream{Name: key.String(), scope: l.Scope}
 	u.members = []balance.Member{{Server: balance.NewServer(u.Name), Addrs: addrs}}
 	if reg.literal == nil {
-		reg.literal = map[cosocket.Target]*Upstream{}
+		reg.literal = map[dial.Target]*Upstream{}
 	}
 	reg.literal[key], reg.all = u, append(reg.all, u)
 	return u, nil

@@ -6,10 +6,10 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/upstream/balance"
 )
@@ -55,7 +55,7 @@ func balancerRows() []Row {
 
 // peerAddress reads an address, and returns what is wrong with it in nginx's words.
 func peerAddress(host string, port uint16) (addr netio.Addr, problem string) {
-	target, problem := cosocket.ReadTarget(host, port)
+	target, problem := dial.ReadTarget(host, port)
 	if problem == "" && target.Name != "" {
 		problem = "no host allowed"
 	}

@@ -6,8 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/cosocket"
 	"gateway/internal/luart/lval"
+	"gateway/internal/net/dial"
 	"gateway/internal/ngx/redisclient"
 )
 
@@ -47,7 +47,7 @@ func redisOptions(L *lua.LState, table *lua.LTable) redisclient.Options {
 		}
 	}
 	if host != "" {
-		target, err := cosocket.ParseTarget(host, uint16(port))
+		target, err := dial.ParseTarget(host, uint16(port))
 		if err != nil || port > 65535 {
 			lval.Error(L, `bad "host" or "port" option`)
 		}
@@ -75,7 +75,7 @@ func redisAddresses(value lua.LValue, port uint16) (string, bool) {
 	var addrs []string
 	for i := 1; i <= lval.Len(list); i++ {
 		text, _ := lval.AsString(lval.GetInt(list, i))
-		target, err := cosocket.ParseTarget(text, port)
+		target, err := dial.ParseTarget(text, port)
 		if err != nil {
 			return "", false
 		}

@@ -11,6 +11,7 @@ import (
 	"gateway/internal/cosocket"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/net/dial"
 )
 
 // A tcpSocket is the state of an object from ngx.socket.tcp or ngx.req.socket.
@@ -116,7 +117,7 @@ func connectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, 
 			return "bad port number: " + strconv.Itoa(n)
 		}
 		req.Port = uint16(n)
-	} else if !cosocket.IsUnix(host) {
+	} else if !dial.IsUnix(host) {
 		return "missing the port number"
 	}
 	s.checkOwner(L, c)

@@ -14,6 +14,7 @@ import (
 
 	"gateway/internal/cosocket"
 	"gateway/internal/net/certcheck"
+	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 )
 
@@ -36,11 +37,11 @@ func (d *dialer) dial(ctx context.Context, _, addr string) (net.Conn, error) {
 }
 
 func (d *dialer) connect(ctx context.Context, addr string) (*conn, error) {
-	target, err := cosocket.ParseTarget(addr, 0)
+	target, err := dial.ParseTarget(addr, 0)
 	if err != nil {
 		return nil, err
 	}
-	socket, peer, err := (&cosocket.Dialer{Names: &d.Names, Options: netio.DialOptions{Timeout: d.Timeout}}).Dial(ctx, target)
+	socket, peer, err := (&dial.Dialer{Names: &d.Names, Options: netio.DialOptions{Timeout: d.Timeout}}).Dial(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,7 @@ func (d *dialer) tlsConfig(host string) *tls.Config {
 type conn struct {
 	net.Conn
 	socket *netio.Conn
-	peer   cosocket.Peer
+	peer   dial.Peer
 	name   string
 	dialer *dialer
 }

@@ -48,13 +48,12 @@ func (c *Conn) Handshake(certificate *tls.Certificate, timeout time.Duration) er
 	if c.Key.HTTP2 {
 		config.NextProtos = []string{"h2"}
 	}
-	c.tls = tls.Client(underTLS{c.Socket, c}, config)
 	if timeout > 0 {
 		// Setting a deadline fails only on a closed socket, as the handshake then does.
-		_ = c.Socket.SetDeadline(time.Now().Add(timeout))
-		defer func() { _ = c.Socket.SetDeadline(time.Time{}) }()
+		_ = c.SetDeadline(time.Now().Add(timeout))
+		defer func() { _ = c.SetDeadline(time.Time{}) }()
 	}
-	return c.tls.Handshake()
+	return c.StartTLS(config).Handshake()
 }
 
 func (t *TLS) verify(chain []*x509.Certificate, name string) error {

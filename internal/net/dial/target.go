@@ -1,9 +1,6 @@
-// Package cosocket owns outgoing sockets as scripts see them: dialling by name,
-// buffered reads, timeouts, TLS and keep-alive pools, with nginx's error strings
-// and log lines. It asks the resolver before it uses a pooled connection, so
-// that nothing stays with an address that a name has left. It knows nothing of
-// Lua or HTTP.
-package cosocket
+// Package dial opens outgoing connections by name or address, and tries a name's other
+// addresses when one fails. It knows no protocol, and logs nothing.
+package dial
 
 import (
 	"errors"

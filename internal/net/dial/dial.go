@@ -1,4 +1,4 @@
-package cosocket
+package dial
 
 import (
 	"context"
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// stagger is the head start of each address over the next (RFC 8305).
-	stagger = 250 * time.Millisecond
+	// Stagger is the head start of each address over the next (RFC 8305).
+	Stagger = 250 * time.Millisecond
 	// suspectAfter is when a connect with no reply starts to count as failed,
 	// for the purpose of asking DNS again. A deleted pod's address drops packets,
 	// and waiting for the timeout would leave no time for the new one.
@@ -168,8 +168,8 @@ func (d *Dialer) round(ctx context.Context, answer *resolver.Answer, port uint16
 	headStart := deadline
 	if d.Names.Follow {
 		headStart = suspect
-		if len(queue) > 1 && now.Add(stagger).Before(suspect) {
-			headStart = now.Add(stagger)
+		if len(queue) > 1 && now.Add(Stagger).Before(suspect) {
+			headStart = now.Add(Stagger)
 		}
 	}
 	first := d.start(queue[0]).await(ctx, headStart)
@@ -239,7 +239,7 @@ func (r *race) run(parent context.Context, first attempt, suspectAt time.Time) a
 			if len(r.queue) > 0 {
 				r.enter(ctx, r.start(r.queue[0]))
 				r.queue = r.queue[1:]
-				next.Reset(stagger)
+				next.Reset(Stagger)
 			}
 		case last = <-r.results:
 			r.running--

@@ -1,4 +1,4 @@
-package backend
+package connpool
 
 import (
 	"errors"
@@ -13,8 +13,13 @@ import (
 	"gateway/internal/net/netio"
 )
 
-// connect returns a connection with the key's server name, and the server's end of it.
-func connect(t *testing.T, name string) (*Conn, net.Conn) {
+type named struct {
+	Socket
+	key string
+}
+
+// connect returns a connection with that key, and the server's end of it.
+func connect(t *testing.T, name string) (*named, net.Conn) {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -26,7 +31,7 @@ func connect(t *testing.T, name string) (*Conn, net.Conn) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = socket.Close(), server.Close() })
-	return NewConn(socket, Key{ServerName: name}, time.Now()), server
+	return &named{Socket{Conn: socket}, name}, server
 }
 
 func expectClosed(t *testing.T, server net.Conn) {
@@ -39,59 +44,59 @@ func expectClosed(t *testing.T, server net.Conn) {
 
 func TestNewestIsUsedAndOldestMakesRoom(t *testing.T) {
 	t.Parallel()
-	p := NewPool(3)
-	var conns [4]*Conn
+	p := New[string, *named](3, nil)
+	var conns [4]*named
 	var servers [4]net.Conn
 	for i, name := range []string{"a", "a", "b", "a"} {
 		conns[i], servers[i] = connect(t, name)
-		p.Put(conns[i], 0)
+		p.Put(conns[i].key, conns[i], 0)
 	}
 	expectClosed(t, servers[0])
-	for _, want := range []*Conn{conns[3], conns[1], nil} {
-		if got := p.Get(Key{ServerName: "a"}); got != want {
+	for _, want := range []*named{conns[3], conns[1], nil} {
+		if got := p.Get("a"); got != want {
 			t.Fatalf("got %p, want %p", got, want)
 		}
 	}
-	if got := p.Snapshot(); got != (PoolInfo{Idle: 1, Capacity: 3, Hits: 2, Misses: 1}) {
-		t.Errorf("%+v", got)
+	if got := p.Len(); got != 1 {
+		t.Errorf("%d idle, want 1", got)
 	}
 	p.Close()
-	p.Put(conns[1], 0)
+	p.Put(conns[1].key, conns[1], 0)
 	expectClosed(t, servers[2])
 	expectClosed(t, servers[1])
 }
 
 func TestIdleConnectionsAreWatched(t *testing.T) {
 	t.Parallel()
-	p := NewPool(3)
+	p := New[string, *named](3, nil)
 	expiring, first := connect(t, "a")
 	talking, second := connect(t, "a")
-	p.Put(expiring, time.Millisecond)
-	p.Put(talking, time.Hour)
+	p.Put(expiring.key, expiring, time.Millisecond)
+	p.Put(talking.key, talking, time.Hour)
 	if _, err := second.Write([]byte("stray")); err != nil {
 		t.Fatal(err)
 	}
 	expectClosed(t, first)
 	expectClosed(t, second)
-	if c := p.Get(Key{ServerName: "a"}); c != nil {
+	if c := p.Get("a"); c != nil {
 		t.Fatal("a closed connection was given out")
 	}
 }
 
-func TestEmptyShelvesDoNotPileUp(t *testing.T) {
+func TestEmptyStacksDoNotPileUp(t *testing.T) {
 	t.Parallel()
-	p := NewPool(1)
+	p := New[string, *named](1, nil)
 	held, _ := connect(t, "held")
-	p.Put(held, 0)
-	p.Get(held.Key)
+	p.Put(held.key, held, 0)
+	p.Get(held.key)
 	c, _ := connect(t, "")
-	for i := range 10 * spareShelves {
-		c = NewConn(c.Socket, Key{ServerName: strconv.Itoa(i)}, time.Now())
-		p.Put(c, 0)
-		p.Get(c.Key)
+	for i := range 10 * spareStacks {
+		c = &named{Socket{Conn: c.Conn}, strconv.Itoa(i)}
+		p.Put(c.key, c, 0)
+		p.Get(c.key)
 	}
-	p.Put(held, 0)
-	if len(p.shelves) > spareShelves+4 || p.Get(held.Key) != held {
-		t.Fatalf("%d shelves, or a connection lost with its shelf", len(p.shelves))
+	p.Put(held.key, held, 0)
+	if len(p.stacks) > spareStacks+4 || p.Get(held.key) != held {
+		t.Fatalf("%d stacks, or a connection lost with its stack", len(p.stacks))
 	}
 }
