@@ -14,6 +14,7 @@ import (
 
 	"gateway/internal/luart/internal/lower"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/textfile"
 )
 
 // Chunk is a handler's code. It is compiled on first use, once for all workers,
@@ -114,7 +115,7 @@ func readScript(path string) ([]byte, *Error) {
 }
 
 func skipPreamble(source []byte) []byte {
-	source = bytes.TrimPrefix(source, []byte("\xef\xbb\xbf"))
+	source = []byte(textfile.Decode(source))
 	if !bytes.HasPrefix(source, []byte("#")) {
 		return source
 	}

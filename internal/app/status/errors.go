@@ -47,11 +47,11 @@ func (e *recentErrors) WriteLog(level errlog.Level, line []byte) {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var entry LoggedError
-	if i := slices.IndexFunc(e.list, func(old LoggedError) bool { return old.Message == string(text) }); i >= 0 {
+	entry := LoggedError{Message: string(text)}
+	if i := slices.IndexFunc(e.list, func(old LoggedError) bool { return old.Message == entry.Message }); i >= 0 {
 		entry = e.list[i]
 		e.list = slices.Delete(e.list, i, i+1)
-	} else if entry.Message = string(text); len(e.list) == maxErrors {
+	} else if len(e.list) == maxErrors {
 		e.list = slices.Delete(e.list, 0, 1)
 	}
 	entry.Time, entry.Level = time.Now(), level.String()

@@ -36,8 +36,8 @@ configuration runs, give it to ` + "`gateway -t`" + `, which lists all that does
 
 ## Configuration files
 
-A UTF-8 byte order mark and CRLF line ends are accepted. UTF-16, and a word that starts with a
-curly quote or an invisible character, are refused. Blocks and includes nest at most %d deep, and
+A byte order mark (UTF-8 or UTF-16) and CRLF line ends are accepted. A word that starts with a
+curly quote or an invisible character is refused. Blocks and includes nest at most %d deep, and
 may not form a cycle. A configuration includes at most %d files and %d MiB.
 `
 

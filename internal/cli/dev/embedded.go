@@ -3,6 +3,7 @@ package dev
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -45,11 +46,8 @@ func startEmbeddedRedis(port uint16) (*embeddedRedis, error) {
 	listen := func(port uint16) (net.Listener, error) {
 		return net.Listen("tcp4", netip.AddrPortFrom(loopback, port).String())
 	}
-	var listener net.Listener
-	var err error
-	if port != 0 {
-		listener, err = listen(port)
-	} else if listener, err = listen(DefaultRedisPort); err != nil {
+	listener, err := listen(cmp.Or(port, DefaultRedisPort))
+	if err != nil && port == 0 {
 		listener, err = listen(0)
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gateway/internal/sys/hostio"
+	"gateway/internal/sys/textfile"
 )
 
 const (
@@ -31,7 +32,7 @@ type sourceLine struct {
 
 // newExcerpt returns nil if there is no such line.
 func newExcerpt(path string, text []byte, line int) *excerpt {
-	lines := strings.Split(strings.TrimSuffix(strings.TrimPrefix(string(text), "\ufeff"), "\n"), "\n")
+	lines := strings.Split(strings.TrimSuffix(textfile.Decode(text), "\n"), "\n")
 	// An error at the end of a file is on the line after its last.
 	if line == len(lines)+1 {
 		line--

@@ -15,6 +15,7 @@ import (
 
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
+	"gateway/internal/sys/textfile"
 )
 
 // readLines returns each line of a file that is no comment, after its "file:line".
@@ -23,7 +24,7 @@ func readLines(path string) (iter.Seq2[string, string], error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s %s", path, errlog.Errno(err))
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(textfile.Decode(data))
 	return func(yield func(place, line string) bool) {
 		number := 0
 		for line := range strings.Lines(text) {

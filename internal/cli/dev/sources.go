@@ -54,9 +54,13 @@ func (s *Session) readSources(tree *nginxconf.Tree) *sources {
 			r.inline = append(r.inline, inlineScript{n.Pos, n.Lines[1+code], n.Args[code]})
 		case strings.HasSuffix(n.Name, "_by_lua_file"):
 			fixed, _, varies := strings.Cut(n.Args[code], "$")
-			if path := s.underPrefix(fixed); varies {
+			if varies {
 				folders = append(folders, filepath.Dir(s.underPrefix(fixed+"name")))
-			} else if s.watcher.watchFile(path); r.read(path) {
+				break
+			}
+			path := s.underPrefix(fixed)
+			s.watcher.watchFile(path)
+			if r.read(path) {
 				r.handlers = append(r.handlers, path)
 			}
 		case n.Name == "lua_package_path":

@@ -103,10 +103,7 @@ func (p *parser) file(path string, into *[]*Node, from *Node) error {
 		}
 		raw := string(data)
 		p.tree.Files = append(p.tree.Files, File{path, raw})
-		text, err = tidy(path, raw)
-		if err != nil {
-			return err
-		}
+		text = tidy(raw)
 		p.texts[path] = text
 	}
 	p.bytes += len(text)

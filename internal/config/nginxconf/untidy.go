@@ -5,23 +5,21 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"gateway/internal/sys/textfile"
 )
 
-// tidy undoes what editors do to a file, or says why that cannot be done.
-func tidy(file, text string) (string, error) {
-	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") ||
-		strings.Contains(text[:min(2, len(text))], "\x00") {
-		return "", &Error{Pos: Pos{file, 1}, Message: "the file is encoded as UTF-16 or UTF-32", Hint: "save it as UTF-8"}
-	}
-	text = strings.TrimPrefix(text, "\ufeff")
+// tidy undoes what editors do to a file.
+func tidy(text string) string {
+	text = textfile.Decode(text)
 	// The first line shows the file's convention. In other files a CR is data.
 	switch first := strings.IndexByte(text, '\n'); {
 	case first < 0:
-		return strings.ReplaceAll(text, "\r", "\n"), nil
+		return strings.ReplaceAll(text, "\r", "\n")
 	case first > 0 && text[first-1] == '\r':
-		return strings.ReplaceAll(text, "\r\n", "\n"), nil
+		return strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	return text, nil
+	return text
 }
 
 // lookalike reports a character in a bare word that looks like syntax and is not.
@@ -30,7 +28,7 @@ func lookalike(word string, isName bool) (problem, hint string) {
 	for i, r := range word {
 		switch {
 		case isName && r < ' ' && !isSpace(byte(r)):
-			return fmt.Sprintf("unexpected control character %U", r), "the file must be plain text"
+			return fmt.Sprintf("unexpected control character %U", r), "the file must be plain text in UTF-8"
 		case r < utf8.RuneSelf:
 		case i == 0 && strings.ContainsRune("“”„‘’‚", r):
 			return fmt.Sprintf("unexpected curly quote %c", r), `use a straight " or '`

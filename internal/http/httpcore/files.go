@@ -29,8 +29,11 @@ func setRoot(l *Loader, n *nginxconf.Node) (err error) {
 	root.alias = nil
 	if n.Name == "root" {
 		text = strings.TrimSuffix(text, "/")
-	} else if root.alias = l.Scope.Location; root.alias.Match == MatchNamed {
-		return n.Errorf(`the "alias" directive cannot be used inside the named location`)
+	} else {
+		root.alias = l.Scope.Location
+		if root.alias.Match == MatchNamed {
+			return n.Errorf(`the "alias" directive cannot be used inside the named location`)
+		}
 	}
 	root.path, err = l.Template(text)
 	return err

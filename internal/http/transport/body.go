@@ -93,8 +93,11 @@ func (x *exchange) readBody(p []byte) (n int, err error) {
 		n = copy(p, x.unread())
 		if n > 0 {
 			x.taken += n
-		} else if n, err = x.conn.stream().Read(p); n > 0 {
-			err = nil
+		} else {
+			n, err = x.conn.stream().Read(p)
+			if n > 0 {
+				err = nil
+			}
 		}
 		b.remaining, b.received = b.remaining-int64(n), b.received+int64(n)
 		return n, err

@@ -3,8 +3,6 @@
 package authbasic
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,6 +13,7 @@ import (
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/authbasic/passwd"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/textfile"
 )
 
 type settings struct{ realm, file *httpcore.Template }
@@ -91,18 +90,16 @@ func verify(r *httpcore.Request, file *httpcore.Template) httpcore.Result {
 
 // findUser reads lines of the form name:hash[:comment].
 func findUser(path, user string) (hash string, found bool, err error) {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return "", false, err
 	}
-	defer func() { _ = file.Close() }()
-	lines, prefix := bufio.NewScanner(file), []byte(user+":")
-	for lines.Scan() {
-		line := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))
-		if rest, ok := bytes.CutPrefix(line, prefix); ok && line[0] != '#' {
-			hash, _, _ = strings.Cut(string(rest), ":")
+	prefix := user + ":"
+	for line := range strings.Lines(textfile.Decode(data)) {
+		if rest, ok := strings.CutPrefix(line, prefix); ok && line[0] != '#' {
+			hash, _, _ = strings.Cut(strings.TrimRight(rest, "\r\n"), ":")
 			return hash, true, nil
 		}
 	}
-	return "", false, lines.Err()
+	return "", false, nil
 }

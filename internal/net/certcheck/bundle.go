@@ -1,7 +1,6 @@
 package certcheck
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/asn1"
@@ -9,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"gateway/internal/sys/textfile"
 )
 
 // A Bundle is the certificates of a CA file. Only those that are self-signed end
@@ -111,8 +113,12 @@ func (b *Bundle) distrusts(c *link, usage x509.ExtKeyUsage) bool {
 }
 
 // WithoutBOM drops the byte order marks that editors put before PEM text, as OpenSSL does.
-func WithoutBOM(text []byte) []byte {
-	return bytes.ReplaceAll(text, []byte("\ufeff-----BEGIN"), []byte("-----BEGIN"))
+// A bundle is several files joined, so any line may have one.
+func WithoutBOM(text []byte) (clean []byte) {
+	for line := range strings.Lines(textfile.Decode(text)) {
+		clean = append(clean, textfile.Decode(line)...)
+	}
+	return clean
 }
 
 func pemBlocks(text []byte, kinds ...string) (blocks [][]byte) {

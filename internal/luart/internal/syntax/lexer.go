@@ -97,16 +97,8 @@ func (l *lexer) skipLine() {
 	}
 }
 
-// skipPreamble passes a byte order mark and a #! line.
+// skipPreamble passes a #! line.
 func (l *lexer) skipPreamble() {
-	s := l.source
-	if strings.HasPrefix(s, "\xff\xfe") || strings.HasPrefix(s, "\xfe\xff") ||
-		len(s) >= 4 && (s[0] == 0) != (s[1] == 0) && (s[0] == 0) == (s[2] == 0) && (s[1] == 0) == (s[3] == 0) {
-		l.fail("the source is in UTF-16: save it as UTF-8")
-	}
-	if strings.HasPrefix(s, "\xef\xbb\xbf") {
-		l.pos = 3
-	}
 	if l.peek(0) == '#' {
 		l.skipLine()
 	}

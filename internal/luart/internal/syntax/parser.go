@@ -2,8 +2,10 @@ package syntax
 
 import (
 	"fmt"
+	"strings"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/textfile"
 )
 
 // The first three limits are those of OpenResty's LuaJIT.
@@ -37,11 +39,15 @@ func Parse(source, chunkName string) (chunk *Function, err error) {
 		switch r := recover().(type) {
 		case nil:
 		case *Error:
+			if strings.Contains(source, "\x00") {
+				r.Message += " (the source has NUL bytes: is it saved as UTF-8?)"
+			}
 			chunk, err = nil, r
 		default:
 			panic(r)
 		}
 	}()
+	source = textfile.Decode(source)
 	p := &parser{lexer: lexer{chunk: lval.ChunkID(chunkName), source: source, line: 1}}
 	p.skipPreamble()
 	p.next()

@@ -35,8 +35,8 @@ func TestRefusals(t *testing.T) {
 		strings.Repeat("local x ", 201):     "1: main function has more than 200 local variables",
 		"x = 5ULL":                          "1: 64-bit and complex literals need LuaJIT's FFI",
 		"print(“hi”)":                       "1: curly quote where a straight quote is needed near '“hi”'",
-		"\xff\xfex\x00":                     "1: the source is in UTF-16",
-		"x\x00=\x001\x00":                   "1: the source is in UTF-16",
+		"\xff\xfef\x00o\x00r\x00":           "1: '<name>' expected near '<eof>'",
+		"x\x00=\x001\x00":                   "1: '=' expected near 'char(0)' (the source has NUL bytes: is it saved as UTF-8?)",
 		"repeat goto a local x ::a:: until": "1: <goto a> jumps into the scope of local 'x'",
 	} {
 		if _, err := Parse(source, "@f.lua"); err == nil || !strings.HasPrefix(err.Error(), "f.lua:"+want) {

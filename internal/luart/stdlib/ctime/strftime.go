@@ -1,5 +1,8 @@
 // Package ctime provides C's strftime and mktime for the C locale, with glibc's
 // extensions. It knows nothing of Lua.
+//
+// The Go strftime libraries each differ from glibc in flags, widths or the E and O
+// modifiers, and os.date must print what it prints on LuaJIT.
 package ctime
 
 import (

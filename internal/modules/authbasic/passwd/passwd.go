@@ -1,5 +1,8 @@
 // Package passwd checks a password against the hashes found in htpasswd files.
 // It reads no files and knows nothing of HTTP.
+//
+// The crypt schemes are written here because the Go libraries lack $apr1$ and DES
+// (go-crypt), or refuse hashes that libxcrypt makes from rounds= and a short salt (GehirnInc).
 package passwd
 
 import (
