@@ -1,5 +1,5 @@
-// Package lualib lists the require() modules that are written in Go and need no
-// request or configuration. Those that do are rows of ngxapi.
+// Package lualib lists the require() modules that need no request or
+// configuration. Those that do are rows of ngxapi.
 package lualib
 
 import (
@@ -12,17 +12,25 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/lualib/cjson"
+	"gateway/internal/lualib/dnscodec"
 	"gateway/internal/lualib/strbuf"
+	"gateway/internal/lualib/websocket"
 	"gateway/internal/luart"
 )
 
-// Modules returns the native modules. They are found before any file.
+// Modules returns the modules that are found before any file, because their
+// originals need the FFI or C. One without Open is a file in lua/lib.
 func Modules() []luart.Module {
 	modules := []luart.Module{
 		{Name: "cjson", Open: cjson.Open},
 		{Name: "cjson.safe", Open: cjson.OpenSafe},
 		{Name: "resty.aes", Open: openAES},
+		{Name: "resty.core"},
+		{Name: "resty.core.base"},
 		{Name: "resty.core.utils", Open: openCoreUtils},
+		{Name: "resty.dns.codec", Open: dnscodec.Open},
+		{Name: "resty.limit.req"},
+		{Name: "resty.lock"},
 		{Name: "resty.lrucache", Open: openLRUCache(false)},
 		{Name: "resty.lrucache.pureffi", Open: openLRUCache(true)},
 		{Name: "resty.md5", Open: openDigest(md5.New)},
@@ -34,25 +42,17 @@ func Modules() []luart.Module {
 		{Name: "resty.sha384", Open: openDigest(sha512.New384)},
 		{Name: "resty.sha512", Open: openDigest(sha512.New)},
 		{Name: "resty.string", Open: openString},
+		{Name: "resty.websocket.client"},
+		{Name: "resty.websocket.protocol", Open: websocket.Open},
+		{Name: "resty.websocket.server"},
 		{Name: "string.buffer", Open: strbuf.Open},
 	}
 	// Each of these installs a part of the ngx API in OpenResty. Here that is built in.
 	for _, part := range strings.Fields(
 		"base64 coroutine ctx exit hash misc ndk param phase regex request response shdict socket uri var worker") {
 		modules = append(modules, luart.Module{Name: "resty.core." + part, Open: func(L *lua.LState) lua.LValue {
-			return newCoreModule(L)
+			return newCoreModule(L, nil)
 		}})
 	}
 	return modules
-}
-
-// AlwaysBundled reports the bundled Lua modules that are found before any file,
-// because their originals need the FFI or C.
-func AlwaysBundled(name string) bool {
-	switch name {
-	case "resty.core", "resty.core.base", "resty.limit.req", "resty.lock",
-		"resty.websocket.client", "resty.websocket.protocol", "resty.websocket.server":
-		return true
-	}
-	return false
 }

@@ -14,15 +14,21 @@ import (
 	"gateway/internal/luart/lval"
 )
 
+var (
+	aesClass     = lval.NewClass[*aesmode.Cipher]("resty.aes", lval.Shared, lval.NoValues)
+	aesHashClass = lval.NewClass[func() hash.Hash]("aes.hash", lval.Shared, lval.NoValues)
+)
+
 func openAES(L *lua.LState) lua.LValue {
-	module := newClass(L, restyStringVersion,
-		method{"cipher", aesCipher}, method{"new", aesNew}, method{"encrypt", aesEncrypt}, method{"decrypt", aesDecrypt})
+	module := lval.Functions{
+		"cipher": aesCipher, "new": aesNew, "encrypt": aesEncrypt, "decrypt": aesDecrypt,
+	}.Module(L, restyStringVersion)
 	hashes := lval.NewTable(0, 6)
 	for name, newHash := range map[string]func() hash.Hash{
 		"md5": md5.New, "sha1": sha1.New, "sha224": sha256.New224, "sha256": sha256.New,
 		"sha384": sha512.New384, "sha512": sha512.New,
 	} {
-		lval.SetString(hashes, name, &lua.LUserData{Value: newHash, Metatable: lua.LNil})
+		lval.SetString(hashes, name, aesHashClass.New(newHash, lua.LNil))
 	}
 	lval.SetString(module, "hash", hashes)
 	return module
@@ -42,7 +48,7 @@ func aesCipher(L *lua.LState) int {
 	t := lval.NewTable(0, 2)
 	lval.SetString(t, "size", lval.Int(bits))
 	lval.SetString(t, "cipher", lua.LString(mode))
-	return returns(L, t)
+	return lval.Return(L, t)
 }
 
 // aesNew is aes:new(key, salt, cipher, hash, rounds, iv_len, padding).
@@ -67,13 +73,13 @@ func aesNew(L *lua.LState) int {
 	}
 	key, iv, problem := source(L, bits/8, mode)
 	if problem != "" {
-		return returnFailure(L, problem)
+		return lval.Fail(L, problem)
 	}
 	c, err := aesmode.New(mode, key, iv, L.Get(8) != lua.LFalse)
 	if err != nil {
-		return returnFailure(L, "failed to set IV length")
+		return lval.Fail(L, "failed to set IV length")
 	}
-	return returnObject(L, c)
+	return lval.Return(L, aesClass.Object(L, c))
 }
 
 // givenKey takes the key as it is, or through the method beside the IV.
@@ -103,7 +109,7 @@ func derivedKey(L *lua.LState, size int, mode string) (key, iv []byte, problem s
 		return nil, nil, "salt must be 8 characters or nil"
 	}
 	if !lval.IsNil(L.Get(5)) {
-		newHash = lval.CheckUserData[func() hash.Hash](L, 5, "aes.hash")
+		newHash = aesHashClass.Check(L, 5)
 	}
 	derived, used := aes.BlockSize, aes.BlockSize
 	if mode == "gcm" { // OpenSSL derives 12 bytes; the original pads them to the key's length
@@ -122,7 +128,7 @@ func selfCipher(L *lua.LState) *aesmode.Cipher {
 	if L.Get(1).Type() != lua.LTTable {
 		lval.Error(L, "bad argument #1 self: table expected, got "+lval.TypeName(L.Get(1)))
 	}
-	return self[*aesmode.Cipher](L)
+	return aesClass.Self(L)
 }
 
 func aesEncrypt(L *lua.LState) int {
@@ -130,17 +136,17 @@ func aesEncrypt(L *lua.LState) int {
 	sealed, tag, ok := c.Encrypt(lval.CheckString(L, 2), lval.OptString(L, 3, ""))
 	switch {
 	case !ok:
-		return returnFailure(L, "EVP_EncryptFinal_ex failed")
+		return lval.Fail(L, "EVP_EncryptFinal_ex failed")
 	case c.Authenticated():
-		return returns(L, lval.NewList([]lua.LValue{lua.LString(sealed), lua.LString(tag)}))
+		return lval.Return(L, lval.NewList([]lua.LValue{lua.LString(sealed), lua.LString(tag)}))
 	}
-	return returns(L, lua.LString(sealed))
+	return lval.Return(L, lua.LString(sealed))
 }
 
 func aesDecrypt(L *lua.LState) int {
 	plain, ok := selfCipher(L).Decrypt(lval.CheckString(L, 2), lval.OptString(L, 3, ""), lval.OptString(L, 4, ""))
 	if !ok {
-		return returnFailure(L, "EVP_DecryptFinal_ex failed")
+		return lval.Fail(L, "EVP_DecryptFinal_ex failed")
 	}
-	return returns(L, lua.LString(plain))
+	return lval.Return(L, lua.LString(plain))
 }

@@ -11,21 +11,18 @@ import (
 // coreVersion is the release of lua-resty-core that goes with the Lua module we follow.
 const coreVersion = "0.1.25"
 
-func newCoreModule(L *lua.LState, functions ...method) *lua.LTable {
-	module := lval.NewTable(0, 1+len(functions))
+func newCoreModule(L *lua.LState, functions lval.Functions) *lua.LTable {
+	module := functions.Table(L)
 	lval.SetString(module, "version", lua.LString(coreVersion))
-	for _, f := range functions {
-		lval.SetString(module, f.name, L.NewFunction(f.call))
-	}
 	return module
 }
 
 func openCoreUtils(L *lua.LState) lua.LValue {
-	return newCoreModule(L, method{"str_replace_char", func(L *lua.LState) int {
+	return newCoreModule(L, lval.Functions{"str_replace_char": func(L *lua.LState) int {
 		s, from, to := lval.CheckString(L, 1), lval.CheckString(L, 2), lval.CheckString(L, 3)
 		if from != "" && to != "" {
 			s = strings.ReplaceAll(s, from[:1], to[:1])
 		}
-		return returns(L, lua.LString(s))
+		return lval.Return(L, lua.LString(s))
 	}})
 }

@@ -74,8 +74,10 @@ func (c *lru) set(key, value lua.LValue, expires float64, flags uint32) {
 	e.value, e.expires, e.flags = value, expires, flags
 }
 
-// CloneForWorker gives each worker its own copy of a cache that init_by_lua filled.
-func (c *lru) CloneForWorker(copied func(lua.LValue) lua.LValue) any {
+var lruClass = lval.NewClass("resty.lrucache", (*lru).clone, (*lru).visit)
+
+// clone gives each worker its own copy of a cache that init_by_lua filled.
+func (c *lru) clone(copied func(lua.LValue) lua.LValue) *lru {
 	clone := newLRU(c.capacity, c.textKeys)
 	for e := c.ring.newer; e != &c.ring; e = e.newer {
 		clone.set(copied(e.key), copied(e.value), e.expires, e.flags)
@@ -83,8 +85,8 @@ func (c *lru) CloneForWorker(copied func(lua.LValue) lua.LValue) any {
 	return clone
 }
 
-// VisitValues keeps cached coroutines alive.
-func (c *lru) VisitValues(visit func(lua.LValue)) {
+// visit keeps cached coroutines alive.
+func (c *lru) visit(visit func(lua.LValue)) {
 	for key, e := range c.entries {
 		visit(key)
 		visit(e.value)
@@ -93,27 +95,27 @@ func (c *lru) VisitValues(visit func(lua.LValue)) {
 
 func openLRUCache(textKeys bool) func(*lua.LState) lua.LValue {
 	return func(L *lua.LState) lua.LValue {
-		return newClass(L, "0.15",
-			method{"new", func(L *lua.LState) int {
+		return lval.Functions{
+			"new": func(L *lua.LState) int {
 				size := lval.CheckInt(L, 1)
 				if size < 1 {
-					return returnFailure(L, "size too small")
+					return lval.Fail(L, "size too small")
 				}
-				return returnObject(L, newLRU(size, textKeys))
-			}},
-			method{"get", lruGet},
-			method{"set", lruSet},
-			method{"delete", lruDelete},
-			method{"get_keys", lruKeys},
-			method{"count", func(L *lua.LState) int { return returns(L, lval.Int(len(self[*lru](L).entries))) }},
-			method{"capacity", func(L *lua.LState) int { return returns(L, lval.Int(self[*lru](L).capacity)) }},
-			method{"flush_all", func(L *lua.LState) int { self[*lru](L).flush(); return 0 }},
-		)
+				return lval.Return(L, lruClass.Object(L, newLRU(size, textKeys)))
+			},
+			"get":       lruGet,
+			"set":       lruSet,
+			"delete":    lruDelete,
+			"get_keys":  lruKeys,
+			"count":     func(L *lua.LState) int { return lval.Return(L, lval.Int(len(lruClass.Self(L).entries))) },
+			"capacity":  func(L *lua.LState) int { return lval.Return(L, lval.Int(lruClass.Self(L).capacity)) },
+			"flush_all": func(L *lua.LState) int { lruClass.Self(L).flush(); return 0 },
+		}.Module(L, "0.15")
 	}
 }
 
 func lruAndKey(L *lua.LState) (*lru, lua.LValue) {
-	c, key := self[*lru](L), L.Get(2)
+	c, key := lruClass.Self(L), L.Get(2)
 	if c.textKeys && key.Type() != lua.LTString {
 		key = lua.LString(lval.ToString(L, key))
 	}
@@ -129,11 +131,11 @@ func lruGet(L *lua.LState) int {
 	e := c.touch(key)
 	switch {
 	case e == nil || lval.IsNil(e.value):
-		return returns(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	case !math.IsInf(e.expires, 1) && e.expires < nowSeconds():
-		return returns(L, lua.LNil, e.value, lval.Int(int(e.flags)))
+		return lval.Return(L, lua.LNil, e.value, lval.Int(int(e.flags)))
 	}
-	return returns(L, e.value, lua.LNil, lval.Int(int(e.flags)))
+	return lval.Return(L, e.value, lua.LNil, lval.Int(int(e.flags)))
 }
 
 func lruSet(L *lua.LState) int {
@@ -154,11 +156,11 @@ func lruDelete(L *lua.LState) int {
 	if e != nil {
 		c.remove(e)
 	}
-	return returns(L, lval.Bool(e != nil))
+	return lval.Return(L, lval.Bool(e != nil))
 }
 
 func lruKeys(L *lua.LState) int {
-	c, limit, keys := self[*lru](L), lval.OptInt(L, 2, 0), lval.OptTable(L, 3)
+	c, limit, keys := lruClass.Self(L), lval.OptInt(L, 2, 0), lval.OptTable(L, 3)
 	if limit == 0 {
 		limit = len(c.entries)
 	}
@@ -171,5 +173,5 @@ func lruKeys(L *lua.LState) int {
 		lval.SetInt(keys, n, e.key)
 	}
 	lval.SetInt(keys, n+1, lua.LNil)
-	return returns(L, keys)
+	return lval.Return(L, keys)
 }

@@ -80,7 +80,7 @@ func (c *copier) value(v lua.LValue) lua.LValue {
 // isConstant reports whether v is one like ngx.null, which Go code knows by its
 // address: it has no metatable, no environment and nothing to clone.
 func isConstant(v *lua.LUserData) bool {
-	_, cloner := v.Value.(Cloner)
+	_, cloner := v.Value.(lval.Instance)
 	return !cloner && v.Env == nil && (v.Metatable == nil || lval.IsNil(v.Metatable))
 }
 
@@ -112,7 +112,7 @@ func (c *copier) fill(original lua.LValue) {
 		to.Upvalues = upvalues
 	case *lua.LUserData:
 		to.Env, to.Metatable = c.table(to.Env), c.value(to.Metatable)
-		if cloner, ok := to.Value.(Cloner); ok {
+		if cloner, ok := to.Value.(lval.Instance); ok {
 			to.Value = cloner.CloneForWorker(c.value)
 		}
 	case *lua.LState:

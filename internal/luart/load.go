@@ -55,11 +55,11 @@ func loadSource(L *lua.LState, source []byte, name string, modeArg int) int {
 		kind = "b"
 	}
 	if !strings.Contains(lval.OptString(L, modeArg, "bt"), kind) {
-		return failure(L, "attempt to load chunk with wrong mode")
+		return lval.Fail(L, "attempt to load chunk with wrong mode")
 	}
 	code, err := lower.Compile(source, name)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	fn := code.Function(L)
 	if env, ok := L.Get(modeArg + 1).(*lua.LTable); ok {
@@ -72,14 +72,14 @@ func baseLoadFile(L *lua.LState) int {
 	if lval.IsNil(L.Get(1)) {
 		source, err := io.ReadAll(os.Stdin)
 		if err != nil {
-			return failure(L, fileError("read", "stdin", err).Message)
+			return lval.Fail(L, fileError("read", "stdin", err).Message)
 		}
 		return loadSource(L, skipPreamble(source), "=stdin", 2)
 	}
 	path := lval.CheckString(L, 1)
 	source, err := readScript(path)
 	if err != nil {
-		return failure(L, err.Message)
+		return lval.Fail(L, err.Message)
 	}
 	return loadSource(L, source, "@"+path, 2)
 }

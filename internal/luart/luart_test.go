@@ -44,7 +44,8 @@ func (signal) String() string { return "127.0.0.1:6379" }
 
 type counter struct{ n int }
 
-func (c *counter) CloneForWorker(func(lua.LValue) lua.LValue) any { return &counter{c.n} }
+var counterClass = lval.NewClass("counter",
+	func(c *counter, _ func(lua.LValue) lua.LValue) *counter { return new(*c) }, lval.NoValues)
 
 type rig struct {
 	*Worker
@@ -82,9 +83,9 @@ func newRig(limits Limits) rig {
 					_ = WorkerOf(L).AddTimer(r, seconds(L), true, CheckLuaFunction(L, 2), nil)
 					return 0
 				}},
-				{"counter", func(L *lua.LState) int { return push(L, &lua.LUserData{Value: new(counter), Metatable: lua.LNil}) }},
+				{"counter", func(L *lua.LState) int { return push(L, counterClass.New(new(counter), lua.LNil)) }},
 				{"count", func(L *lua.LState) int {
-					c := lval.CheckUserData[*counter](L, 1, "counter")
+					c := counterClass.Check(L, 1)
 					c.n++
 					return push(L, lval.Int(c.n))
 				}},

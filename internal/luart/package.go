@@ -81,11 +81,11 @@ func findPreloaded(L *lua.LState) int {
 	if loader := lval.Index(L, preload, L.Get(1)); !lval.IsNil(loader) {
 		return push(L, loader)
 	}
-	rt := WorkerOf(L).rt
-	if module, ok := rt.modules[name]; ok {
+	module, listed := WorkerOf(L).rt.modules[name]
+	if module.Open != nil {
 		return push(L, L.NewFunction(func(L *lua.LState) int { return push(L, module.Open(L)) }))
 	}
-	if rt.opts.AlwaysBundled != nil && rt.opts.AlwaysBundled(name) && pushBundled(L, name) {
+	if listed && pushBundled(L, name) {
 		return 1
 	}
 	return push(L, lua.LString("\n\tno field package.preload['"+name+"']"))
@@ -178,7 +178,7 @@ func packageSearchPath(L *lua.LState) int {
 	}
 	path, tried := searchPath(name, templates)
 	if path == "" {
-		return failure(L, tried)
+		return lval.Fail(L, tried)
 	}
 	return push(L, lua.LString(path))
 }

@@ -24,10 +24,11 @@ import (
 	"gateway/internal/timer"
 )
 
-// Module is a library written in Go, loaded by the first require of its name.
+// Module is a library of the host's own, loaded by the first require of its name.
 type Module struct {
 	Name string
-	// Open returns the module's value. It runs at most once in each VM.
+	// Open returns the module's value. It runs at most once in each VM. If it
+	// is nil, the module is the Lua file of that name in Options.Bundled.
 	Open func(L *lua.LState) lua.LValue
 }
 
@@ -47,8 +48,6 @@ type Options struct {
 	// Bundled holds Lua modules, such as "resty/redis.lua". They are found after
 	// the explicit entries of Path and before those that ";;" adds.
 	Bundled fs.FS
-	// AlwaysBundled reports the bundled modules that come before any file.
-	AlwaysBundled func(name string) bool
 	// Open adds the host's globals to a new VM.
 	Open func(L *lua.LState)
 	// Standalone is set by `gateway run`, where coroutines and errors behave as in

@@ -127,7 +127,7 @@ func WaitThreads(L *lua.LState) int {
 			case co.status != dead:
 				co.fiber.awaited, f.joining = true, true
 			case i == n && !f.joining:
-				return failure(L, "already waited or killed")
+				return lval.Fail(L, "already waited or killed")
 			}
 		}
 		f.task.Park(Wait{Op: "light thread", Long: true}, forever)
@@ -141,16 +141,16 @@ func KillThread(L *lua.LState) int {
 	co := checkCoroutine(L, 1, "lua thread expected")
 	switch {
 	case !co.isLight():
-		return failure(L, "not user thread")
+		return lval.Fail(L, "not user thread")
 	case co.parent != f.current:
-		return failure(L, "killer not parent")
+		return lval.Fail(L, "killer not parent")
 	case co.fiber.wait.Subrequest:
-		return failure(L, "pending subrequests")
+		return lval.Fail(L, "pending subrequests")
 	case co.status == zombie:
 		co.status, co.values = dead, nil
-		return failure(L, "already terminated")
+		return lval.Fail(L, "already terminated")
 	case co.status == dead:
-		return failure(L, "already waited or killed")
+		return lval.Fail(L, "already waited or killed")
 	}
 	victim := co.fiber
 	victim.kill()
@@ -199,9 +199,3 @@ func (r Ref) ClientGone() {
 }
 
 func (t *Task) logClientGone() { t.Logf(errlog.Info, "client prematurely closed connection") }
-
-func failure(L *lua.LState, message string) int {
-	L.Push(lua.LNil)
-	L.Push(lua.LString(message))
-	return 2
-}

@@ -141,18 +141,9 @@ func (k *Key[T]) Get(L *lua.LState, build func(L *lua.LState) T) T {
 	return state
 }
 
-// Cloner is implemented by the Value of a userdata that each worker needs its own
-// copy of, when init_by_lua's state is copied. Any other Value is shared by all
-// workers, so it must be immutable or do its own locking.
-type Cloner interface {
-	// CloneForWorker returns the new Value. copied maps a Lua value that the
-	// userdata holds to its counterpart, whose contents may be filled in later.
-	CloneForWorker(copied func(lua.LValue) lua.LValue) any
-}
-
-// Holder is implemented by a userdata's Value or a task's Host that keeps Lua
+// Holder is implemented by a task's Host or a Key's state that keeps Lua
 // values in Go, so that coroutines among them are not taken for abandoned.
-// Values that Go keeps anywhere else need a Root.
+// Values that Go keeps anywhere else need an lval.Class or a Root.
 type Holder interface {
 	VisitValues(visit func(lua.LValue))
 }

@@ -14,7 +14,6 @@ import (
 	"gateway/internal/app"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
 	"gateway/lua"
@@ -163,15 +162,13 @@ func phases(set luart.Phase) string {
 
 func (p *page) libraries() {
 	var fixed, replaceable []string
-	for _, module := range slices.Concat(lualib.Modules(), ngxapi.Modules()) {
+	for _, module := range ngxapi.Modules() {
 		fixed = append(fixed, module.Name)
 	}
 	// Walking an embedded folder cannot fail.
 	_ = fs.WalkDir(lua.Libraries(), ".", func(path string, _ fs.DirEntry, _ error) error {
 		name, isLua := strings.CutSuffix(strings.ReplaceAll(path, "/", "."), ".lua")
-		if isLua && lualib.AlwaysBundled(name) {
-			fixed = append(fixed, name)
-		} else if isLua {
+		if isLua && !slices.Contains(fixed, name) {
 			replaceable = append(replaceable, name)
 		}
 		return nil

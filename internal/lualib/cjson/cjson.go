@@ -25,6 +25,8 @@ const (
 // emptyArray is the Value of cjson.empty_array.
 type emptyArray struct{}
 
+var emptyArrayClass = lval.NewClass[emptyArray]("cjson.empty_array", lval.Shared, lval.NoValues)
+
 // Open returns a new instance of cjson.
 func Open(L *lua.LState) lua.LValue { return newInstance(L, false) }
 
@@ -33,7 +35,7 @@ func OpenSafe(L *lua.LState) lua.LValue { return newInstance(L, true) }
 
 func newInstance(L *lua.LState, safe bool) lua.LValue {
 	module := lval.NewTable(0, 24)
-	config := &lua.LUserData{Value: newOptions(), Metatable: lua.LNil}
+	config := optionsClass.New(newOptions(), lua.LNil)
 	for name, fn := range map[string]lua.LGFunction{"encode": encode, "decode": decode} {
 		closure := L.NewClosure(fn, config)
 		if safe {
@@ -52,7 +54,7 @@ func newInstance(L *lua.LState, safe bool) lua.LValue {
 	lval.SetString(module, "array_mt", shared(L, arrayKey, lval.NewTable(0, 0)))
 	lval.SetString(module, "empty_array_mt", shared(L, emptyArrayKey, lval.NewTable(0, 0)))
 	lval.SetString(module, "empty_array",
-		shared(L, "cjson.empty_array", &lua.LUserData{Value: emptyArray{}, Metatable: lua.LNil}))
+		shared(L, "cjson.empty_array", emptyArrayClass.New(emptyArray{}, lua.LNil)))
 	lval.SetString(module, "_NAME", lua.LString("cjson"))
 	lval.SetString(module, "_VERSION", lua.LString(version))
 	return module
@@ -69,7 +71,8 @@ func shared(L *lua.LState, key string, fresh lua.LValue) lua.LValue {
 
 // optionsOf returns the options of the instance whose function is running.
 func optionsOf(L *lua.LState) *options {
-	return L.Get(lua.UpvalueIndex(1)).(*lua.LUserData).Value.(*options)
+	o, _ := optionsClass.Of(L.Get(lua.UpvalueIndex(1)))
+	return o
 }
 
 func checkOneArgument(L *lua.LState) {
@@ -82,9 +85,7 @@ func protect(L *lua.LState) int {
 	checkOneArgument(L)
 	L.Insert(L.Get(lua.UpvalueIndex(1)), 1)
 	if failure, ok := luart.PCall(L, 1, 1); !ok {
-		L.Push(lua.LNil)
-		L.Push(failure)
-		return 2
+		return lval.Return(L, lua.LNil, failure)
 	}
 	return 1
 }

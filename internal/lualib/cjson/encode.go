@@ -51,7 +51,7 @@ func (e *encoder) value(v lua.LValue) bool {
 	case *lua.LTable:
 		e.table(x)
 	default:
-		if ud, ok := v.(*lua.LUserData); ok && ud.Value == (emptyArray{}) {
+		if _, ok := emptyArrayClass.Of(v); ok {
 			e.out = append(e.out, "[]"...)
 		} else if lval.IsNil(v) || v == luart.Null {
 			e.out = append(e.out, "null"...)

@@ -44,8 +44,10 @@ func newOptions() *options {
 	}
 }
 
-// CloneForWorker gives each worker its own options.
-func (o *options) CloneForWorker(func(lua.LValue) lua.LValue) any {
+var optionsClass = lval.NewClass("cjson options", (*options).clone, lval.NoValues)
+
+// clone gives each worker its own options.
+func (o *options) clone(func(lua.LValue) lua.LValue) *options {
 	clone := *o
 	return &clone
 }

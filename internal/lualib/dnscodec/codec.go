@@ -36,12 +36,6 @@ func result(L *lua.LState, text string) int {
 	return 1
 }
 
-func fail(L *lua.LState, format string, args ...any) int {
-	L.Push(lua.LNil)
-	L.Push(lua.LString(fmt.Sprintf(format, args...)))
-	return 2
-}
-
 // encode(name, qtype, recurse, id) returns a query, with a random id if none is given.
 func encode(L *lua.LState) int {
 	name := lval.CheckString(L, 1)
@@ -49,7 +43,7 @@ func encode(L *lua.LState) int {
 	query.RecursionDesired, query.Id = lval.Truthy(L.Get(3)), uint16(lval.OptInt(L, 4, int(query.Id)))
 	wire, err := query.Pack()
 	if err != nil || strings.HasPrefix(name, ".") {
-		return fail(L, "bad name")
+		return lval.Fail(L, "bad name")
 	}
 	return result(L, string(wire))
 }
@@ -64,26 +58,26 @@ func decode(L *lua.LState) int {
 		return lua.LNil
 	}
 	if len(wire) < headerSize {
-		return fail(L, "truncated")
+		return lval.Fail(L, "truncated")
 	}
 	count := func(i int) int { return int(binary.BigEndian.Uint16(wire[4+2*i:])) }
 	var reply dns.Msg
 	err := reply.Unpack(wire)
 	switch {
 	case !strings.HasPrefix(query, string(wire[:2])):
-		return fail(L, "id mismatch")
+		return lval.Fail(L, "id mismatch")
 	case !reply.Response:
-		return fail(L, "bad QR flag in the DNS response")
+		return lval.Fail(L, "bad QR flag in the DNS response")
 	case reply.Truncated:
-		return fail(L, "truncated")
+		return lval.Fail(L, "truncated")
 	case count(0) != 1:
-		return fail(L, "bad number of questions in DNS response: %d", count(0))
+		return lval.Fail(L, fmt.Sprintf("bad number of questions in DNS response: %d", count(0)))
 	case len(reply.Question) == 0 || err == nil && len(reply.Answer) < count(1):
-		return fail(L, "truncated")
+		return lval.Fail(L, "truncated")
 	case reply.Question[0].Qclass != dns.ClassINET:
-		return fail(L, "unknown query class %d in DNS response", reply.Question[0].Qclass)
+		return lval.Fail(L, fmt.Sprintf("unknown query class %d in DNS response", reply.Question[0].Qclass))
 	case err != nil:
-		return fail(L, "bad record: %v", err)
+		return lval.Fail(L, fmt.Sprintf("bad record: %v", err))
 	}
 
 	records := lval.NewTable(len(reply.Answer), 0)

@@ -11,9 +11,6 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-// metatableKey is the registry's name for the metatable of buffers.
-const metatableKey = "string.buffer"
-
 // buffer is a queue of bytes.
 type buffer struct {
 	data []byte
@@ -22,8 +19,10 @@ type buffer struct {
 	words, metatables []lua.LValue
 }
 
-// CloneForWorker gives each worker its own buffer.
-func (b *buffer) CloneForWorker(copied func(lua.LValue) lua.LValue) any {
+var class = lval.NewClass("buffer", (*buffer).clone, (*buffer).visit)
+
+// clone gives each worker its own buffer.
+func (b *buffer) clone(copied func(lua.LValue) lua.LValue) *buffer {
 	clone := &buffer{data: slices.Clone(b.unread()), words: b.words}
 	for _, t := range b.metatables {
 		clone.metatables = append(clone.metatables, copied(t))
@@ -31,8 +30,8 @@ func (b *buffer) CloneForWorker(copied func(lua.LValue) lua.LValue) any {
 	return clone
 }
 
-// VisitValues keeps coroutines in the metatables alive.
-func (b *buffer) VisitValues(visit func(lua.LValue)) {
+// visit keeps coroutines in the metatables alive.
+func (b *buffer) visit(visit func(lua.LValue)) {
 	for _, t := range b.metatables {
 		visit(t)
 	}
@@ -59,9 +58,8 @@ func (b *buffer) write(L *lua.LState, s string) {
 	b.data = append(b.data, s...)
 }
 
-// Open returns the module.
-func Open(L *lua.LState) lua.LValue {
-	methods := table(L, map[string]lua.LGFunction{
+func methods() lval.Functions {
+	return lval.Functions{
 		"reset":  chained(func(_ *lua.LState, b *buffer) { b.reset() }),
 		"free":   chained(func(_ *lua.LState, b *buffer) { b.data, b.read = nil, 0 }),
 		"skip":   chained(func(L *lua.LState, b *buffer) { b.take(checkSize(L, 2)) }),
@@ -69,36 +67,23 @@ func Open(L *lua.LState) lua.LValue {
 		"put":    chained(put),
 		"putf":   chained(putf),
 		"encode": chained(func(L *lua.LState, b *buffer) { b.encode(L, lval.CheckAny(L, 2)) }),
-		"decode": func(L *lua.LState) int { return push(L, check(L).decode(L)) },
+		"decode": func(L *lua.LState) int { return lval.Return(L, class.Check(L, 1).decode(L)) },
 		"get":    get,
 
 		"tostring":   toString,
 		"__tostring": toString,
-		"__len":      func(L *lua.LState) int { return push(L, lval.Int(len(check(L).unread()))) },
+		"__len":      func(L *lua.LState) int { return lval.Return(L, lval.Int(len(class.Check(L, 1).unread()))) },
 		"__concat":   concat,
 
 		"commit": needsFFI, "putcdata": needsFFI, "ref": needsFFI, "reserve": needsFFI,
-	})
-	lval.SetString(methods, "__index", methods)
-	lval.SetString(methods, "__metatable", lua.LString("buffer"))
-	lval.SetString(L.G.Registry, metatableKey, methods)
-	return table(L, map[string]lua.LGFunction{"new": newBuffer, "encode": encodeString, "decode": decodeString})
-}
-
-func table(L *lua.LState, functions map[string]lua.LGFunction) *lua.LTable {
-	t := lval.NewTable(0, len(functions))
-	for name, fn := range functions {
-		lval.SetString(t, name, L.NewFunction(fn))
 	}
-	return t
 }
 
-func push(L *lua.LState, v lua.LValue) int {
-	L.Push(v)
-	return 1
+// Open returns the module.
+func Open(L *lua.LState) lua.LValue {
+	lval.SetString(class.Metatable(L, methods), "__metatable", lua.LString("buffer"))
+	return lval.Functions{"new": newBuffer, "encode": encodeString, "decode": decodeString}.Table(L)
 }
-
-func check(L *lua.LState) *buffer { return lval.CheckUserData[*buffer](L, 1, "buffer") }
 
 func checkSize(L *lua.LState, n int) int {
 	size := lval.CheckInt(L, n)
@@ -111,8 +96,8 @@ func checkSize(L *lua.LState, n int) int {
 // chained makes a method that returns its buffer.
 func chained(do func(*lua.LState, *buffer)) lua.LGFunction {
 	return func(L *lua.LState) int {
-		do(L, check(L))
-		return push(L, L.Get(1))
+		do(L, class.Check(L, 1))
+		return lval.Return(L, L.Get(1))
 	}
 }
 
@@ -130,7 +115,7 @@ func newBuffer(L *lua.LState) int {
 	if options := lval.OptTable(L, n); options != nil {
 		b.words, b.metatables = list(options.RawGetString("dict")), list(options.RawGetString("metatable"))
 	}
-	return push(L, &lua.LUserData{Value: b, Metatable: L.G.Registry.RawGetString(metatableKey)})
+	return lval.Return(L, class.New(b, class.Metatable(L, methods)))
 }
 
 func list(v lua.LValue) (items []lua.LValue) {
@@ -161,7 +146,7 @@ func putf(L *lua.LState, b *buffer) {
 }
 
 func get(L *lua.LState) int {
-	b, top := check(L), max(L.GetTop(), 2)
+	b, top := class.Check(L, 1), max(L.GetTop(), 2)
 	L.SetTop(top)
 	for n := 2; n <= top; n++ {
 		size := len(b.unread())
@@ -173,24 +158,22 @@ func get(L *lua.LState) int {
 	return top - 1
 }
 
-func toString(L *lua.LState) int { return push(L, lua.LString(check(L).unread())) }
+func toString(L *lua.LState) int { return lval.Return(L, lua.LString(class.Check(L, 1).unread())) }
 
 func concat(L *lua.LState) int {
 	operands := []lua.LValue{L.Get(1), L.Get(2)}
 	for i, v := range operands {
-		if ud, ok := v.(*lua.LUserData); ok {
-			if b, ok := ud.Value.(*buffer); ok {
-				operands[i] = lua.LString(b.unread())
-			}
+		if b, ok := class.Of(v); ok {
+			operands[i] = lua.LString(b.unread())
 		}
 	}
-	return push(L, lval.Concat(L, operands...))
+	return lval.Return(L, lval.Concat(L, operands...))
 }
 
 func encodeString(L *lua.LState) int {
 	var b buffer
 	b.encode(L, lval.CheckAny(L, 1))
-	return push(L, lua.LString(b.data))
+	return lval.Return(L, lua.LString(b.data))
 }
 
 func decodeString(L *lua.LState) int {
@@ -199,5 +182,5 @@ func decodeString(L *lua.LState) int {
 	if len(b.unread()) > 0 {
 		return lval.Error(L, "left-over data in buffer")
 	}
-	return push(L, v)
+	return lval.Return(L, v)
 }

@@ -36,7 +36,7 @@ func Open(L *lua.LState) lua.LValue {
 	lval.SetString(module, "build_frame", L.NewFunction(buildFrame))
 	lval.SetString(module, "new_key", L.NewFunction(newKey))
 	lval.SetString(module, "new_tab", L.NewFunction(func(L *lua.LState) int {
-		return push(L, lval.NewTable(lval.OptInt(L, 1, 0), lval.OptInt(L, 2, 0)))
+		return lval.Return(L, lval.NewTable(lval.OptInt(L, 1, 0), lval.OptInt(L, 2, 0)))
 	}))
 	return module
 }
@@ -44,19 +44,12 @@ func Open(L *lua.LState) lua.LValue {
 // newKey returns a Sec-WebSocket-Key.
 func newKey(L *lua.LState) int {
 	nonce := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, rand.Uint64()), rand.Uint64())
-	return push(L, lua.LString(base64.StdEncoding.EncodeToString(nonce)))
-}
-
-func push(L *lua.LState, values ...lua.LValue) int {
-	for _, v := range values {
-		L.Push(v)
-	}
-	return len(values)
+	return lval.Return(L, lua.LString(base64.StdEncoding.EncodeToString(nonce)))
 }
 
 // call returns sock:method(arg), and its error if the result is nil.
 func call(L *lua.LState, sock lua.LValue, method, arg lua.LValue) (result lua.LValue, problem string) {
-	push(L, lval.Index(L, sock, method), sock, arg)
+	lval.Return(L, lval.Index(L, sock, method), sock, arg)
 	L.Call(2, 2)
 	result, reason := L.Get(-2), L.Get(-1)
 	L.Pop(2)
@@ -165,15 +158,15 @@ func recvFrame(L *lua.LState) int {
 	f, problem := readFrame(L, L.Get(1), lval.CheckNumber(L, 2), lval.Truthy(L.Get(3)))
 	switch {
 	case problem != "":
-		return push(L, lua.LNil, lua.LNil, lua.LString(problem))
+		return lval.Return(L, lua.LNil, lua.LNil, lua.LString(problem))
 	case !f.fin:
-		return push(L, lua.LString(f.payload), frameTypes[f.opcode], lua.LString("again"))
+		return lval.Return(L, lua.LString(f.payload), frameTypes[f.opcode], lua.LString("again"))
 	case f.opcode != opClose || f.payload == "":
-		return push(L, lua.LString(f.payload), frameTypes[f.opcode], lua.LNil)
+		return lval.Return(L, lua.LString(f.payload), frameTypes[f.opcode], lua.LNil)
 	case len(f.payload) == 1:
-		return push(L, lua.LNil, lua.LNil, lua.LString("close frame with a body must carry a 2-byte status code"))
+		return lval.Return(L, lua.LNil, lua.LNil, lua.LString("close frame with a body must carry a 2-byte status code"))
 	}
-	return push(L, lua.LString(f.payload[2:]), frameTypes[opClose], lval.Int(int(f.payload[0])<<8|int(f.payload[1])))
+	return lval.Return(L, lua.LString(f.payload[2:]), frameTypes[opClose], lval.Int(int(f.payload[0])<<8|int(f.payload[1])))
 }
 
 func (f frame) encode(masked bool) lua.LValue {
@@ -200,7 +193,7 @@ func (f frame) encode(masked bool) lua.LValue {
 // buildFrame is build_frame(fin, opcode, payload_len, payload, masking).
 func buildFrame(L *lua.LState) int {
 	f := frame{lval.Truthy(L.Get(1)), byte(lval.CheckInt(L, 2)), lval.OptString(L, 4, "")}
-	return push(L, f.encode(lval.Truthy(L.Get(5))))
+	return lval.Return(L, f.encode(lval.Truthy(L.Get(5))))
 }
 
 // sendFrame is send_frame(sock, fin, opcode, payload, max_payload_len, masking).
@@ -220,9 +213,9 @@ func sendFrame(L *lua.LState) int {
 	default:
 		sent, reason := call(L, L.Get(1), lua.LString("send"), f.encode(lval.Truthy(L.Get(6))))
 		if reason == "" {
-			return push(L, sent)
+			return lval.Return(L, sent)
 		}
 		problem = "failed to send frame: " + reason
 	}
-	return push(L, lua.LNil, lua.LString(problem))
+	return lval.Return(L, lua.LNil, lua.LString(problem))
 }

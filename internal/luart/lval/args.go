@@ -3,6 +3,8 @@ package lval
 import (
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -113,14 +115,14 @@ func CheckFunction(L *lua.LState, n int) *lua.LFunction {
 // CheckBool returns argument n, a boolean.
 func CheckBool(L *lua.LState, n int) bool { return bool(check[lua.LBool](L, n, "boolean")) }
 
-// CheckUserData returns the T inside argument n, a userdata that Lua code
-// knows by the name expected.
-func CheckUserData[T any](L *lua.LState, n int, expected string) T {
-	v, ok := check[*lua.LUserData](L, n, expected).Value.(T)
-	if !ok {
-		TypeError(L, n, expected)
+// CheckCount returns the number of arguments. Unless that is from low to high it
+// raises complaint, where any %d stands for the number.
+func CheckCount(L *lua.LState, low, high int, complaint string) int {
+	n := L.GetTop()
+	if n < low || n > high {
+		Error(L, strings.Replace(complaint, "%d", strconv.Itoa(n), 1))
 	}
-	return v
+	return n
 }
 
 // CheckOption returns the index in options of argument n, or of fallback if

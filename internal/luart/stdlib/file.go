@@ -12,6 +12,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/lval"
 	"gateway/internal/sys/child"
 	"gateway/internal/sys/gcpace"
 	"gateway/internal/sys/wholelines"
@@ -52,8 +53,9 @@ type file struct {
 
 func newFile(d *descriptor) *file { return &file{descriptor: d, counted: gcpace.Opened(1)} }
 
-// CloneForWorker implements luart.Cloner.
-func (f *file) CloneForWorker(func(lua.LValue) lua.LValue) any {
+var fileClass = lval.NewClass(fileType, (*file).clone, lval.NoValues)
+
+func (f *file) clone(func(lua.LValue) lua.LValue) *file {
 	return &file{descriptor: f.descriptor, inherited: true, closed: f.closed, buffering: f.buffering}
 }
 

@@ -48,16 +48,15 @@ func (lib library) openFiles(L *lua.LState, ioTable *lua.LTable) {
 }
 
 func newHandle(L *lua.LState, f *file) lua.LValue {
-	return &lua.LUserData{Value: f, Env: L.G.Global, Metatable: L.G.Registry.RawGetString(fileType)}
+	handle := fileClass.New(f, L.G.Registry.RawGetString(fileType))
+	handle.Env = L.G.Global
+	return handle
 }
 
 // fileOf returns the file behind a handle, or nil for any other value.
 func fileOf(v lua.LValue) *file {
-	if ud, ok := v.(*lua.LUserData); ok {
-		f, _ := ud.Value.(*file)
-		return f
-	}
-	return nil
+	f, _ := fileClass.Of(v)
+	return f
 }
 
 func defaultHandle(L *lua.LState, key string) lua.LValue {

@@ -31,7 +31,7 @@ func (lib library) fileMethods() []function {
 
 // checkFile returns argument 1, an open file.
 func checkFile(L *lua.LState) *file {
-	f := lval.CheckUserData[*file](L, 1, fileType)
+	f := fileClass.Check(L, 1)
 	if f.closed {
 		lval.Error(L, closedFile)
 	}
@@ -39,7 +39,7 @@ func checkFile(L *lua.LState) *file {
 }
 
 func fileToString(L *lua.LState) int {
-	if f := lval.CheckUserData[*file](L, 1, fileType); !f.closed {
+	if f := fileClass.Check(L, 1); !f.closed {
 		return returnValue(L, lua.LString(fmt.Sprintf("file (%p)", f)))
 	}
 	return returnValue(L, lua.LString("file (closed)"))

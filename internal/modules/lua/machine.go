@@ -7,16 +7,15 @@ import (
 	"sync"
 	"time"
 
+	glua "github.com/yuin/gopher-lua"
+
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/modules/process"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/errlog"
 	bundled "gateway/lua"
-
-	glua "github.com/yuin/gopher-lua"
 )
 
 // How long a fast stop waits for exit_worker_by_lua, which is about what nginx
@@ -80,8 +79,7 @@ func (m *machine) options(c *httpcore.Config) luart.Options {
 	return luart.Options{
 		Log: c.HTTP.Log, Path: s.path, CPath: s.cpath, Limits: s.limits,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
-		Modules: append(lualib.Modules(), ngxapi.Modules()...),
-		Bundled: bundled.Libraries(), AlwaysBundled: lualib.AlwaysBundled,
+		Modules: ngxapi.Modules(), Bundled: bundled.Libraries(),
 		Open: func(L *glua.LState) { ngxapi.Install(L, c.HTTP) },
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 )
@@ -74,9 +75,10 @@ func Install(L *lua.LState, scope *httpcore.Scope) {
 	luart.Require(L, "resty.core")
 }
 
-// Modules returns the rows that have a Module, as modules that load on demand.
+// Modules returns every module that is found before any file: lualib's, and those
+// that rows make. The runtime and the compatibility page both read this list.
 func Modules() []luart.Module {
-	var modules []luart.Module
+	modules := lualib.Modules()
 	byName := map[string][]Row{}
 	for _, row := range Rows() {
 		if row.Module == "" {
@@ -216,14 +218,3 @@ func (fields fieldSet) newIndex(L *lua.LState) int {
 func constant(v lua.LValue) func(*lua.LState) lua.LValue {
 	return func(*lua.LState) lua.LValue { return v }
 }
-
-// push returns values from a binding.
-func push(L *lua.LState, values ...lua.LValue) int {
-	for _, v := range values {
-		lval.Push(L, v)
-	}
-	return len(values)
-}
-
-// failure returns nil and a message from a binding.
-func failure(L *lua.LState, message string) int { return push(L, lua.LNil, lua.LString(message)) }

@@ -16,10 +16,8 @@ import (
 const defaultMaxArgs = 100
 
 func encodeArgsBinding(L *lua.LState) int {
-	if n := L.GetTop(); n != 1 {
-		return lval.Errorf(L, "expecting 1 argument but seen %d", n)
-	}
-	return push(L, lua.LString(encodeArgs(L, lval.CheckTable(L, 1))))
+	lval.CheckCount(L, 1, 1, "expecting 1 argument but seen %d")
+	return lval.Return(L, lua.LString(encodeArgs(L, lval.CheckTable(L, 1))))
 }
 
 // encodeArgs turns a table into a query string. true is a bare name, false is
@@ -59,14 +57,12 @@ func appendArg(L *lua.LState, query []byte, name string, value lua.LValue) []byt
 }
 
 func decodeArgsBinding(L *lua.LState) int {
-	if n := L.GetTop(); n != 1 && n != 2 {
-		return lval.Errorf(L, "expecting 1 or 2 arguments but seen %d", n)
-	}
+	lval.CheckCount(L, 1, 2, "expecting 1 or 2 arguments but seen %d")
 	args := lval.NewTable(0, 0)
 	if decodeArgs(L, args, lval.CheckString(L, 1), lval.OptInt(L, 2, defaultMaxArgs)) {
-		return push(L, args, lua.LString("truncated"))
+		return lval.Return(L, args, lua.LString("truncated"))
 	}
-	return push(L, args)
+	return lval.Return(L, args)
 }
 
 // decodeArgs adds the arguments of a query string to args, at most limit of them

@@ -28,9 +28,9 @@ func balancerRows() []Row {
 			case t.Phase == luart.Balancer:
 				return fn(L, BalancerChoice.Get(r))
 			case r == nil || r.Upstream == nil:
-				return push(L, refusal...) + push(L, lua.LString("no upstream found"))
+				return lval.Return(L, refusal...) + lval.Return(L, lua.LString("no upstream found"))
 			}
-			return push(L, refusal...) + push(L, lua.LString("API disabled in the current context"))
+			return lval.Return(L, refusal...) + lval.Return(L, lua.LString("API disabled in the current context"))
 		}}
 	}
 	null := []lua.LValue{lua.LNil}
@@ -41,14 +41,14 @@ func balancerRows() []Row {
 		row("set_timeouts", []lua.LValue{lua.LFalse}, setBalancerTimeouts),
 		row("recreate_request", null, func(L *lua.LState, choice *balance.Choice) int {
 			choice.Recreate = true
-			return push(L, lua.LTrue)
+			return lval.Return(L, lua.LTrue)
 		}),
 		row("enable_keepalive", null, enableKeepalive),
 		row("bind_to_local_addr", null, bindToLocalAddr),
 		row("set_upstream_tls", null, func(L *lua.LState, choice *balance.Choice) int {
 			on := L.Get(1)
 			choice.TLS = lua.LVAsBool(on) && on != lua.LNumber(0)
-			return push(L, lua.LTrue)
+			return lval.Return(L, lua.LTrue)
 		}),
 	}
 }
@@ -65,30 +65,30 @@ func peerAddress(host string, port uint16) (addr netio.Addr, problem string) {
 func setCurrentPeer(L *lua.LState, choice *balance.Choice) int {
 	host, port := lval.CheckString(L, 1), lval.OptNumber(L, 2, 0)
 	if !(port >= 0 && port <= math.MaxUint16) {
-		return failure(L, "invalid port")
+		return lval.Fail(L, "invalid port")
 	}
 	addr, problem := peerAddress(host, uint16(port))
 	if problem != "" {
-		return failure(L, problem)
+		return lval.Fail(L, problem)
 	}
 	choice.Addr, choice.ServerName = addr, lval.OptString(L, 3, "")
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func setMoreTries(L *lua.LState, choice *balance.Choice) int {
 	count := max(lval.CheckInt(L, 1), 0)
 	choice.MoreTries = min(count, choice.TriesAllowed)
 	if choice.MoreTries < count {
-		return push(L, lua.LTrue, lua.LString("reduced tries due to limit"))
+		return lval.Return(L, lua.LTrue, lua.LString("reduced tries due to limit"))
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func getLastFailure(L *lua.LState, choice *balance.Choice) int {
 	if choice.LastFailure == "" {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, lua.LString(choice.LastFailure), lval.Int(choice.LastStatus))
+	return lval.Return(L, lua.LString(choice.LastFailure), lval.Int(choice.LastStatus))
 }
 
 func setBalancerTimeouts(L *lua.LState, choice *balance.Choice) int {
@@ -105,7 +105,7 @@ func setBalancerTimeouts(L *lua.LState, choice *balance.Choice) int {
 		}
 	}
 	choice.Timeouts = next
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func enableKeepalive(L *lua.LState, choice *balance.Choice) int {
@@ -116,18 +116,18 @@ func enableKeepalive(L *lua.LState, choice *balance.Choice) int {
 	case requests < 0:
 		lval.ArgError(L, 2, "expected >= 0")
 	case choice.Addr == netio.Addr{}:
-		return failure(L, "no current peer set")
+		return lval.Fail(L, "no current peer set")
 	}
 	choice.Keep, choice.Reuse = true, balance.Reuse{Idle: milliseconds(idle), Requests: requests}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func bindToLocalAddr(L *lua.LState, choice *balance.Choice) int {
 	text := lval.CheckString(L, 1)
 	addr, problem := peerAddress(text, 0)
 	if problem != "" || !addr.IP.IsValid() {
-		return failure(L, "invalid addr "+text)
+		return lval.Fail(L, "invalid addr "+text)
 	}
 	choice.Local = addr.IP
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -36,7 +36,7 @@ func codecRows() []Row {
 
 		{Name: "ngx.encode_base64", Fn: encodeBase64},
 		{Name: "ngx.decode_base64", Fn: func(L *lua.LState) int {
-			return push(L, decodeBase64(base64.RawStdEncoding, onlyString(L)))
+			return lval.Return(L, decodeBase64(base64.RawStdEncoding, onlyString(L)))
 		}},
 		{Name: "ngx.decode_base64mime", Fn: decodeBase64MIME, Hidden: true},
 		{Module: "ngx.base64", Name: "encode_base64url", Fn: base64URL(func(s string) lua.LValue {
@@ -67,7 +67,7 @@ func onlyString(L *lua.LState) string {
 }
 
 func transform(f func(string) string) lua.LGFunction {
-	return func(L *lua.LState) int { return push(L, lua.LString(f(anyAsString(L)))) }
+	return func(L *lua.LState) int { return lval.Return(L, lua.LString(f(anyAsString(L)))) }
 }
 
 func escapeURI(L *lua.LState) int {
@@ -87,29 +87,25 @@ func escapeURI(L *lua.LState) int {
 	}
 	escaped := uri.Escape(s, mode)
 	if same := L.Get(1); len(escaped) == len(s) && same.Type() == lua.LTString {
-		return push(L, same)
+		return lval.Return(L, same)
 	}
-	return push(L, lua.LString(escaped))
+	return lval.Return(L, lua.LString(escaped))
 }
 
 func quoteSQL(L *lua.LState) int {
-	if L.GetTop() != 1 {
-		return lval.Error(L, "expecting one argument")
-	}
-	return push(L, lua.LString(textfilter.QuoteSQL(lval.CheckString(L, 1))))
+	lval.CheckCount(L, 1, 1, "expecting one argument")
+	return lval.Return(L, lua.LString(textfilter.QuoteSQL(lval.CheckString(L, 1))))
 }
 
 func hmacSHA1(L *lua.LState) int {
-	if n := L.GetTop(); n != 2 {
-		return lval.Errorf(L, "expecting 2 arguments, but got %d", n)
-	}
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments, but got %d")
 	mac := hmac.New(sha1.New, []byte(lval.CheckString(L, 1)))
 	_, _ = mac.Write([]byte(lval.CheckString(L, 2))) // a hash never fails
-	return push(L, lua.LString(mac.Sum(nil)))
+	return lval.Return(L, lua.LString(mac.Sum(nil)))
 }
 
 func checksum(L *lua.LState) int {
-	return push(L, lua.LNumber(crc32.ChecksumIEEE([]byte(anyAsString(L)))))
+	return lval.Return(L, lua.LNumber(crc32.ChecksumIEEE([]byte(anyAsString(L)))))
 }
 
 func encodeBase64(L *lua.LState) int {
@@ -119,7 +115,7 @@ func encodeBase64(L *lua.LState) int {
 	} else if lval.Truthy(noPadding) {
 		return lval.Error(L, "bad no_padding: boolean expected, got "+lval.TypeName(noPadding))
 	}
-	return push(L, lua.LString(encoding.EncodeToString([]byte(anyAsString(L)))))
+	return lval.Return(L, lua.LString(encoding.EncodeToString([]byte(anyAsString(L)))))
 }
 
 // decodeBase64 returns nil for bad input.
@@ -131,7 +127,7 @@ func decodeBase64(unpadded *base64.Encoding, s string) lua.LValue {
 }
 
 func decodeBase64MIME(L *lua.LState) int {
-	return push(L, decodeBase64(base64.RawStdEncoding, strings.Map(func(r rune) rune {
+	return lval.Return(L, decodeBase64(base64.RawStdEncoding, strings.Map(func(r rune) rune {
 		if 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9' || r == '+' || r == '/' {
 			return r
 		}
@@ -143,11 +139,11 @@ func base64URL(convert func(string) lua.LValue) lua.LGFunction {
 	return func(L *lua.LState) int {
 		s, ok := L.Get(1).(lua.LString)
 		if !ok {
-			return failure(L, "must provide a string")
+			return lval.Fail(L, "must provide a string")
 		}
 		if result := convert(string(s)); !lval.IsNil(result) {
-			return push(L, result)
+			return lval.Return(L, result)
 		}
-		return failure(L, "invalid input")
+		return lval.Fail(L, "invalid input")
 	}
 }

@@ -2,6 +2,8 @@ package ngxapi
 
 import (
 	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/luart/lval"
 )
 
 // The releases whose behaviour is matched, as scripts compare them.
@@ -17,10 +19,10 @@ func configRows() []Row {
 		{Name: "ngx.config.nginx_version", Value: constant(lua.LNumber(nginxVersion))},
 		{Name: "ngx.config.ngx_lua_version", Value: constant(lua.LNumber(luaVersion))},
 		{Name: "ngx.config.prefix", Fn: func(L *lua.LState) int {
-			return push(L, lua.LString(EnvOf(L).Scope().Config.Prefix))
+			return lval.Return(L, lua.LString(EnvOf(L).Scope().Config.Prefix))
 		}},
 		{Name: "ngx.config.nginx_configure", Fn: func(L *lua.LState) int {
-			return push(L, lua.LString(" --with-threads --with-http_ssl_module --with-http_v2_module"))
+			return lval.Return(L, lua.LString(" --with-threads --with-http_ssl_module --with-http_v2_module"))
 		}},
 	}
 }

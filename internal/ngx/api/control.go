@@ -26,7 +26,7 @@ func controlRows() []Row {
 		respondingRow("ngx.redirect", redirectClient),
 		respondingRow("ngx.on_abort", onAbort),
 		Row{Name: "ngx.get_phase", Fn: func(L *lua.LState) int {
-			return push(L, stringCacheOf(L).box(luart.TaskOf(L).Phase.String()))
+			return lval.Return(L, stringCacheOf(L).box(luart.TaskOf(L).Phase.String()))
 		}},
 	)
 }
@@ -53,7 +53,7 @@ func leavingTask(L *lua.LState) (*luart.Task, *luahttp.Exchange) {
 }
 
 func execHandler(L *lua.LState) int {
-	expectArguments(L, 1, 2, "expecting one or two arguments, but got %d")
+	lval.CheckCount(L, 1, 2, "expecting one or two arguments, but got %d")
 	target := lval.CheckString(L, 1)
 	if target == "" {
 		return lval.Error(L, "The uri argument is empty")
@@ -102,9 +102,7 @@ func joinQueries(first, second string) string {
 func escapeQuery(query string) string { return httphead.EscapeValue(query) }
 
 func redirectClient(L *lua.LState) int {
-	if n := L.GetTop(); n != 1 && n != 2 {
-		return lval.Error(L, "expecting one or two arguments")
-	}
+	lval.CheckCount(L, 1, 2, "expecting one or two arguments")
 	target, status := lval.CheckString(L, 1), 302
 	if L.GetTop() == 2 {
 		status = lval.CheckInt(L, 2)
@@ -148,10 +146,10 @@ func escapeForLog(s string) string {
 func onAbort(L *lua.LState) int {
 	t, x := respondingTask(L)
 	if !x.Options().CheckClientAbort {
-		return failure(L, "lua_check_client_abort is off")
+		return lval.Fail(L, "lua_check_client_abort is off")
 	}
 	if !t.OnAbort(L) {
-		return failure(L, "duplicate call")
+		return lval.Fail(L, "duplicate call")
 	}
-	return push(L, lval.Int(1))
+	return lval.Return(L, lval.Int(1))
 }

@@ -24,7 +24,7 @@ func errlogRows() []Row {
 			Support: nginxconf.Partial, Note: "All workers share one buffer, so each line goes to the first that asks.",
 		},
 		{Module: module, Name: "get_sys_filter_level", Fn: func(L *lua.LState) int {
-			return push(L, lval.Int(int(luart.TaskOf(L).Log.Level())))
+			return lval.Return(L, lval.Int(int(luart.TaskOf(L).Log.Level())))
 		}},
 	}
 }
@@ -49,24 +49,24 @@ func rawLog(L *lua.LState) int {
 func setFilterLevel(L *lua.LState) int {
 	ring := EnvOf(L).Config().CapturedLog
 	if !lval.Truthy(L.Get(1)) {
-		return failure(L, `missing "level" argument`)
+		return lval.Fail(L, `missing "level" argument`)
 	}
 	if ring == nil {
-		return failure(L, noCapture)
+		return lval.Fail(L, noCapture)
 	}
 	level := lval.CheckInt(L, 1)
 	if !isLevel(level) {
-		return failure(L, "bad log level: "+strconv.Itoa(level))
+		return lval.Fail(L, "bad log level: "+strconv.Itoa(level))
 	}
 	ring.SetLevel(errlog.Level(level))
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func getLogs(L *lua.LState) int {
 	const defaultCount = 10
 	ring := EnvOf(L).Config().CapturedLog
 	if ring == nil {
-		return failure(L, noCapture)
+		return lval.Fail(L, noCapture)
 	}
 	logs, n := lval.OptTable(L, 2), 0
 	if logs == nil {
@@ -79,5 +79,5 @@ func getLogs(L *lua.LState) int {
 		n += 3
 	}
 	lval.SetInt(logs, n+1, lua.LNil)
-	return push(L, logs)
+	return lval.Return(L, logs)
 }

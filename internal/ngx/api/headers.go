@@ -38,7 +38,7 @@ func newHeaderTable(L *lua.LState, size int, raw bool) headerTable {
 
 func findHeader(L *lua.LState) int {
 	name := strings.ReplaceAll(httphead.Lower(lval.CheckString(L, 2)), "_", "-")
-	return push(L, lval.GetString(lval.CheckTable(L, 1), name))
+	return lval.Return(L, lval.GetString(lval.CheckTable(L, 1), name))
 }
 
 func (h headerTable) add(name, value string) {

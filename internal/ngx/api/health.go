@@ -24,7 +24,7 @@ func healthRows() []Row {
 func healthSet(L *lua.LState) int {
 	name, ok, reason := lval.CheckString(L, 1), lua.LVAsBool(lval.CheckAny(L, 2)), lval.OptString(L, 3, "")
 	if err := HealthOf(EnvOf(L).Scope().Config).Set(name, ok, reason); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -26,14 +26,12 @@ func locationRows() []Row {
 }
 
 func captureOne(L *lua.LState) int {
-	if n := L.GetTop(); n != 1 && n != 2 {
-		return lval.Error(L, "expecting one or two arguments")
-	}
+	lval.CheckCount(L, 1, 2, "expecting one or two arguments")
 	return runCaptures(L, []*luahttp.Capture{newCapture(L, 0, L.Get(1), L.Get(2))})
 }
 
 func captureMany(L *lua.LState) int {
-	expectArguments(L, 1, 1, "only one argument is expected, but got %d")
+	lval.CheckCount(L, 1, 1, "only one argument is expected, but got %d")
 	list := lval.CheckTable(L, 1)
 	captures := make([]*luahttp.Capture, lval.Len(list))
 	if len(captures) == 0 {

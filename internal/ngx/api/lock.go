@@ -17,7 +17,7 @@ func lockRows() []Row {
 	return []Row{
 		{Module: module, Name: "new", Note: note, Fn: newLockHold},
 		{Module: module, Name: "cancel", Note: note, Fn: func(L *lua.LState) int {
-			hold := lval.CheckUserData[*lockHold](L, 1, "lock")
+			hold := lockClass.Check(L, 1)
 			hold.cleanup.Stop()
 			runtime.KeepAlive(hold)
 			return 0
@@ -26,6 +26,8 @@ func lockRows() []Row {
 }
 
 type lockHold struct{ cleanup runtime.Cleanup }
+
+var lockClass = lval.NewClass[*lockHold]("lock", lval.Shared, lval.NoValues)
 
 type lockKey struct {
 	dict    *shdict.Dict
@@ -51,5 +53,5 @@ func newLockHold(L *lua.LState) int {
 		}
 		hold.cleanup = runtime.AddCleanup(hold, lockKey.release, key)
 	}
-	return push(L, &lua.LUserData{Value: hold, Metatable: lua.LNil})
+	return lval.Return(L, lockClass.New(hold, lua.LNil))
 }

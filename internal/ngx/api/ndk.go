@@ -20,12 +20,12 @@ func newSetVar(L *lua.LState) lua.LValue {
 		if filter == nil {
 			return lval.Errorf(L, `ndk.set_var: directive "%s" not found or does not use ndk_set_var_value`, name)
 		}
-		return push(L, L.NewFunction(func(L *lua.LState) int {
+		return lval.Return(L, L.NewFunction(func(L *lua.LState) int {
 			result, ok := filter(lval.ToString(L, L.Get(1)))
 			if !ok {
 				return lval.Errorf(L, "calling directive %s failed with code -1", name)
 			}
-			return push(L, lua.LString(result))
+			return lval.Return(L, lua.LString(result))
 		}))
 	}))
 	setVar := lval.NewTable(0, 0)

@@ -5,6 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/lval"
 	"gateway/internal/ngx/luatls"
 )
 
@@ -16,7 +17,7 @@ func ocspRows() []Row {
 		}},
 		{Name: "create_ocsp_request", Fn: converting(luatls.OCSPRequest)},
 		{Name: "validate_ocsp_response", Fn: func(L *lua.LState) int {
-			return succeeded(L, luatls.CheckOCSP(checkBytes(L, 1), checkBytes(L, 2)))
+			return lval.ReturnOr(L, lua.LTrue, luatls.CheckOCSP(checkBytes(L, 1), checkBytes(L, 2)))
 		}},
 		{Name: "set_ocsp_status_resp", Phases: choosing, Fn: setStaple},
 	})
@@ -27,7 +28,7 @@ func setStaple(L *lua.LState) int {
 	n := EnvOf(L).TLS
 	n.Staple = checkBytes(L, 1)
 	if !slices.Contains(n.Hello.Extensions, statusRequest) {
-		return push(L, lua.LTrue, lua.LString("no status req"))
+		return lval.Return(L, lua.LTrue, lua.LString("no status req"))
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -19,16 +19,9 @@ func outputRows() []Row {
 		respondingRow("ngx.eof", endOutput),
 		respondingRow("ngx.send_headers", func(L *lua.LState) int {
 			t, x := respondingTask(L)
-			return outputResult(L, x.SendHeaders(t))
+			return lval.ReturnOr(L, lval.Int(1), x.SendHeaders(t))
 		}),
 	}
-}
-
-func outputResult(L *lua.LState, err error) int {
-	if err != nil {
-		return failure(L, err.Error())
-	}
-	return push(L, lval.Int(1))
 }
 
 // toStdout reports whether output goes to the standard output, as under `gateway run`.
@@ -38,29 +31,27 @@ func printArguments(L *lua.LState, ending string) int {
 	e := EnvOf(L)
 	if toStdout(e) {
 		_, err := luart.WorkerOf(L).Stdout().Write(e.joinArguments(L, ending))
-		return outputResult(L, err)
+		return lval.ReturnOr(L, lval.Int(1), err)
 	}
 	t, x := respondingTask(L)
 	if err := x.Writable(); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	if text, ok := L.Get(1).(lua.LString); ok && L.GetTop() == 1 && ending == "" {
-		return outputResult(L, x.Print(t, readOnly(string(text))))
+		return lval.ReturnOr(L, lval.Int(1), x.Print(t, readOnly(string(text))))
 	}
-	return outputResult(L, x.Print(t, e.joinArguments(L, ending)))
+	return lval.ReturnOr(L, lval.Int(1), x.Print(t, e.joinArguments(L, ending)))
 }
 
 // joinArguments returns bytes that are good until its next call.
 func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 	text := e.printed[:0]
 	for i, v := range lval.Args(L) {
-		f := flattener{L: L, arg: i + 1}
-		var ok bool
-		if t, isTable := v.(*lua.LTable); isTable {
-			text = f.table(text, t, 0)
-		} else if text, ok = f.scalar(text, v); !ok {
+		longer, ok := Flattener{L: L, Arg: i + 1}.Append(text, v)
+		if !ok {
 			lval.ArgError(L, i+1, "string, number, boolean, nil, ngx.null, or array table expected, but got "+lval.TypeName(v))
 		}
+		text = longer
 	}
 	text = append(text, ending...)
 	if cap(text) <= maxKeptOutput {
@@ -70,23 +61,21 @@ func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 }
 
 func flushOutput(L *lua.LState) int {
-	n := expectArguments(L, 0, 1, "attempt to pass %d arguments, but accepted 0 or 1")
+	n := lval.CheckCount(L, 0, 1, "attempt to pass %d arguments, but accepted 0 or 1")
 	e := EnvOf(L)
 	if toStdout(e) {
-		return outputResult(L, nil)
+		return lval.ReturnOr(L, lval.Int(1), nil)
 	}
 	wait := n == 1 && (e.Request == nil || !e.Request.IsSubrequest()) && lval.CheckBool(L, 1)
 	t, x := respondingTask(L)
-	return outputResult(L, x.Flush(t, wait))
+	return lval.ReturnOr(L, lval.Int(1), x.Flush(t, wait))
 }
 
 func endOutput(L *lua.LState) int {
-	if L.GetTop() != 0 {
-		return lval.Error(L, "no argument is expected")
-	}
+	lval.CheckCount(L, 0, 0, "no argument is expected")
 	if toStdout(EnvOf(L)) {
-		return outputResult(L, nil)
+		return lval.ReturnOr(L, lval.Int(1), nil)
 	}
 	t, x := respondingTask(L)
-	return outputResult(L, x.EOF(t))
+	return lval.ReturnOr(L, lval.Int(1), x.EOF(t))
 }

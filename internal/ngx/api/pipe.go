@@ -116,12 +116,12 @@ func pipeSpawn(L *lua.LState) int {
 	var err error
 	p.Process, err = pipe.Start(opts)
 	if err != nil {
-		return failure(L, "fork failed: "+err.Error())
+		return lval.Fail(L, "fork failed: "+err.Error())
 	}
 	if p.ExecError != nil {
 		t.Logf(errlog.Error, "lua pipe child execvp() failed while executing %s %s", opts.Args[0], errlog.Errno(p.ExecError))
 	}
-	return push(L, &lua.LUserData{Value: p, Metatable: pipeMetatable.Get(L, newPipeMetatable)})
+	return lval.Return(L, pipeClass.New(p, pipeClass.Metatable(L, pipeMethods)))
 }
 
 func pipeArguments(L *lua.LState) (args []string) {
@@ -160,21 +160,20 @@ func pipeEnviron(L *lua.LState, option lua.LValue) (environ []string) {
 	return environ
 }
 
-var pipeMetatable luart.Key[*lua.LTable]
+// A process cannot be spawned in init_by_lua, so none is ever copied.
+var pipeClass = lval.NewClass[*pipeProcess]("ngx.pipe", lval.Shared, lval.NoValues)
 
-func newPipeMetatable(L *lua.LState) *lua.LTable {
-	methods := lval.NewTable(0, 0)
+func pipeMethods() lval.Functions {
+	methods := lval.Functions{}
 	add := func(name string, method func(*pipeProcess, *lua.LState) int) {
-		lval.SetString(methods, name, L.NewFunction(func(L *lua.LState) int {
-			if box, ok := L.Get(1).(*lua.LUserData); ok {
-				if p, ok := box.Value.(*pipeProcess); ok {
-					return method(p, L)
-				}
+		methods[name] = func(L *lua.LState) int {
+			if p, ok := pipeClass.Of(L.Get(1)); ok {
+				return method(p, L)
 			}
 			return lval.Error(L, "not a process instance")
-		}))
+		}
 	}
-	add("pid", func(p *pipeProcess, L *lua.LState) int { return push(L, lval.Int(p.Pid())) })
+	add("pid", func(p *pipeProcess, L *lua.LState) int { return lval.Return(L, lval.Int(p.Pid())) })
 	add("set_timeouts", (*pipeProcess).setTimeouts)
 	add("write", (*pipeProcess).write)
 	add("shutdown", (*pipeProcess).shutdown)
@@ -185,9 +184,7 @@ func newPipeMetatable(L *lua.LState) *lua.LTable {
 			add(pipeUses[use].stream+"_read_"+kind, func(p *pipeProcess, L *lua.LState) int { return p.read(L, use, kind) })
 		}
 	}
-	metatable := lval.NewTable(0, 1)
-	lval.SetString(metatable, "__index", methods)
-	return metatable
+	return methods
 }
 
 func (p *pipeProcess) setTimeouts(L *lua.LState) int {
@@ -218,7 +215,7 @@ func (p *pipeProcess) read(L *lua.LState, use pipeUse, kind string) int {
 	pattern := pipePattern(L, kind)
 	stream, err := p.begin(L, use)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	var data []byte
 	p.wait(L, use, stream, func() { data, err = stream.Read(pattern) })
@@ -227,9 +224,9 @@ func (p *pipeProcess) read(L *lua.LState, use pipeUse, kind string) int {
 		text = strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\r", "")
 	}
 	if err == nil || kind == "all" && errors.Is(err, pipe.ErrClosed) {
-		return push(L, lua.LString(text))
+		return lval.Return(L, lua.LString(text))
 	}
-	return push(L, lua.LNil, lua.LString(err.Error()), lua.LString(text))
+	return lval.Return(L, lua.LNil, lua.LString(err.Error()), lua.LString(text))
 }
 
 func (p *pipeProcess) write(L *lua.LState) int {
@@ -246,9 +243,9 @@ func (p *pipeProcess) write(L *lua.LState) int {
 		p.wait(L, pipeStdin, stream, func() { err = stream.Write(data) })
 	}
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lval.Int(len(data)))
+	return lval.Return(L, lval.Int(len(data)))
 }
 
 func (p *pipeProcess) shutdown(L *lua.LState) int {
@@ -262,9 +259,9 @@ func (p *pipeProcess) shutdown(L *lua.LState) int {
 			err = stream.Close()
 		}
 		if err != nil {
-			return failure(L, err.Error())
+			return lval.Fail(L, err.Error())
 		}
-		return push(L, lua.LTrue)
+		return lval.Return(L, lua.LTrue)
 	}
 	return lval.Error(L, "bad shutdown arg: "+direction)
 }
@@ -272,10 +269,10 @@ func (p *pipeProcess) shutdown(L *lua.LState) int {
 func (p *pipeProcess) waitForExit(L *lua.LState) int {
 	CheckPhase(L, luart.Yieldable)
 	if p.waited {
-		return failure(L, pipe.ErrExited.Error())
+		return lval.Fail(L, pipe.ErrExited.Error())
 	}
 	if p.busy[pipeExit] {
-		return failure(L, pipeUses[pipeExit].busy)
+		return lval.Fail(L, pipeUses[pipeExit].busy)
 	}
 	var expired <-chan time.Time
 	if timeout := p.timeouts[pipeExit]; timeout > 0 {
@@ -291,12 +288,12 @@ func (p *pipeProcess) waitForExit(L *lua.LState) int {
 		}
 	})
 	if !exited {
-		return failure(L, pipe.ErrTimeout.Error())
+		return lval.Fail(L, pipe.ErrTimeout.Error())
 	}
 	p.waited = true
 	p.closePipes()
 	reason, code := p.Status()
-	return push(L, lval.Bool(reason == "exit" && code == 0), lua.LString(reason), lval.Int(code))
+	return lval.Return(L, lval.Bool(reason == "exit" && code == 0), lua.LString(reason), lval.Int(code))
 }
 
 // closePipes leaves alone a stream that another light thread is using.
@@ -319,9 +316,9 @@ func (p *pipeProcess) kill(L *lua.LState) int {
 	}
 	switch err := p.Signal(syscall.Signal(signal)); {
 	case errors.Is(err, syscall.EINVAL):
-		return failure(L, "invalid signal")
+		return lval.Fail(L, "invalid signal")
 	case err != nil:
-		return failure(L, pipe.ErrExited.Error())
+		return lval.Fail(L, pipe.ErrExited.Error())
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -18,7 +18,7 @@ func processRows() []Row {
 	return []Row{
 		{Module: module, Name: "version", Value: constant(coreVersion)},
 		{Module: module, Name: "type", Fn: processType},
-		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int { return push(L, lval.Int(os.Getpid())) }},
+		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(os.Getpid())) }},
 		{
 			Module: module, Name: "enable_privileged_agent", Phases: luart.Init, OwnCheck: true, Fn: enableAgent,
 			Support: nginxconf.Partial, Note: "The agent is one more worker that takes no requests. It has the workers' user, not root.",
@@ -36,26 +36,26 @@ func processRows() []Row {
 func processType(L *lua.LState) int {
 	switch t := luart.TaskOf(L); {
 	case !EnvOf(L).Config().Master:
-		return push(L, lua.LString("single"))
+		return lval.Return(L, lua.LString("single"))
 	case t.Phase == luart.Init:
-		return push(L, lua.LString("master"))
+		return lval.Return(L, lua.LString("master"))
 	case t.Worker().ID == AgentID:
-		return push(L, lua.LString("privileged agent"))
+		return lval.Return(L, lua.LString("privileged agent"))
 	}
-	return push(L, lua.LString("worker"))
+	return lval.Return(L, lua.LString("worker"))
 }
 
 func enableAgent(L *lua.LState) int {
 	t := luart.TaskOf(L)
 	if t.Phase != luart.Init {
-		return failure(L, "API disabled in the current context")
+		return lval.Fail(L, "API disabled in the current context")
 	}
 	if n, ok := L.Get(1).(lua.LNumber); lval.Truthy(L.Get(1)) && (!ok || n < 0) {
-		return failure(L, "bad 'connections' argument: number expected and greater than 0")
+		return lval.Fail(L, "bad 'connections' argument: number expected and greater than 0")
 	}
 	// With lua_code_cache off, init_by_lua runs again in workers that have started.
 	if t.Worker().ID < 0 {
 		EnvOf(L).Config().Agent = true
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -140,16 +140,16 @@ func reMatch(L *lua.LState) int {
 	found, err := s.once(L)
 	switch {
 	case err != nil:
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	case !found:
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, s.captures(truthyTable(L, 5)))
+	return lval.Return(L, s.captures(truthyTable(L, 5)))
 }
 
 // lateFailure returns a message behind two nils.
 func lateFailure(L *lua.LState, message string) int {
-	return push(L, lua.LNil, lua.LNil, lua.LString(message))
+	return lval.Return(L, lua.LNil, lua.LNil, lua.LString(message))
 }
 
 func reFind(L *lua.LState) int {
@@ -159,38 +159,38 @@ func reFind(L *lua.LState) int {
 	case err != nil:
 		return lateFailure(L, err.Error())
 	case !found:
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	n := max(lval.OptInt(L, 5, 0), 0)
 	if n > s.groups() {
 		return lateFailure(L, "nth out of bound")
 	}
 	if _, set := s.group(n); !set {
-		return push(L, lua.LNil, lua.LNil)
+		return lval.Return(L, lua.LNil, lua.LNil)
 	}
-	return push(L, lval.Int(s.bounds[2*n]+1), lval.Int(s.bounds[2*n+1]))
+	return lval.Return(L, lval.Int(s.bounds[2*n]+1), lval.Int(s.bounds[2*n+1]))
 }
 
 func reGmatch(L *lua.LState) int {
 	var s reSearch
 	if err := s.prepare(L, 3); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	start := 0
-	return push(L, L.NewFunction(func(L *lua.LState) int {
+	return lval.Return(L, L.NewFunction(func(L *lua.LState) int {
 		if start > len(s.subject) {
-			return push(L, lua.LNil)
+			return lval.Return(L, lua.LNil)
 		}
 		found, err := s.next(start)
 		if found {
 			start = s.resume()
-			return push(L, s.captures(nil))
+			return lval.Return(L, s.captures(nil))
 		}
 		start = len(s.subject) + 1
 		if err != nil {
-			return failure(L, err.Error())
+			return lval.Fail(L, err.Error())
 		}
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}))
 }
 

@@ -101,9 +101,9 @@ func reSubstitute(L *lua.LState, global bool) int {
 		lval.Poll(L)
 	}
 	if count == 0 {
-		return push(L, lua.LString(s.subject), lval.Int(0))
+		return lval.Return(L, lua.LString(s.subject), lval.Int(0))
 	}
-	return push(L, lua.LString(append(out, s.subject[copied:]...)), lval.Int(count))
+	return lval.Return(L, lua.LString(append(out, s.subject[copied:]...)), lval.Int(count))
 }
 
 // reSplit is split(subject, pattern, flags, ctx, max, res). As in Perl, the first
@@ -114,12 +114,12 @@ func reSplit(L *lua.LState) int {
 	}
 	var s reSearch
 	if err := s.prepare(L, 3); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	ctx, limit, res := truthyTable(L, 4), lval.OptInt(L, 5, 0), truthyTable(L, 6)
 	fields, end, err := s.split(startOffset(L, ctx), limit)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	if ctx != nil {
 		lval.SetIndex(L, ctx, lua.LString("pos"), lval.Int(end))
@@ -131,7 +131,7 @@ func reSplit(L *lua.LState) int {
 		lval.SetInt(res, i+1, stdlib.Substring(field, s.subject))
 	}
 	lval.SetInt(res, len(fields)+1, lua.LNil)
-	return push(L, res)
+	return lval.Return(L, res)
 }
 
 // split returns the fields from the offset start on, and where the search stopped.

@@ -30,45 +30,39 @@ type redisBatch struct {
 	atomic   bool
 }
 
-// CloneForWorker implements luart.Cloner.
-func (b *redisBatch) CloneForWorker(func(lua.LValue) lua.LValue) any {
+var (
+	redisClientClass = lval.NewClass[*redisclient.Client]("gateway.redis client", lval.Shared, lval.NoValues)
+	redisBatchClass  = lval.NewClass("gateway.redis pipeline", (*redisBatch).clone, lval.NoValues)
+)
+
+func (b *redisBatch) clone(func(lua.LValue) lua.LValue) *redisBatch {
 	return &redisBatch{b.client, b.commands[:len(b.commands):len(b.commands)], b.atomic}
 }
 
 var pooledRedisMetatable luart.Key[*lua.LTable]
 
-func pushPooledRedis[T *redisclient.Client | *redisBatch](L *lua.LState, value T) int {
-	object := L.NewUserData()
-	object.Value, object.Metatable = value, pooledRedisMetatable.Get(L, buildPooledRedisMetatable)
-	return push(L, object)
-}
-
 // buildPooledRedisMetatable makes any other name a command, on its first use.
 func buildPooledRedisMetatable(L *lua.LState) *lua.LTable {
-	methods, metatable, fallback := lval.NewTable(0, 8), lval.NewTable(0, 1), lval.NewTable(0, 1)
-	for name, fn := range map[string]lua.LGFunction{
-		"pipeline": func(L *lua.LState) int { return pushPooledRedis(L, &redisBatch{client: checkPooledRedis(L)}) },
-		"transaction": func(L *lua.LState) int {
-			return pushPooledRedis(L, &redisBatch{client: checkPooledRedis(L), atomic: true})
-		},
-		"commit": commitRedisBatch,
-		"call":   func(L *lua.LState) int { return pooledRedisCommand(L, lval.CheckString(L, 2), 3) },
-	} {
-		lval.SetString(methods, name, L.NewFunction(fn))
+	begin := func(atomic bool) lua.LGFunction {
+		return func(L *lua.LState) int {
+			batch := &redisBatch{client: redisClientClass.Check(L, 1), atomic: atomic}
+			return lval.Return(L, redisBatchClass.New(batch, pooledRedisMetatable.Get(L, buildPooledRedisMetatable)))
+		}
 	}
+	methods := lval.Functions{
+		"pipeline": begin(false), "transaction": begin(true), "commit": commitRedisBatch,
+		"call": func(L *lua.LState) int { return pooledRedisCommand(L, lval.CheckString(L, 2), 3) },
+	}.Table(L)
+	metatable, fallback := lval.NewTable(0, 1), lval.NewTable(0, 1)
 	lval.SetString(fallback, "__index", L.NewFunction(func(L *lua.LState) int {
 		name := lval.CheckString(L, 2)
 		method := L.NewFunction(func(L *lua.LState) int { return pooledRedisCommand(L, name, 2) })
 		lval.SetString(lval.CheckTable(L, 1), name, method)
-		return push(L, method)
+		return lval.Return(L, method)
 	}))
 	methods.Metatable = fallback
 	lval.SetString(metatable, "__index", methods)
 	return metatable
-}
-
-func checkPooledRedis(L *lua.LState) *redisclient.Client {
-	return lval.CheckUserData[*redisclient.Client](L, 1, "gateway.redis client")
 }
 
 func newPooledRedis(L *lua.LState) int {
@@ -77,9 +71,9 @@ func newPooledRedis(L *lua.LState) int {
 	options.Names = *scope.Names()
 	client, err := RedisClients.Of(scope.Config).Get(options, &SocketSettings.Of(scope.Config.HTTP).TLS)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return pushPooledRedis(L, client)
+	return lval.Return(L, redisClientClass.New(client, pooledRedisMetatable.Get(L, buildPooledRedisMetatable)))
 }
 
 // pooledRedisCommand runs or queues a command whose arguments start at first.
@@ -92,13 +86,11 @@ func pooledRedisCommand(L *lua.LState, name string, first int) int {
 	for i := first; i <= L.GetTop(); i++ {
 		command = append(command, lval.CheckString(L, i))
 	}
-	if object, ok := L.Get(1).(*lua.LUserData); ok {
-		if batch, ok := object.Value.(*redisBatch); ok {
-			batch.commands = append(batch.commands, command)
-			return push(L, object)
-		}
+	if batch, ok := redisBatchClass.Of(L.Get(1)); ok {
+		batch.commands = append(batch.commands, command)
+		return lval.Return(L, L.Get(1))
 	}
-	client := checkPooledRedis(L)
+	client := redisClientClass.Check(L, 1)
 	return awaitRedis(L, name, client, []redisclient.Command{command}, func(ctx context.Context) redisclient.Reply {
 		if name == "eval" && len(command) > 1 {
 			return client.Eval(ctx, command)
@@ -108,7 +100,7 @@ func pooledRedisCommand(L *lua.LState, name string, first int) int {
 }
 
 func commitRedisBatch(L *lua.LState) int {
-	batch := lval.CheckUserData[*redisBatch](L, 1, "gateway.redis pipeline")
+	batch := redisBatchClass.Check(L, 1)
 	commands := batch.commands
 	batch.commands = nil
 	return awaitRedis(L, "pipeline", batch.client, commands, func(ctx context.Context) redisclient.Reply {
@@ -132,16 +124,16 @@ func awaitRedis(L *lua.LState, name string, client *redisclient.Client, commands
 	if reply.Failure != nil {
 		task.SocketFailed()
 		span.end(lua.LString(reply.Failure.Error()))
-		return failure(L, reply.Failure.Error())
+		return lval.Fail(L, reply.Failure.Error())
 	}
 	task.Redis.Sent()
 	tallyErrors(&task.Redis, reply.Value)
 	if err, ok := reply.Value.(error); ok {
 		span.end(lua.LString(err.Error()))
-		return push(L, lua.LFalse, lua.LString(err.Error()))
+		return lval.Return(L, lua.LFalse, lua.LString(err.Error()))
 	}
 	span.end(lua.LNil)
-	return push(L, redisValue(reply.Value))
+	return lval.Return(L, redisValue(reply.Value))
 }
 
 // redisValue converts a reply as resty.redis does.

@@ -15,13 +15,13 @@ func reqRows() []Row {
 		Row{Name: "ngx.is_subrequest", Phases: withRequest, OwnCheck: true, Get: func(L *lua.LState) lua.LValue {
 			return lval.Bool(requestOf(L).IsSubrequest())
 		}},
-		requestRow("ngx.req.is_internal", func(L *lua.LState) int { return push(L, lval.Bool(requestOf(L).Internal)) }),
+		requestRow("ngx.req.is_internal", func(L *lua.LState) int { return lval.Return(L, lval.Bool(requestOf(L).Internal)) }),
 		Row{Name: "ngx.req.start_time", Phases: luart.AnyPhase &^ (luart.Init | luart.Thread), Fn: startTime},
 		requestRow("ngx.req.http_version", func(L *lua.LState) int {
-			return push(L, lval.Number(float64(requestOf(L).Version)/10))
+			return lval.Return(L, lval.Number(float64(requestOf(L).Version)/10))
 		}),
 		requestRow("ngx.req.raw_header", rawHeader),
-		requestRow("ngx.req.get_method", func(L *lua.LState) int { return push(L, stringCacheOf(L).box(requestOf(L).Method)) }),
+		requestRow("ngx.req.get_method", func(L *lua.LState) int { return lval.Return(L, stringCacheOf(L).box(requestOf(L).Method)) }),
 		requestRow("ngx.req.set_method", setMethod),
 		requestRow("ngx.req.set_uri", setURI),
 		requestRow("ngx.req.set_uri_args", setURIArgs),
@@ -42,7 +42,7 @@ func startTime(L *lua.LState) int {
 	if r := EnvOf(L).Request; r != nil {
 		ms = r.Start.UnixMilli()
 	}
-	return push(L, lval.Number(float64(ms)/1000))
+	return lval.Return(L, lval.Number(float64(ms)/1000))
 }
 
 func rawHeader(L *lua.LState) int {
@@ -54,7 +54,7 @@ func rawHeader(L *lua.LState) int {
 	if lval.Truthy(L.Get(1)) {
 		_, head, _ = strings.Cut(head, "\n")
 	}
-	return push(L, lua.LString(head))
+	return lval.Return(L, lua.LString(head))
 }
 
 // methodName returns the method for a constant such as ngx.HTTP_GET, or "".
@@ -85,7 +85,7 @@ func setMethod(L *lua.LState) int {
 }
 
 func setURI(L *lua.LState) int {
-	n := expectArguments(L, 1, 3, "expecting 1, 2 or 3 arguments but seen %d")
+	n := lval.CheckCount(L, 1, 3, "expecting 1, 2 or 3 arguments but seen %d")
 	r, path := requestOf(L), lval.CheckString(L, 1)
 	if path == "" {
 		return lval.Error(L, "attempt to use zero-length uri")
@@ -104,7 +104,7 @@ func setURI(L *lua.LState) int {
 }
 
 func setURIArgs(L *lua.LState) int {
-	expectArguments(L, 1, 1, "expecting 1 argument but seen %d")
+	lval.CheckCount(L, 1, 1, "expecting 1 argument but seen %d")
 	requestOf(L).SetArgs(blankEscaper.Replace(escapeQuery(checkQuery(L, 1))))
 	return 0
 }
@@ -134,9 +134,9 @@ func getURIArgs(L *lua.LState) int {
 
 func pushArgs(L *lua.LState, args *lua.LTable, query string, limit int) int {
 	if decodeArgs(L, args, query, limit) {
-		return push(L, args, truncated)
+		return lval.Return(L, args, truncated)
 	}
-	return push(L, args)
+	return lval.Return(L, args)
 }
 
 func getRequestHeaders(L *lua.LState) int {
@@ -150,9 +150,9 @@ func getRequestHeaders(L *lua.LState) int {
 		headers.add(field.Name, field.Value)
 	}
 	if cut {
-		return push(L, headers.table, truncated)
+		return lval.Return(L, headers.table, truncated)
 	}
-	return push(L, headers.table)
+	return lval.Return(L, headers.table)
 }
 
 func setRequestHeader(L *lua.LState, replace bool) int {

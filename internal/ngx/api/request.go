@@ -114,15 +114,6 @@ func raiseIf(L *lua.LState, err error) int {
 	return 0
 }
 
-// expectArguments raises complaint, which has a %d for the count, unless there are from low to high arguments.
-func expectArguments(L *lua.LState, low, high int, complaint string) int {
-	n := L.GetTop()
-	if n < low || n > high {
-		lval.Errorf(L, complaint, n)
-	}
-	return n
-}
-
 // textOf is tostring, quick for a string.
 func textOf(L *lua.LState, v lua.LValue) string {
 	if s, ok := v.(lua.LString); ok {

@@ -49,15 +49,15 @@ func getResponseHeader(L *lua.LState) int {
 	values := x.Request.Out.AppendValues(storage[:0], x.HeaderName(textOf(L, L.Get(2))))
 	switch len(values) {
 	case 0:
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	case 1:
-		return push(L, stringCacheOf(L).box(values[0]))
+		return lval.Return(L, stringCacheOf(L).box(values[0]))
 	}
 	items := make([]lua.LValue, len(values))
 	for i, value := range values {
 		items[i] = lua.LString(value)
 	}
-	return push(L, lval.NewList(items))
+	return lval.Return(L, lval.NewList(items))
 }
 
 func setResponseHeader(L *lua.LState) int {
@@ -100,9 +100,9 @@ func getResponseHeaders(L *lua.LState) int {
 			continue
 		}
 		if limit > 0 && count >= limit {
-			return push(L, headers.table, truncated)
+			return lval.Return(L, headers.table, truncated)
 		}
 		add(field.Name, field.Value)
 	}
-	return push(L, headers.table)
+	return lval.Return(L, headers.table)
 }

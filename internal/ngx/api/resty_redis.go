@@ -74,9 +74,9 @@ func openRestyRedis(L *lua.LState) lua.LValue {
 
 func redisNew(L *lua.LState) int {
 	CheckPhase(L, luart.Yieldable)
-	object := redisObject.New(tcpClass.newObject(L, new(tcpSocket)))
+	object := redisObject.New(newTCP(L))
 	object.Metatable = L.Get(lua.UpvalueIndex(1))
-	return push(L, object)
+	return lval.Return(L, object)
 }
 
 func redisSocketObject(L *lua.LState) lua.LValue {
@@ -84,7 +84,7 @@ func redisSocketObject(L *lua.LState) lua.LValue {
 }
 
 func mustRedis(L *lua.LState) *tcpSocket {
-	s, _ := socketIn[*tcpSocket](redisSocketObject(L))
+	s, _ := tcpClass.InTable(redisSocketObject(L))
 	if s == nil {
 		lval.Error(L, "not initialized")
 	}
@@ -93,9 +93,9 @@ func mustRedis(L *lua.LState) *tcpSocket {
 
 func newRedisMethod(L *lua.LState, fn func(*tcpSocket, *lua.LState) int) *lua.LFunction {
 	return L.NewFunction(func(L *lua.LState) int {
-		s, _ := socketIn[*tcpSocket](redisSocketObject(L))
+		s, _ := tcpClass.InTable(redisSocketObject(L))
 		if s == nil {
-			return failure(L, "not initialized")
+			return lval.Fail(L, "not initialized")
 		}
 		return fn(s, L)
 	})
@@ -119,7 +119,7 @@ func redisUnknownCommand(L *lua.LState) int {
 	if !ok {
 		return 0
 	}
-	return push(L, defineRedisCommand(L, lval.CheckTable(L, 1), string(name)))
+	return lval.Return(L, defineRedisCommand(L, lval.CheckTable(L, 1), string(name)))
 }
 
 func redisAddCommands(L *lua.LState) int {
@@ -133,7 +133,7 @@ func redisRegisterPrefix(L *lua.LState) int {
 	prefix := lval.CheckString(L, 1)
 	lval.SetString(L.Get(lua.UpvalueIndex(1)).(*lua.LTable), prefix, newRedisMethod(L, func(s *tcpSocket, L *lua.LState) int {
 		s.redis.module = prefix
-		return push(L, L.Get(1))
+		return lval.Return(L, L.Get(1))
 	}))
 	return 0
 }
@@ -147,7 +147,7 @@ func redisArrayToHash(L *lua.LState) int {
 		lval.CheckKey(L, key)
 		lval.Set(hash, key, lval.GetInt(list, i+1))
 	}
-	return push(L, hash)
+	return lval.Return(L, hash)
 }
 
 func redisConnect(s *tcpSocket, L *lua.LState) int {
@@ -170,22 +170,22 @@ func redisConnect(s *tcpSocket, L *lua.LState) int {
 	span := traceRedisConnect(L, L.Get(2))
 	if problem := connectTCP(L, redisSocketObject(L), string(host), port, options, arg); problem != "" {
 		span.end(lua.LString(problem))
-		return failure(L, problem)
+		return lval.Fail(L, problem)
 	}
 	span.end(lua.LNil)
 	option := func(name string) lua.LValue { return lval.Index(L, options, lua.LString(name)) }
 	if options == nil || !lval.Truthy(option("ssl")) {
-		return push(L, lval.Int(1), lua.LNil)
+		return lval.Return(L, lval.Int(1), lua.LNil)
 	}
 	if _, problem := s.startTLS(L, nil, option("server_name"), option("ssl_verify")); problem != "" {
-		return failure(L, "failed to do ssl handshake: "+problem)
+		return lval.Fail(L, "failed to do ssl handshake: "+problem)
 	}
-	return push(L, lua.LTrue, lua.LNil)
+	return lval.Return(L, lua.LTrue, lua.LNil)
 }
 
 func redisKeepalive(s *tcpSocket, L *lua.LState) int {
 	if s.redis.subscribed != nil {
-		return failure(L, "subscribed state")
+		return lval.Fail(L, "subscribed state")
 	}
 	return s.keepaliveCall(L)
 }
@@ -229,7 +229,7 @@ func (s *tcpSocket) command(L *lua.LState, name string, args []lua.LValue) int {
 		return 0
 	}
 	reply := s.exchange(L, name, args)
-	return push(L, reply.value, reply.problem)
+	return lval.Return(L, reply.value, reply.problem)
 }
 
 func (s *tcpSocket) exchange(L *lua.LState, name string, args []lua.LValue) (reply redisReply) {
@@ -268,18 +268,18 @@ func redisCancelPipeline(s *tcpSocket, _ *lua.LState) int {
 func redisCommitPipeline(s *tcpSocket, L *lua.LState) int {
 	p := s.redis.pipeline
 	if p == nil {
-		return failure(L, "no pipeline")
+		return lval.Fail(L, "no pipeline")
 	}
 	s.redis.pipeline = nil
 	span := traceRedis(L, p.requests)
 	if err := s.sendRedis(L, p.requests); err != nil {
 		span.end(lua.LString(err.Error()))
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	replies := s.readReplies(L, p.count, 1)
 	span.end(replies.problem)
 	if replies.failed() {
-		return push(L, replies.value, replies.problem)
+		return lval.Return(L, replies.value, replies.problem)
 	}
-	return push(L, replies.value)
+	return lval.Return(L, replies.value)
 }

@@ -86,7 +86,7 @@ func (k channelKind) subscribe(s *tcpSocket, L *lua.LState) int {
 
 func (k channelKind) unsubscribe(s *tcpSocket, L *lua.LState) int {
 	if s.redis.subscribed == nil {
-		return failure(L, "not subscribed")
+		return lval.Fail(L, "not subscribed")
 	}
 	return k.change(s, L, "unsubscribe")
 }
@@ -97,12 +97,12 @@ func (k channelKind) change(s *tcpSocket, L *lua.LState, verb string) int {
 	named := L.GetTop() - 1
 	if s.redis.pipeline != nil {
 		s.command(L, k.prefix()+verb, lval.Args(L)[1:])
-		return push(L, lua.LNil, lua.LNil)
+		return lval.Return(L, lua.LNil, lua.LNil)
 	}
 	var confirmations []lua.LValue
 	for reply := s.exchange(L, k.prefix()+verb, lval.Args(L)[1:]); ; reply = s.readAnswer(L) {
 		if !lval.Truthy(reply.value) {
-			return push(L, lua.LNil, reply.problem)
+			return lval.Return(L, lua.LNil, reply.problem)
 		}
 		s.noteConfirmation(reply.value)
 		confirmations = append(confirmations, reply.value)
@@ -112,24 +112,24 @@ func (k channelKind) change(s *tcpSocket, L *lua.LState, verb string) int {
 		}
 	}
 	if len(confirmations) == 1 {
-		return push(L, confirmations[0])
+		return lval.Return(L, confirmations[0])
 	}
-	return push(L, lval.NewList(confirmations))
+	return lval.Return(L, lval.NewList(confirmations))
 }
 
 func redisReadMessage(s *tcpSocket, L *lua.LState) int {
 	sub := s.redis.subscribed
 	if sub == nil {
-		return failure(L, "not subscribed")
+		return lval.Fail(L, "not subscribed")
 	}
 	if len(sub.messages) > 0 {
 		message := sub.messages[0]
 		sub.messages[0], sub.messages = nil, sub.messages[1:]
-		return push(L, message)
+		return lval.Return(L, message)
 	}
 	s.Patient = true
 	reply := s.readReply(L, 0)
 	s.Patient = false
 	s.noteConfirmation(reply.value)
-	return push(L, reply.value, reply.problem)
+	return lval.Return(L, reply.value, reply.problem)
 }

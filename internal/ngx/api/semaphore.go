@@ -23,7 +23,7 @@ func semaphoreRows() []Row {
 		{Module: semaphoreModule, Name: "post", Fn: semaphorePost},
 		{Module: semaphoreModule, Name: "count", Fn: func(L *lua.LState) int {
 			s := checkSemaphore(L)
-			return push(L, lval.Int(s.free-s.waiters.Len()))
+			return lval.Return(L, lval.Int(s.free-s.waiters.Len()))
 		}},
 	}
 }
@@ -41,8 +41,9 @@ type semaphoreWaiter struct {
 	granted bool
 }
 
-// CloneForWorker implements luart.Cloner.
-func (s *semaphore) CloneForWorker(func(lua.LValue) lua.LValue) any { return &semaphore{free: s.free} }
+var semaphoreClass = lval.NewClass("semaphore", (*semaphore).clone, lval.NoValues)
+
+func (s *semaphore) clone(func(lua.LValue) lua.LValue) *semaphore { return &semaphore{free: s.free} }
 
 func (s *semaphore) post(n int) {
 	for s.free += n; s.free > 0 && s.waiters.Len() > 0; s.free-- {
@@ -86,21 +87,19 @@ func semaphoreNew(L *lua.LState) int {
 		return lval.Error(L, "no negative number")
 	}
 	object := lval.NewTable(0, 1)
-	lval.SetString(object, "sem", &lua.LUserData{Value: &semaphore{free: max(lval.ToInt(n), 0)}, Metatable: lua.LNil})
+	lval.SetString(object, "sem", semaphoreClass.New(&semaphore{free: max(lval.ToInt(n), 0)}, lua.LNil))
 	object.Metatable = semaphoreMetatable.Get(L, func(L *lua.LState) *lua.LTable {
 		metatable := lval.NewTable(0, 1)
 		lval.SetString(metatable, "__index", luart.Require(L, semaphoreModule))
 		return metatable
 	})
-	return push(L, object)
+	return lval.Return(L, object)
 }
 
 func checkSemaphore(L *lua.LState) *semaphore {
 	if object, ok := L.Get(1).(*lua.LTable); ok {
-		if box, ok := lval.GetString(object, "sem").(*lua.LUserData); ok {
-			if s, ok := box.Value.(*semaphore); ok {
-				return s
-			}
+		if s, ok := semaphoreClass.Of(lval.GetString(object, "sem")); ok {
+			return s
 		}
 	}
 	lval.Error(L, "not a semaphore instance")
@@ -117,11 +116,11 @@ func semaphoreWait(L *lua.LState) int {
 	case seconds < 0:
 		return lval.Error(L, "no negative number")
 	case t.Phase&luart.Yieldable == 0:
-		return failure(L, "API disabled in the context of "+t.Phase.Context())
+		return lval.Fail(L, "API disabled in the context of "+t.Phase.Context())
 	case !s.wait(t, milliseconds(seconds)):
-		return failure(L, "timeout")
+		return lval.Fail(L, "timeout")
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func semaphorePost(L *lua.LState) int {
@@ -134,5 +133,5 @@ func semaphorePost(L *lua.LState) int {
 		return lval.Error(L, "positive number required")
 	}
 	s.post(lval.ToInt(n))
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

@@ -13,49 +13,34 @@ import (
 
 func sharedRows() []Row { return []Row{{Name: "ngx.shared", Value: sharedTable}} }
 
-// sharedTable builds ngx.shared. A dictionary is a table with a userdata in it,
-// as in nginx, where libraries check its type.
-func sharedTable(L *lua.LState) lua.LValue {
-	methods := lval.NewTable(0, 22)
-	for _, method := range []struct {
-		name string
-		fn   lua.LGFunction
-	}{
-		{"get", dictGet}, {"get_stale", dictGetStale}, {"incr", dictIncr}, {"delete", dictDelete},
-		{"set", dictStore(shdict.Set)}, {"safe_set", dictStore(shdict.Set | shdict.Safe)},
-		{"add", dictStore(shdict.Add)}, {"safe_add", dictStore(shdict.Add | shdict.Safe)},
-		{"replace", dictStore(shdict.Replace)}, {"ttl", dictTTL}, {"expire", dictExpire},
-		{"lpush", dictPush(shdict.Left)}, {"rpush", dictPush(shdict.Right)},
-		{"lpop", dictPop(shdict.Left)}, {"rpop", dictPop(shdict.Right)}, {"llen", dictLen},
-		{"flush_all", dictFlushAll}, {"flush_expired", dictFlushExpired}, {"get_keys", dictKeys},
-		{"capacity", func(L *lua.LState) int { return push(L, lval.Number(float64(checkDict(L).Capacity()))) }},
-		{"free_space", func(L *lua.LState) int { return push(L, lval.Number(float64(checkDict(L).FreeSpace()))) }},
-	} {
-		lval.SetString(methods, method.name, L.NewFunction(method.fn))
+// A dictionary is a table with a userdata in it, as in nginx, where libraries check its type.
+var dictClass = lval.NewClass[*shdict.Dict]("ngx.shared.DICT", lval.Shared, lval.NoValues)
+
+func dictMethods() lval.Functions {
+	return lval.Functions{
+		"get": dictGet, "get_stale": dictGetStale, "incr": dictIncr, "delete": dictDelete,
+		"set": dictStore(shdict.Set), "safe_set": dictStore(shdict.Set | shdict.Safe),
+		"add": dictStore(shdict.Add), "safe_add": dictStore(shdict.Add | shdict.Safe),
+		"replace": dictStore(shdict.Replace), "ttl": dictTTL, "expire": dictExpire,
+		"lpush": dictPush(shdict.Left), "rpush": dictPush(shdict.Right),
+		"lpop": dictPop(shdict.Left), "rpop": dictPop(shdict.Right), "llen": dictLen,
+		"flush_all": dictFlushAll, "flush_expired": dictFlushExpired, "get_keys": dictKeys,
+		"capacity":   func(L *lua.LState) int { return lval.Return(L, lval.Number(float64(checkDict(L).Capacity()))) },
+		"free_space": func(L *lua.LState) int { return lval.Return(L, lval.Number(float64(checkDict(L).FreeSpace()))) },
 	}
-	lval.SetString(methods, "__index", methods)
+}
+
+func sharedTable(L *lua.LState) lua.LValue {
 	dicts := EnvOf(L).Config().Dicts
 	shared := lval.NewTable(0, len(dicts))
 	for _, name := range slices.Sorted(maps.Keys(dicts)) {
-		dict := lval.NewList([]lua.LValue{&lua.LUserData{Value: dicts[name], Metatable: lua.LNil}})
-		dict.Metatable = methods
-		lval.SetString(shared, name, dict)
+		lval.SetString(shared, name, dictClass.NewTable(dicts[name], dictClass.Metatable(L, dictMethods)))
 	}
 	return shared
 }
 
-func toDict(v lua.LValue) *shdict.Dict {
-	if t, ok := v.(*lua.LTable); ok {
-		if handle, ok := lval.GetInt(t, 1).(*lua.LUserData); ok {
-			dict, _ := handle.Value.(*shdict.Dict)
-			return dict
-		}
-	}
-	return nil
-}
-
 func checkDict(L *lua.LState) *shdict.Dict {
-	dict := toDict(lval.Arg(L, 1))
+	dict, _ := dictClass.InTable(lval.Arg(L, 1))
 	if dict == nil {
 		lval.Error(L, `bad "zone" argument`)
 	}
@@ -117,7 +102,7 @@ func dictRead(L *lua.LState, allowStale bool) int {
 		item, err = dict.Get(key, strings.scratch[:0])
 	}
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	value, flags := fromDict(&item.Value, strings), lua.LNil
 	if item.Flags != 0 {
@@ -125,11 +110,11 @@ func dictRead(L *lua.LState, allowStale bool) int {
 	}
 	switch {
 	case allowStale && item.Kind != shdict.KindNil:
-		return push(L, value, flags, lval.Bool(item.Stale))
+		return lval.Return(L, value, flags, lval.Bool(item.Stale))
 	case item.Flags != 0:
-		return push(L, value, flags)
+		return lval.Return(L, value, flags)
 	}
-	return push(L, value)
+	return lval.Return(L, value)
 }
 
 func dictStore(mode shdict.Mode) lua.LGFunction {
@@ -148,17 +133,17 @@ func dictStore(mode shdict.Mode) lua.LGFunction {
 		}
 		key, err := dictKey(L)
 		if err != nil {
-			return failure(L, err.Error())
+			return lval.Fail(L, err.Error())
 		}
 		value, ok := toDictValue(lval.Arg(L, 3))
 		if !ok {
-			return failure(L, shdict.ErrValueType.Error())
+			return lval.Fail(L, shdict.ErrValueType.Error())
 		}
 		evicted, err := dict.Store(mode, key, value, lifetime(seconds), int32(flags))
 		if err != nil {
-			return push(L, lua.LFalse, stringCacheOf(L).box(err.Error()), lval.Bool(evicted))
+			return lval.Return(L, lua.LFalse, stringCacheOf(L).box(err.Error()), lval.Bool(evicted))
 		}
-		return push(L, lua.LTrue, lua.LNil, lval.Bool(evicted))
+		return lval.Return(L, lua.LTrue, lua.LNil, lval.Bool(evicted))
 	}
 }
 
@@ -169,16 +154,16 @@ func dictDelete(L *lua.LState) int {
 		_, err = dict.Store(shdict.Set, key, shdict.Value{}, 0, 0)
 	}
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lua.LTrue, lua.LNil, lua.LFalse)
+	return lval.Return(L, lua.LTrue, lua.LNil, lua.LFalse)
 }
 
 func dictIncr(L *lua.LState) int {
 	dict := checkDict(L)
 	key, err := dictKey(L)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	delta, ok := lval.ToNumber(lval.Arg(L, 3))
 	if !ok {
@@ -201,11 +186,11 @@ func dictIncr(L *lua.LState) int {
 	sum, evicted, err := dict.Incr(key, delta, initial)
 	switch {
 	case err != nil:
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	case initial == nil:
-		return push(L, lval.Number(sum))
+		return lval.Return(L, lval.Number(sum))
 	}
-	return push(L, lval.Number(sum), lua.LNil, lval.Bool(evicted))
+	return lval.Return(L, lval.Number(sum), lua.LNil, lval.Bool(evicted))
 }
 
 func namedNumber(L *lua.LState, n int, name string) float64 {
@@ -240,9 +225,9 @@ func dictExpire(L *lua.LState) int {
 
 func dictResult(L *lua.LState, value lua.LValue, err error) int {
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, value)
+	return lval.Return(L, value)
 }
 
 // listArguments checks the arguments of a list method, which are stricter than the others'.
@@ -296,8 +281,8 @@ func dictFlushAll(L *lua.LState) int {
 
 // sweepArguments checks the arguments of a method that walks the dictionary up to a limit.
 func sweepArguments(L *lua.LState, limit int) (*shdict.Dict, int) {
-	expectArguments(L, 1, 2, "expecting 1 or 2 argument(s), but saw %d")
-	dict := toDict(lval.CheckTable(L, 1))
+	lval.CheckCount(L, 1, 2, "expecting 1 or 2 argument(s), but saw %d")
+	dict, _ := dictClass.InTable(lval.CheckTable(L, 1))
 	if dict == nil {
 		lval.Error(L, "bad user data for the ngx_shm_zone_t pointer")
 	}
@@ -306,7 +291,7 @@ func sweepArguments(L *lua.LState, limit int) (*shdict.Dict, int) {
 
 func dictFlushExpired(L *lua.LState) int {
 	dict, limit := sweepArguments(L, 0)
-	return push(L, lval.Int(dict.FlushExpired(limit)))
+	return lval.Return(L, lval.Int(dict.FlushExpired(limit)))
 }
 
 func dictKeys(L *lua.LState) int {
@@ -316,5 +301,5 @@ func dictKeys(L *lua.LState) int {
 	for i, key := range keys {
 		items[i] = lua.LString(key)
 	}
-	return push(L, lval.NewList(items))
+	return lval.Return(L, lval.NewList(items))
 }

@@ -11,8 +11,6 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/lualib/dnscodec"
-	"gateway/internal/lualib/websocket"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
@@ -28,8 +26,6 @@ func socketRows() []Row {
 		{Name: "ngx.socket.udp", Phases: luart.Yieldable, Fn: socketUDP},
 		{Name: "ngx.req.socket", Phases: luart.Rewrite | luart.ServerRewrite | luart.Access | luart.Content, Fn: reqSocket,
 			Note: "Also reads the body of an HTTP/2 request, which nginx refuses."},
-		{Module: "resty.websocket.protocol", Value: websocket.Open},
-		{Module: "resty.dns.codec", Value: dnscodec.Open, Note: "The wire format under resty.dns.resolver."},
 	}
 }
 
@@ -76,65 +72,6 @@ func (c socketCaller) noteClosed(err error, verb, state string) error {
 	return err
 }
 
-// A socketClass is the metatable of one kind of socket, which each VM builds
-// when it first needs it, and keeps in its registry as nginx does.
-type socketClass struct {
-	key     string
-	methods func() map[string]lua.LGFunction
-}
-
-// newObject returns a table whose first item holds state, as nginx's sockets do.
-func (class *socketClass) newObject(L *lua.LState, state luart.Cleanup) *lua.LTable {
-	meta, built := lval.GetString(L.G.Registry, class.key).(*lua.LTable)
-	if !built {
-		meta = lval.NewTable(0, 16)
-		for name, fn := range class.methods() {
-			lval.SetString(meta, name, L.NewFunction(fn))
-		}
-		lval.SetString(meta, "__index", meta)
-		lval.SetString(L.G.Registry, class.key, meta)
-	}
-	box := &socketBox{data: lua.LUserData{Value: state, Metatable: lua.LNil}}
-	box.items[0] = &box.data
-	object := lval.NewList(box.items[:])
-	object.Metatable = meta
-	return object
-}
-
-// socketBox makes one allocation of a socket object's parts.
-type socketBox struct {
-	items [1]lua.LValue
-	data  lua.LUserData
-}
-
-// socketIn returns the state in a socket object, or the zero T.
-func socketIn[T luart.Cleanup](object lua.LValue) (state T, holder *lua.LUserData) {
-	if table, ok := object.(*lua.LTable); ok {
-		holder, ok = lval.GetInt(table, 1).(*lua.LUserData)
-		if ok {
-			state, _ = holder.Value.(T)
-		}
-	}
-	return state, holder
-}
-
-// checkArgs raises nginx's error, made from format and the count, unless there are low to high arguments.
-func checkArgs(L *lua.LState, low, high int, format string) int {
-	n := L.GetTop()
-	if n < low || n > high {
-		lval.Errorf(L, format, n)
-	}
-	return n
-}
-
-// socketResult returns 1, or nil and the error.
-func socketResult(L *lua.LState, err error) int {
-	if err != nil {
-		return failure(L, err.Error())
-	}
-	return push(L, lval.Int(1))
-}
-
 // checkTimeout reads milliseconds. Zero, as for anything but a number, means the default.
 func checkTimeout(L *lua.LState, n int) time.Duration {
 	ms, _ := lval.ToNumber(L.Get(n))
@@ -148,11 +85,7 @@ func checkTimeout(L *lua.LState, n int) time.Duration {
 // since the call may wait.
 type sendBuffer struct{ bytes []byte }
 
-const (
-	maxPooledSend = 64 << 10
-	// maxSendNesting stops a table that contains itself.
-	maxSendNesting = 200
-)
+const maxPooledSend = 64 << 10
 
 var sendBuffers = sync.Pool{New: func() any { return &sendBuffer{make([]byte, 0, 1024)} }}
 
@@ -165,44 +98,12 @@ func (b *sendBuffer) release() {
 	}
 }
 
-// addArgument adds argument 2 of send.
+// addArgument adds argument 2 of send, which unlike an item of an array may be nil or a boolean.
 func (b *sendBuffer) addArgument(L *lua.LState) {
-	switch v := L.Get(2); v.Type() {
-	case lua.LTNil, lua.LTBool:
-		b.bytes = append(b.bytes, lval.RawString(v)...)
-	case lua.LTString, lua.LTNumber, lua.LTTable:
-		b.addFragment(L, v, 0)
-	default:
+	v := lval.Arg(L, 2)
+	bytes, ok := Flattener{L: L, Arg: 2, Strict: true}.Append(b.bytes, v)
+	if !ok && v.Type() != lua.LTNil && v.Type() != lua.LTBool {
 		lval.ArgError(L, 2, "string, number, boolean, nil, or array table expected, got "+lval.TypeName(v))
 	}
-}
-
-func (b *sendBuffer) addFragment(L *lua.LState, fragment lua.LValue, depth int) {
-	switch v := fragment.(type) {
-	case lua.LString:
-		if len(b.bytes)+len(v) > lval.MaxStringLength {
-			lval.Error(L, "no memory")
-		}
-		b.bytes = append(b.bytes, v...)
-	case lua.LNumber:
-		b.bytes = lval.AppendNumber(b.bytes, float64(v))
-	case *lua.LTable:
-		if depth == maxSendNesting {
-			lval.ArgError(L, 2, "table nested too deeply")
-		}
-		lval.Poll(L)
-		last := 0
-		for key := range lval.All(v) {
-			i, _ := key.(lua.LNumber)
-			if i < 1 || lua.LNumber(lval.ToInt(float64(i))) != i {
-				lval.ArgError(L, 2, "non-array table found")
-			}
-			last = max(last, int(i))
-		}
-		for i := 1; i <= last; i++ {
-			b.addFragment(L, lval.GetInt(v, i), depth+1)
-		}
-	default:
-		lval.ArgError(L, 2, "bad data type "+lval.TypeName(v)+" found")
-	}
+	b.bytes = bytes
 }

@@ -15,27 +15,29 @@ import (
 	"gateway/internal/ngx/luahttp"
 )
 
-func bodySocketMethods() map[string]lua.LGFunction {
-	return map[string]lua.LGFunction{
+func bodySocketMethods() lval.Functions {
+	return lval.Functions{
 		"receive": tcpReceive, "receiveany": tcpReceiveAny, "receiveuntil": tcpReceiveUntil,
 		"settimeout": tcpSetTimeout, "settimeouts": tcpSetTimeouts,
 	}
 }
 
+func rawSocketMethods() lval.Functions {
+	methods := bodySocketMethods()
+	methods["send"] = tcpSend
+	return methods
+}
+
 var (
-	bodySocketClass = socketClass{"__req_socket_mt", bodySocketMethods}
-	rawSocketClass  = socketClass{"__raw_req_socket_mt", func() map[string]lua.LGFunction {
-		methods := bodySocketMethods()
-		methods["send"] = tcpSend
-		return methods
-	}}
+	bodySocketClass = lval.NewClass[*tcpSocket]("__req_socket_mt", lval.Shared, lval.NoValues)
+	rawSocketClass  = lval.NewClass[*tcpSocket]("__raw_req_socket_mt", lval.Shared, lval.NoValues)
 
 	// rawSockets marks a request whose connection a script has taken.
 	rawSockets = httpcore.NewLastingLocal[rawStream]()
 )
 
 func reqSocket(L *lua.LState) int {
-	checkArgs(L, 0, 1, "expecting zero arguments, but got %d")
+	lval.CheckCount(L, 0, 1, "expecting zero arguments, but got %d")
 	c := callerOf(L)
 	r := c.env().Request
 	if r == nil {
@@ -43,20 +45,20 @@ func reqSocket(L *lua.LState) int {
 	} else if r.IsSubrequest() {
 		lval.Error(L, "attempt to read the request body in a subrequest")
 	}
-	class, open := &bodySocketClass, openBodyStream
+	class, methods, open := bodySocketClass, bodySocketMethods, openBodyStream
 	if lval.Truthy(L.Get(1)) {
-		class, open = &rawSocketClass, openRawStream
+		class, methods, open = rawSocketClass, rawSocketMethods, openRawStream
 	}
 	stream, problem := open(L, r)
 	if problem != "" {
-		return failure(L, problem)
+		return lval.Fail(L, problem)
 	}
 	s := new(tcpSocket)
-	object := class.newObject(L, s)
-	_, holder := socketIn[*tcpSocket](object)
+	object := class.NewTable(s, class.Metatable(L, methods))
+	_, holder := tcpClass.InTable(object)
 	s.Attach(stream, SocketSettings.Of(r.Scope))
 	s.claim(c, s, holder)
-	return push(L, object)
+	return lval.Return(L, object)
 }
 
 // clientLabel names the peer of a request socket.

@@ -33,8 +33,15 @@ func (s *tcpSocket) drop() {
 	s.disown(s)
 }
 
-var tcpClass = socketClass{"__tcp_cosocket_mt", func() map[string]lua.LGFunction {
-	return map[string]lua.LGFunction{
+// A socket cannot be made in init_by_lua, so none is ever copied.
+var tcpClass = lval.NewClass[*tcpSocket]("__tcp_cosocket_mt", lval.Shared, lval.NoValues)
+
+func newTCP(L *lua.LState) *lua.LTable {
+	return tcpClass.NewTable(new(tcpSocket), tcpClass.Metatable(L, tcpMethods))
+}
+
+func tcpMethods() lval.Functions {
+	return lval.Functions{
 		"bind": tcpBind, "connect": tcpConnect, "close": tcpClose, "send": tcpSend,
 		"receive": tcpReceive, "receiveany": tcpReceiveAny, "receiveuntil": tcpReceiveUntil,
 		"settimeout": tcpSetTimeout, "settimeouts": tcpSetTimeouts,
@@ -42,30 +49,30 @@ var tcpClass = socketClass{"__tcp_cosocket_mt", func() map[string]lua.LGFunction
 		"getoption": tcpGetOption, "setoption": tcpSetOption,
 		"sslhandshake": tcpHandshake, "setclientcert": tcpSetClientCert,
 	}
-}}
+}
 
 func socketTCP(L *lua.LState) int {
-	checkArgs(L, 0, 0, "expecting zero arguments, but got %d")
-	return push(L, tcpClass.newObject(L, new(tcpSocket)))
+	lval.CheckCount(L, 0, 0, "expecting zero arguments, but got %d")
+	return lval.Return(L, newTCP(L))
 }
 
 func socketConnect(L *lua.LState) int {
-	object := tcpClass.newObject(L, new(tcpSocket))
+	object := newTCP(L)
 	L.Insert(object, 1)
 	if n := tcpConnect(L); n > 1 {
 		return n
 	}
-	return push(L, object)
+	return lval.Return(L, object)
 }
 
 // checkTCP returns the socket in argument 1. Any other table counts as a socket
 // that was never connected, as it does in nginx.
 func checkTCP(L *lua.LState) *tcpSocket {
 	object := lval.CheckTable(L, 1)
-	s, _ := socketIn[*tcpSocket](object)
+	s, _ := tcpClass.InTable(object)
 	if s == nil {
 		s = new(tcpSocket)
-		lval.SetInt(object, 1, &lua.LUserData{Value: s, Metatable: lua.LNil})
+		lval.SetInt(object, 1, tcpClass.New(s, lua.LNil))
 	}
 	return s
 }
@@ -74,34 +81,34 @@ func checkTCP(L *lua.LState) *tcpSocket {
 func checkAddress(L *lua.LState, local *netip.Addr) int {
 	addr, err := netip.ParseAddr(lval.CheckString(L, 2))
 	if err != nil {
-		return failure(L, "bad address")
+		return lval.Fail(L, "bad address")
 	}
 	*local = addr
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func tcpBind(L *lua.LState) int {
-	checkArgs(L, 2, 2, "expecting 2 arguments, but got %d")
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments, but got %d")
 	CheckPhase(L, luart.Yieldable)
 	return checkAddress(L, &checkTCP(L).Local)
 }
 
 func tcpConnect(L *lua.LState) int {
-	n := checkArgs(L, 2, 4, "ngx.socket connect: expecting 2, 3, or 4 arguments (including the object), but seen %d")
+	n := lval.CheckCount(L, 2, 4, "ngx.socket connect: expecting 2, 3, or 4 arguments (including the object), but seen %d")
 	CheckPhase(L, luart.Yieldable)
 	checkTCP(L)
 	host := lval.CheckString(L, 2)
 	options, _ := L.Get(n).(*lua.LTable)
 	if problem := connectTCP(L, L.Get(1), host, L.Get(3), options, n); problem != "" {
-		return failure(L, problem)
+		return lval.Fail(L, problem)
 	}
-	return push(L, lval.Int(1))
+	return lval.Return(L, lval.Int(1))
 }
 
 // connectTCP connects a socket object, and returns why it could not. Options,
 // which may be nil, were argument number arg.
 func connectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, options *lua.LTable, arg int) string {
-	s, holder := socketIn[*tcpSocket](object)
+	s, holder := tcpClass.InTable(object)
 	c := callerOf(L)
 	scope := c.env().Scope()
 	req := cosocket.Request{Settings: SocketSettings.Of(scope), Names: scope.Names(), Pools: poolsOf(L), Host: host}
@@ -186,10 +193,10 @@ func (s *tcpSocket) readyToReceive(L *lua.LState, c socketCaller) error {
 }
 
 func tcpSend(L *lua.LState) int {
-	checkArgs(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
 	s, c := checkTCP(L), callerOf(L)
 	if err := s.readyToSend(L, c); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	buffer := newSendBuffer()
 	defer buffer.release()
@@ -200,26 +207,26 @@ func tcpSend(L *lua.LState) int {
 			traceRedis(L, buffer.bytes).end(lua.LNil)
 		}
 		if err := s.Send(c, buffer.bytes); err != nil {
-			return failure(L, err.Error())
+			return lval.Fail(L, err.Error())
 		}
 	}
-	return push(L, lval.Int(len(buffer.bytes)))
+	return lval.Return(L, lval.Int(len(buffer.bytes)))
 }
 
 // received returns the data, or nil, the error and what had arrived.
 func received(L *lua.LState, data []byte, err error) int {
 	if err != nil {
-		return push(L, lua.LNil, lua.LString(err.Error()), lua.LString(data))
+		return lval.Return(L, lua.LNil, lua.LString(err.Error()), lua.LString(data))
 	}
-	return push(L, lua.LString(data))
+	return lval.Return(L, lua.LString(data))
 }
 
 func tcpReceive(L *lua.LState) int {
-	n := checkArgs(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
+	n := lval.CheckCount(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
 	s, c := checkTCP(L), callerOf(L)
 	err := s.readyToReceive(L, c)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	var data []byte
 	pattern, isString := L.Get(2).(lua.LString)
@@ -239,10 +246,10 @@ func tcpReceive(L *lua.LState) int {
 }
 
 func tcpReceiveAny(L *lua.LState) int {
-	checkArgs(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
 	s, c := checkTCP(L), callerOf(L)
 	if err := s.readyToReceive(L, c); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	limit, _ := lval.ToNumber(L.Get(2))
 	if lval.ToInt(limit) <= 0 {
@@ -254,7 +261,7 @@ func tcpReceiveAny(L *lua.LState) int {
 
 func tcpReceiveUntil(L *lua.LState) int {
 	inclusive := lua.LNil
-	if checkArgs(L, 2, 3, "expecting 2 or 3 arguments (including the object), but got %d") == 3 {
+	if lval.CheckCount(L, 2, 3, "expecting 2 or 3 arguments (including the object), but got %d") == 3 {
 		inclusive = lval.Index(L, lval.CheckTable(L, 3), lua.LString("inclusive"))
 	}
 	if kind := inclusive.Type(); kind != lua.LTNil && kind != lua.LTBool {
@@ -262,10 +269,10 @@ func tcpReceiveUntil(L *lua.LState) int {
 	}
 	s, pattern := checkTCP(L), lval.CheckString(L, 2)
 	if pattern == "" {
-		return failure(L, "pattern is empty")
+		return lval.Fail(L, "pattern is empty")
 	}
 	it := &untilIterator{socket: s, boundary: cosocket.NewBoundary(pattern, lval.Truthy(inclusive))}
-	return push(L, L.NewClosure(it.next, L.Get(1))) // the upvalue keeps the object from being collected
+	return lval.Return(L, L.NewClosure(it.next, L.Get(1))) // the upvalue keeps the object from being collected
 }
 
 type untilIterator struct {
@@ -277,16 +284,16 @@ type untilIterator struct {
 
 func (it *untilIterator) next(L *lua.LState) int {
 	size := 0
-	if checkArgs(L, 0, 1, "expecting 0 or 1 arguments, but seen %d") == 1 {
+	if lval.CheckCount(L, 0, 1, "expecting 0 or 1 arguments, but seen %d") == 1 {
 		size = max(0, lval.CheckInt(L, 1))
 	}
 	s, c := it.socket, callerOf(L)
 	if err := s.ready(L, c, true, false); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	if it.arrived {
 		it.arrived = false
-		return push(L, lua.LNil, lua.LNil, lua.LNil)
+		return lval.Return(L, lua.LNil, lua.LNil, lua.LNil)
 	}
 	data, found, err := s.ReadUntil(c, it.boundary, size)
 	it.arrived = found && size > 0
@@ -294,7 +301,7 @@ func (it *untilIterator) next(L *lua.LState) int {
 }
 
 func tcpClose(L *lua.LState) int {
-	checkArgs(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
+	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
 	return checkTCP(L).closeCall(L)
 }
 
@@ -303,16 +310,16 @@ func (s *tcpSocket) closeCall(L *lua.LState) int {
 	if s.Busy(true, true) == nil {
 		s.drop()
 	}
-	return socketResult(L, err)
+	return lval.ReturnOr(L, lval.Int(1), err)
 }
 
 func tcpSetTimeout(L *lua.LState) int {
-	checkArgs(L, 2, 2, "ngx.socket settimeout: expecting 2 arguments (including the object) but seen %d")
+	lval.CheckCount(L, 2, 2, "ngx.socket settimeout: expecting 2 arguments (including the object) but seen %d")
 	return checkTCP(L).setTimeouts(L, 2, 2, 2)
 }
 
 func tcpSetTimeouts(L *lua.LState) int {
-	checkArgs(L, 4, 4, "ngx.socket settimeout: expecting 4 arguments (including the object) but seen %d")
+	lval.CheckCount(L, 4, 4, "ngx.socket settimeout: expecting 4 arguments (including the object) but seen %d")
 	return checkTCP(L).setTimeouts(L, 2, 3, 4)
 }
 
@@ -323,14 +330,14 @@ func (s *tcpSocket) setTimeouts(L *lua.LState, connect, send, read int) int {
 }
 
 func tcpSetKeepalive(L *lua.LState) int {
-	checkArgs(L, 1, 3, "expecting 1 to 3 arguments (including the object), but got %d")
+	lval.CheckCount(L, 1, 3, "expecting 1 to 3 arguments (including the object), but got %d")
 	return checkTCP(L).keepaliveCall(L)
 }
 
 func (s *tcpSocket) keepaliveCall(L *lua.LState) int {
 	c := callerOf(L)
 	if err := s.ready(L, c, true, true); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	settings := SocketSettings.Of(c.env().Scope())
 	idle := min(lval.OptInt(L, 2, int(settings.KeepaliveTimeout.Milliseconds())), maxIdleMilliseconds)
@@ -345,22 +352,22 @@ func (s *tcpSocket) keepaliveCall(L *lua.LState) int {
 	if !s.IsOpen() {
 		s.disown(s)
 	}
-	return socketResult(L, err)
+	return lval.ReturnOr(L, lval.Int(1), err)
 }
 
 // maxIdleMilliseconds, some thirty years, keeps a duration from overflowing.
 const maxIdleMilliseconds = 1 << 40
 
 func tcpReusedTimes(L *lua.LState) int {
-	checkArgs(L, 1, 1, "expecting 1 argument (including the object), but got %d")
+	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object), but got %d")
 	return checkTCP(L).reusedCall(L)
 }
 
 func (s *tcpSocket) reusedCall(L *lua.LState) int {
 	if !s.IsOpen() && s.Busy(false, false) == nil {
-		return failure(L, "closed")
+		return lval.Fail(L, "closed")
 	}
-	return push(L, lval.Int(s.Reused()))
+	return lval.Return(L, lval.Int(s.Reused()))
 }
 
 // checkConnected is checkTCP for the methods that nginx refuses before the first connect.
@@ -375,20 +382,20 @@ func checkConnected(L *lua.LState) *tcpSocket {
 func tcpGetOption(L *lua.LState) int {
 	s := checkConnected(L)
 	if lval.IsNil(L.Get(2)) {
-		return failure(L, `missing the "option" argument`)
+		return lval.Fail(L, `missing the "option" argument`)
 	}
 	value, err := s.Option(lval.ToString(L, L.Get(2)), nil)
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lval.Int(value))
+	return lval.Return(L, lval.Int(value))
 }
 
 func tcpSetOption(L *lua.LState) int {
 	s := checkConnected(L)
 	for i, what := range []string{"option", "value"} {
 		if lval.IsNil(L.Get(2 + i)) {
-			return failure(L, `missing the "`+what+`" argument`)
+			return lval.Fail(L, `missing the "`+what+`" argument`)
 		}
 	}
 	value := 0
@@ -398,7 +405,7 @@ func tcpSetOption(L *lua.LState) int {
 		value = 1
 	}
 	if _, err := s.Option(lval.ToString(L, L.Get(2)), &value); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

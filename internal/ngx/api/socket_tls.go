@@ -12,47 +12,48 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-// held returns the T in a userdata, or the zero T.
-func held[T any](v lua.LValue) (value T) {
-	if holder, ok := v.(*lua.LUserData); ok {
-		value, _ = holder.Value.(T)
-	}
-	return value
-}
+// Lua only passes these on, and they never change.
+var (
+	chainClass   = lval.NewClass[[]*x509.Certificate]("certificate chain", lval.Shared, lval.NoValues)
+	keyClass     = lval.NewClass[crypto.Signer]("private key", lval.Shared, lval.NoValues)
+	sessionClass = lval.NewClass[*cosocket.Session]("session", lval.Shared, lval.NoValues)
+)
 
 // tcpSetClientCert takes the values of ngx.ssl's parse_pem_cert and parse_pem_priv_key.
 func tcpSetClientCert(L *lua.LState) int {
 	s := checkTCP(L)
-	chain, key := held[[]*x509.Certificate](L.Get(2)), held[crypto.Signer](L.Get(3))
+	chain, _ := chainClass.Of(L.Get(2))
+	key, _ := keyClass.Of(L.Get(3))
 	switch {
 	case lval.Truthy(L.Get(2)) != lval.Truthy(L.Get(3)):
-		return failure(L, "client certificate must be supplied with corresponding private key")
+		return lval.Fail(L, "client certificate must be supplied with corresponding private key")
 	case !lval.Truthy(L.Get(2)):
 		s.certificate = nil
 	case len(chain) == 0:
-		return failure(L, "bad cert arg: cdata expected, got "+lval.TypeName(L.Get(2)))
+		return lval.Fail(L, "bad cert arg: cdata expected, got "+lval.TypeName(L.Get(2)))
 	case key == nil:
-		return failure(L, "bad pkey arg: cdata expected, got "+lval.TypeName(L.Get(3)))
+		return lval.Fail(L, "bad pkey arg: cdata expected, got "+lval.TypeName(L.Get(3)))
 	default:
 		s.certificate = &tls.Certificate{PrivateKey: key, Leaf: chain[0]}
 		for _, cert := range chain {
 			s.certificate.Certificate = append(s.certificate.Certificate, cert.Raw)
 		}
 	}
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func tcpHandshake(L *lua.LState) int {
-	checkArgs(L, 1, 5, "ngx.socket sslhandshake: expecting 1 ~ 5 arguments (including the object), but seen %d")
+	lval.CheckCount(L, 1, 5, "ngx.socket sslhandshake: expecting 1 ~ 5 arguments (including the object), but seen %d")
 	s, resume := checkConnected(L), L.Get(2)
-	session, problem := s.startTLS(L, held[*cosocket.Session](resume), L.Get(3), L.Get(4))
+	earlier, _ := sessionClass.Of(resume)
+	session, problem := s.startTLS(L, earlier, L.Get(3), L.Get(4))
 	switch {
 	case problem != "":
-		return failure(L, problem)
+		return lval.Fail(L, problem)
 	case resume == lua.LFalse:
-		return push(L, lua.LTrue)
+		return lval.Return(L, lua.LTrue)
 	}
-	return push(L, &lua.LUserData{Value: session, Metatable: lua.LNil})
+	return lval.Return(L, sessionClass.New(session, lua.LNil))
 }
 
 func (s *tcpSocket) startTLS(L *lua.LState, resume *cosocket.Session, name, verify lua.LValue) (*cosocket.Session, string) {

@@ -24,20 +24,22 @@ func (s *udpSocket) TaskEnded() {
 	s.outlive(s)
 }
 
-var udpClass = socketClass{"__udp_cosocket_mt", func() map[string]lua.LGFunction {
-	return map[string]lua.LGFunction{
+var udpClass = lval.NewClass[*udpSocket]("__udp_cosocket_mt", lval.Shared, lval.NoValues)
+
+func udpMethods() lval.Functions {
+	return lval.Functions{
 		"setpeername": udpSetPeer, "bind": udpBind, "send": udpSend, "receive": udpReceive,
 		"settimeout": udpSetTimeout, "close": udpClose,
 	}
-}}
+}
 
 func socketUDP(L *lua.LState) int {
-	checkArgs(L, 0, 0, "expecting zero arguments, but got %d")
-	return push(L, udpClass.newObject(L, new(udpSocket)))
+	lval.CheckCount(L, 0, 0, "expecting zero arguments, but got %d")
+	return lval.Return(L, udpClass.NewTable(new(udpSocket), udpClass.Metatable(L, udpMethods)))
 }
 
 func checkUDP(L *lua.LState) (*udpSocket, *lua.LUserData) {
-	s, holder := socketIn[*udpSocket](lval.CheckTable(L, 1))
+	s, holder := udpClass.InTable(lval.CheckTable(L, 1))
 	if s == nil {
 		lval.ArgError(L, 1, "not a UDP socket")
 	}
@@ -56,25 +58,25 @@ func (s *udpSocket) ready(L *lua.LState, c socketCaller) error {
 }
 
 func udpBind(L *lua.LState) int {
-	checkArgs(L, 2, 2, "expecting 2 arguments, but got %d")
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments, but got %d")
 	s, _ := checkUDP(L)
 	return checkAddress(L, &s.Local)
 }
 
 func udpSetPeer(L *lua.LState) int {
-	n := checkArgs(L, 2, 3, "ngx.socket.udp setpeername: expecting 2 or 3 arguments (including the object), but seen %d")
+	n := lval.CheckCount(L, 2, 3, "ngx.socket.udp setpeername: expecting 2 or 3 arguments (including the object), but seen %d")
 	c := socketCaller{CheckPhase(L, luart.Yieldable)}
 	s, holder := checkUDP(L)
 	host, port := lval.CheckString(L, 2), 0
 	if n == 3 {
 		port = lval.CheckInt(L, 3)
 		if port < 0 || port > 65535 {
-			return failure(L, "bad port number: "+strconv.Itoa(port))
+			return lval.Fail(L, "bad port number: "+strconv.Itoa(port))
 		}
 	}
 	s.checkOwner(L, c)
 	if s.Busy() {
-		return socketResult(L, cosocket.ErrBusy)
+		return lval.ReturnOr(L, lval.Int(1), cosocket.ErrBusy)
 	}
 	scope := c.env().Scope()
 	s.claim(c, s, holder)
@@ -82,11 +84,11 @@ func udpSetPeer(L *lua.LState) int {
 	if err != nil {
 		s.disown(s)
 	}
-	return socketResult(L, err)
+	return lval.ReturnOr(L, lval.Int(1), err)
 }
 
 func udpSend(L *lua.LState) int {
-	checkArgs(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
+	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
 	s, _ := checkUDP(L)
 	c := callerOf(L)
 	err := c.noteClosed(s.ready(L, c), "send", "")
@@ -96,25 +98,25 @@ func udpSend(L *lua.LState) int {
 		buffer.addArgument(L)
 		err = s.Send(c, buffer.bytes)
 	}
-	return socketResult(L, err)
+	return lval.ReturnOr(L, lval.Int(1), err)
 }
 
 func udpReceive(L *lua.LState) int {
-	checkArgs(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
+	lval.CheckCount(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
 	s, _ := checkUDP(L)
 	c := socketCaller{CheckPhase(L, luart.Yieldable)}
 	if err := c.noteClosed(s.ready(L, c), "receive", ""); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
 	data, err := s.Receive(c, lval.OptInt(L, 2, cosocket.MaxDatagram))
 	if err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lua.LString(data))
+	return lval.Return(L, lua.LString(data))
 }
 
 func udpSetTimeout(L *lua.LState) int {
-	checkArgs(L, 2, 2, "ngx.socket settimeout: expecting at least 2 arguments (including the object) but seen %d")
+	lval.CheckCount(L, 2, 2, "ngx.socket settimeout: expecting at least 2 arguments (including the object) but seen %d")
 	s, _ := checkUDP(L)
 	ms, _ := lval.ToNumber(L.Get(2))
 	s.Timeout = time.Duration(min(max(lval.ToInt(ms), 0), math.MaxInt32)) * time.Millisecond
@@ -122,12 +124,12 @@ func udpSetTimeout(L *lua.LState) int {
 }
 
 func udpClose(L *lua.LState) int {
-	checkArgs(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
+	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
 	s, _ := checkUDP(L)
 	err := s.ready(L, callerOf(L))
 	if err == nil {
 		s.Close()
 		s.disown(s)
 	}
-	return socketResult(L, err)
+	return lval.ReturnOr(L, lval.Int(1), err)
 }

@@ -26,29 +26,35 @@ func sslRows() []Row {
 	rows := []Row{
 		{Name: "clear_certs", Phases: choosing, Fn: func(L *lua.LState) int {
 			EnvOf(L).TLS.ClearCertificates()
-			return push(L, lua.LTrue)
+			return lval.Return(L, lua.LTrue)
 		}},
 		{Name: "set_der_cert", Phases: choosing, Fn: func(L *lua.LState) int {
 			chain, err := luatls.ParseDERChain(checkBytes(L, 1))
 			if err != nil {
-				return failure(L, err.Error())
+				return lval.Fail(L, err.Error())
 			}
 			return setCertificate(L, chain)
 		}},
 		{Name: "set_der_priv_key", Phases: choosing, Fn: func(L *lua.LState) int {
 			key, err := luatls.ParseDERKey(checkBytes(L, 1))
 			if err != nil {
-				return failure(L, err.Error())
+				return lval.Fail(L, err.Error())
 			}
 			return setPrivateKey(L, key)
 		}},
-		{Name: "set_cert", Phases: choosing, Fn: func(L *lua.LState) int { return setCertificate(L, held[[]*x509.Certificate](L.Get(1))) }},
-		{Name: "set_priv_key", Phases: choosing, Fn: func(L *lua.LState) int { return setPrivateKey(L, held[crypto.Signer](L.Get(1))) }},
+		{Name: "set_cert", Phases: choosing, Fn: func(L *lua.LState) int {
+			chain, _ := chainClass.Of(L.Get(1))
+			return setCertificate(L, chain)
+		}},
+		{Name: "set_priv_key", Phases: choosing, Fn: func(L *lua.LState) int {
+			key, _ := keyClass.Of(L.Get(1))
+			return setPrivateKey(L, key)
+		}},
 		{Name: "verify_client", Phases: choosing, Fn: verifyClient},
-		{Name: "parse_pem_cert", Fn: parsing(luatls.ParsePEMChain)},
-		{Name: "parse_der_cert", Fn: parsing(luatls.ParseDERChain)},
-		{Name: "parse_pem_priv_key", Fn: parsing(luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
-		{Name: "parse_der_priv_key", Fn: parsing(luatls.ParseDERKey)},
+		{Name: "parse_pem_cert", Fn: parsing(chainClass, luatls.ParsePEMChain)},
+		{Name: "parse_der_cert", Fn: parsing(chainClass, luatls.ParseDERChain)},
+		{Name: "parse_pem_priv_key", Fn: parsing(keyClass, luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "parse_der_priv_key", Fn: parsing(keyClass, luatls.ParseDERKey)},
 		{Name: "cert_pem_to_der", Fn: converting(chainToDER)},
 		{Name: "priv_key_pem_to_der", Fn: converting(luatls.KeyPEMToDER), Support: nginxconf.Partial, Note: unencrypted},
 		{Name: "server_name", Fn: sslServerName},
@@ -80,22 +86,14 @@ func inModule(module string, rows []Row) []Row {
 
 func checkBytes(L *lua.LState, n int) []byte { return []byte(lval.CheckString(L, n)) }
 
-// succeeded returns true, or nil and the error.
-func succeeded(L *lua.LState, err error) int {
-	if err != nil {
-		return failure(L, err.Error())
-	}
-	return push(L, lua.LTrue)
-}
-
-// parsing binds a parser whose result Lua only passes on. That never changes, so workers may share it.
-func parsing[T any](parse func([]byte) (T, error)) lua.LGFunction {
+// parsing binds a parser whose result Lua only passes on.
+func parsing[T any](class *lval.Class[T], parse func([]byte) (T, error)) lua.LGFunction {
 	return func(L *lua.LState) int {
 		value, err := parse(checkBytes(L, 1))
 		if err != nil {
-			return failure(L, err.Error())
+			return lval.Fail(L, err.Error())
 		}
-		return push(L, &lua.LUserData{Value: value, Metatable: lua.LNil})
+		return lval.Return(L, class.New(value, lua.LNil))
 	}
 }
 
@@ -110,11 +108,11 @@ func converting(convert func([]byte) ([]byte, error)) lua.LGFunction {
 func pushBytes(L *lua.LState, data []byte, err error) int {
 	switch {
 	case err != nil:
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	case len(data) == 0:
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, lua.LString(data))
+	return lval.Return(L, lua.LString(data))
 }
 
 func chainToDER(text []byte) (der []byte, err error) {
@@ -127,26 +125,27 @@ func chainToDER(text []byte) (der []byte, err error) {
 
 func setCertificate(L *lua.LState, chain []*x509.Certificate) int {
 	if len(chain) == 0 {
-		return failure(L, "invalid certificate chain")
+		return lval.Fail(L, "invalid certificate chain")
 	}
 	EnvOf(L).TLS.SetCertificate(chain)
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 func setPrivateKey(L *lua.LState, key crypto.Signer) int {
 	if key == nil {
-		return failure(L, "invalid private key failed")
+		return lval.Fail(L, "invalid private key failed")
 	}
-	return succeeded(L, EnvOf(L).TLS.SetKey(key))
+	return lval.ReturnOr(L, lua.LTrue, EnvOf(L).TLS.SetKey(key))
 }
 
 func verifyClient(L *lua.LState) int {
-	offered, trusted := held[[]*x509.Certificate](L.Get(1)), held[[]*x509.Certificate](L.Get(3))
+	offered, _ := chainClass.Of(L.Get(1))
+	trusted, _ := chainClass.Of(L.Get(3))
 	if offered == nil && lval.Truthy(L.Get(1)) || trusted == nil && lval.Truthy(L.Get(3)) {
-		return failure(L, "invalid certificate chain")
+		return lval.Fail(L, "invalid certificate chain")
 	}
 	EnvOf(L).TLS.VerifyClient(offered, trusted, lval.OptInt(L, 2, -1))
-	return push(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }
 
 // connectionOf returns the client's connection, during its handshake or a request.
@@ -163,7 +162,7 @@ func sslServerName(L *lua.LState) int {
 	}
 	state := connectionOf(L).TLS
 	if state == nil {
-		return failure(L, "bad request")
+		return lval.Fail(L, "bad request")
 	}
 	return pushBytes(L, []byte(state.ServerName), nil)
 }
@@ -171,31 +170,31 @@ func sslServerName(L *lua.LState) int {
 func sslServerPort(L *lua.LState) int {
 	local := connectionOf(L).Local
 	if !local.IsValid() {
-		return failure(L, "unix domain has no port")
+		return lval.Fail(L, "unix domain has no port")
 	}
-	return push(L, lval.Int(int(local.Port())))
+	return lval.Return(L, lval.Int(int(local.Port())))
 }
 
 func pushRawAddress(L *lua.LState, addr netip.AddrPort, text string) int {
 	switch {
 	case !addr.IsValid():
-		return push(L, lua.LString(strings.TrimPrefix(text, "unix:")), lua.LString("unix"))
+		return lval.Return(L, lua.LString(strings.TrimPrefix(text, "unix:")), lua.LString("unix"))
 	case addr.Addr().Is4():
-		return push(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet"))
+		return lval.Return(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet"))
 	}
-	return push(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet6"))
+	return lval.Return(L, lua.LString(addr.Addr().AsSlice()), lua.LString("inet6"))
 }
 
 func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
 	return func(L *lua.LState) int {
 		if n := EnvOf(L).TLS; n != nil {
-			return push(L, convert(n.Version(n.Scope.Server.TLS)))
+			return lval.Return(L, convert(n.Version(n.Scope.Server.TLS)))
 		}
 		state := connectionOf(L).TLS
 		if state == nil {
-			return failure(L, "bad request")
+			return lval.Fail(L, "bad request")
 		}
-		return push(L, convert(state.Version))
+		return lval.Return(L, convert(state.Version))
 	}
 }
 
@@ -208,9 +207,9 @@ func exportKeyingMaterial(L *lua.LState) int {
 	}
 	switch {
 	case state == nil:
-		return failure(L, "bad request")
+		return lval.Fail(L, "bad request")
 	case length < 1 || length > longest || len(label) > 249:
-		return failure(L, "SSL_export_keying_material() failed")
+		return lval.Fail(L, "SSL_export_keying_material() failed")
 	}
 	material, err := state.ExportKeyingMaterial(label, context, length)
 	return pushBytes(L, material, err)

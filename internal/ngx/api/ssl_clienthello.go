@@ -38,13 +38,13 @@ func clientHelloRows() []Row {
 // pushCodes returns a list, or nil if it would be empty.
 func pushCodes(L *lua.LState, codes []uint16, convert func(uint16) lua.LValue) int {
 	if len(codes) == 0 {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	items := make([]lua.LValue, len(codes))
 	for i, code := range codes {
 		items[i] = convert(code)
 	}
-	return push(L, lval.NewList(items))
+	return lval.Return(L, lval.NewList(items))
 }
 
 func setProtocols(L *lua.LState) int {
@@ -57,5 +57,5 @@ func setProtocols(L *lua.LState) int {
 	if err == nil {
 		EnvOf(L).TLS.SetVersions(lowest, highest)
 	}
-	return succeeded(L, err)
+	return lval.ReturnOr(L, lua.LTrue, err)
 }

@@ -7,12 +7,13 @@ import (
 
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
 )
 
 func sslSessionRows() []Row {
 	return inModule("ngx.ssl.session", []Row{
 		{Name: "get_session_id", Phases: luart.SSLSessionStore | luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
-			return push(L, lua.LString(hex.EncodeToString(EnvOf(L).TLS.Session.ID)))
+			return lval.Return(L, lua.LString(hex.EncodeToString(EnvOf(L).TLS.Session.ID)))
 		}},
 		{
 			Name: "get_serialized_session", Phases: luart.SSLSessionStore, Fn: func(L *lua.LState) int {
@@ -22,7 +23,7 @@ func sslSessionRows() []Row {
 			Support: nginxconf.Partial, Note: "Sessions are shared with other gateways, not with nginx.",
 		},
 		{Name: "set_serialized_session", Phases: luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
-			return succeeded(L, EnvOf(L).TLS.Session.Restore(checkBytes(L, 1)))
+			return lval.ReturnOr(L, lua.LTrue, EnvOf(L).TLS.Session.Restore(checkBytes(L, 1)))
 		}},
 	})
 }

@@ -13,8 +13,8 @@ import (
 
 func timeRows() []Row {
 	return []Row{
-		{Name: "ngx.now", Fn: func(L *lua.LState) int { return push(L, lua.LNumber(time.Now().UnixMilli())/1000) }},
-		{Name: "ngx.time", Fn: func(L *lua.LState) int { return push(L, lua.LNumber(time.Now().Unix())) }},
+		{Name: "ngx.now", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(time.Now().UnixMilli())/1000) }},
+		{Name: "ngx.time", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(time.Now().Unix())) }},
 		{
 			Name: "ngx.update_time", Fn: func(*lua.LState) int { return 0 },
 			Support: nginxconf.NoEffect, Note: "the time is never cached",
@@ -26,9 +26,9 @@ func timeRows() []Row {
 		{Name: "ngx.cookie_time", Fn: formatSeconds(httpdate.FormatCookie)},
 		{Name: "ngx.parse_http_time", Fn: func(L *lua.LState) int {
 			if seconds, ok := httpdate.Parse(onlyString(L)); ok {
-				return push(L, lua.LNumber(seconds))
+				return lval.Return(L, lua.LNumber(seconds))
 			}
-			return push(L, lua.LNil)
+			return lval.Return(L, lua.LNil)
 		}},
 		{Module: "resty.core.time", Name: "monotonic_msec", Fn: monotonic(1)},
 		{Module: "resty.core.time", Name: "monotonic_time", Fn: monotonic(1000)},
@@ -36,7 +36,7 @@ func timeRows() []Row {
 }
 
 func formatNow(layout string, inZone func(time.Time) time.Time) lua.LGFunction {
-	return func(L *lua.LState) int { return push(L, lua.LString(inZone(time.Now()).Format(layout))) }
+	return func(L *lua.LState) int { return lval.Return(L, lua.LString(inZone(time.Now()).Format(layout))) }
 }
 
 func formatSeconds(format func(seconds int64) string) lua.LGFunction {
@@ -45,7 +45,7 @@ func formatSeconds(format func(seconds int64) string) lua.LGFunction {
 		if !ok {
 			return lval.Error(L, "number argument only")
 		}
-		return push(L, lua.LString(format(int64(lval.ToInt(float64(seconds))))))
+		return lval.Return(L, lua.LString(format(int64(lval.ToInt(float64(seconds))))))
 	}
 }
 
@@ -53,6 +53,6 @@ func monotonic(millisecondsPerUnit lua.LNumber) lua.LGFunction {
 	return func(L *lua.LState) int {
 		var now unix.Timespec
 		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
-		return push(L, lua.LNumber(now.Nano()/1e6)/millisecondsPerUnit)
+		return lval.Return(L, lua.LNumber(now.Nano()/1e6)/millisecondsPerUnit)
 	}
 }

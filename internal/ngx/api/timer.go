@@ -19,11 +19,11 @@ func timerRows() []Row {
 		{Name: "ngx.timer.every", Phases: phases, Fn: func(L *lua.LState) int { return addTimer(L, true) }},
 		{Name: "ngx.timer.pending_count", Fn: func(L *lua.LState) int {
 			pending, _ := luart.WorkerOf(L).Timers().Counts()
-			return push(L, lval.Int(pending))
+			return lval.Return(L, lval.Int(pending))
 		}},
 		{Name: "ngx.timer.running_count", Fn: func(L *lua.LState) int {
 			_, running := luart.WorkerOf(L).Timers().Counts()
-			return push(L, lval.Int(running))
+			return lval.Return(L, lval.Int(running))
 		}},
 		{Name: "ngx.sleep", Phases: luart.Yieldable, Fn: sleep},
 	}
@@ -39,9 +39,7 @@ func milliseconds(seconds float64) time.Duration {
 }
 
 func sleep(L *lua.LState) int {
-	if n := L.GetTop(); n != 1 {
-		return lval.Errorf(L, "attempt to pass %d arguments, but accepted 1", n)
-	}
+	lval.CheckCount(L, 1, 1, "attempt to pass %d arguments, but accepted 1")
 	delay := milliseconds(lval.CheckNumber(L, 1))
 	if delay < 0 {
 		return lval.Errorf(L, `invalid sleep duration "%d"`, delay.Milliseconds())
@@ -56,9 +54,7 @@ func sleep(L *lua.LState) int {
 }
 
 func addTimer(L *lua.LState, repeat bool) int {
-	if n := L.GetTop(); n < 2 {
-		return lval.Errorf(L, "expecting at least 2 arguments but got %d", n)
-	}
+	lval.CheckCount(L, 2, math.MaxInt, "expecting at least 2 arguments but got %d")
 	delay := max(milliseconds(lval.CheckNumber(L, 1)), 0)
 	if repeat && delay == 0 {
 		return lval.Error(L, "delay cannot be zero")
@@ -71,9 +67,9 @@ func addTimer(L *lua.LState, repeat bool) int {
 		origin.context = parent.context
 	}
 	if err := luart.WorkerOf(L).AddTimer(origin, delay, repeat, fn, lval.Args(L)[2:]); err != nil {
-		return failure(L, err.Error())
+		return lval.Fail(L, err.Error())
 	}
-	return push(L, lval.Int(1))
+	return lval.Return(L, lval.Int(1))
 }
 
 // timerOrigin is what a timer keeps of the handler that set it. As in nginx that

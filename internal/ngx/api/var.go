@@ -55,7 +55,7 @@ func getVariable(L *lua.LState) int {
 			value, found = e.Request.Capture(group)
 		}
 		if !found {
-			return push(L, lua.LNil)
+			return lval.Return(L, lua.LNil)
 		}
 		lval.Push(L, lua.LString(value))
 	default:
@@ -117,15 +117,15 @@ func getArg(L *lua.LState) int {
 	index, _ := lval.Arg(L, 2).(lua.LNumber)
 	switch i, phase := lval.ToInt(float64(index)), luart.TaskOf(L).Phase; {
 	case phase == luart.Set && i >= 1 && i <= len(x.Args) && x.Args[i-1] != "":
-		return push(L, lua.LString(x.Args[i-1]))
+		return lval.Return(L, lua.LString(x.Args[i-1]))
 	case phase == luart.BodyFilter && i == 1:
-		return push(L, lua.LString(x.Chunk.Data))
+		return lval.Return(L, lua.LString(x.Chunk.Data))
 	case phase == luart.BodyFilter && i == 2:
-		return push(L, lval.Bool(x.Chunk.Last))
+		return lval.Return(L, lval.Bool(x.Chunk.Last))
 	case phase != luart.Set && phase != luart.BodyFilter:
 		return lval.Error(L, "API disabled in the current context")
 	}
-	return push(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }
 
 func setArg(L *lua.LState) int {
@@ -139,7 +139,7 @@ func setArg(L *lua.LState) int {
 	case lval.IsNil(value):
 		chunk.Data = nil
 	case value.Type() == lua.LTTable:
-		chunk.Data = flattener{L: L, arg: 3, strict: true}.table(nil, value.(*lua.LTable), 0)
+		chunk.Data, _ = Flattener{L: L, Arg: 3, Strict: true}.Append(nil, value)
 	default:
 		text, ok := lval.AsString(value)
 		if !ok {

@@ -11,32 +11,32 @@ import (
 func workerRows() []Row {
 	return []Row{
 		{Name: "ngx.worker.exiting", Fn: func(L *lua.LState) int {
-			return push(L, lval.Bool(luart.WorkerOf(L).Timers().Exiting()))
+			return lval.Return(L, lval.Bool(luart.WorkerOf(L).Timers().Exiting()))
 		}},
 		{
-			Name: "ngx.worker.pid", Fn: func(L *lua.LState) int { return push(L, lval.Int(luart.WorkerOf(L).Pid)) },
+			Name: "ngx.worker.pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(luart.WorkerOf(L).Pid)) },
 			Support: nginxconf.Partial, Note: "Workers share one process, so this is the id of one of its threads.",
 		},
 		{Name: "ngx.get_raw_phase", Fn: rawPhase},
 		{Name: "ngx._phase_ctx", Fn: rawPhase},
 		{Name: "ngx.worker.pids", Fn: workerPids},
-		{Name: "ngx.worker.count", Fn: func(L *lua.LState) int { return push(L, lval.Int(len(EnvOf(L).Config().Pids))) }},
+		{Name: "ngx.worker.count", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(len(EnvOf(L).Config().Pids))) }},
 		{Name: "ngx.worker.id", Fn: func(L *lua.LState) int {
 			if id := luart.WorkerOf(L).ID; id >= 0 {
-				return push(L, lval.Int(id))
+				return lval.Return(L, lval.Int(id))
 			}
-			return push(L, lua.LNil)
+			return lval.Return(L, lua.LNil)
 		}},
 	}
 }
 
 // rawPhase gives the phase's bit, which is the same as in nginx.
-func rawPhase(L *lua.LState) int { return push(L, lval.Int(int(luart.TaskOf(L).Phase))) }
+func rawPhase(L *lua.LState) int { return lval.Return(L, lval.Int(int(luart.TaskOf(L).Phase))) }
 
 func workerPids(L *lua.LState) int {
 	var pids []lua.LValue
 	for _, pid := range EnvOf(L).Config().Pids {
 		pids = append(pids, lval.Int(pid))
 	}
-	return push(L, lval.NewList(pids))
+	return lval.Return(L, lval.NewList(pids))
 }

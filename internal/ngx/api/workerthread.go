@@ -87,11 +87,11 @@ func runWorkerThread(L *lua.LState) int {
 	t, env := luart.TaskOf(L), EnvOf(L)
 	pool, call, err := readThreadCall(L, env.Config())
 	if err != nil {
-		return push(L, refusal(err.Error())...)
+		return lval.Return(L, refusal(err.Error())...)
 	}
 	vms := threadVMsKey.Get(L, func(*lua.LState) *threadVMs { return new(threadVMs) })
 	if vms.busy >= env.Config().ThreadVMs {
-		return push(L, refusal("no available Lua vm")...)
+		return lval.Return(L, refusal("no available Lua vm")...)
 	}
 	w, scope, vm := t.Worker(), env.Scope(), vms.take()
 	done, interrupted := make(chan struct{}), httpcore.NewSignal()
@@ -109,7 +109,7 @@ func runWorkerThread(L *lua.LState) int {
 		close(done)
 	}) {
 		vms.put(vm)
-		return push(L, refusal("ngx_thread_task_post failed")...)
+		return lval.Return(L, refusal("ngx_thread_task_post failed")...)
 	}
 	t.Wait(luart.Wait{On: interrupted, Op: "worker thread"}, func() {
 		select {
@@ -117,7 +117,7 @@ func runWorkerThread(L *lua.LState) int {
 		case <-interrupted:
 		}
 	})
-	return push(L, call.results...)
+	return lval.Return(L, call.results...)
 }
 
 func readThreadCall(L *lua.LState, config *Config) (*ThreadPool, *threadCall, error) {
@@ -174,7 +174,7 @@ func (c *threadCall) invoke(L *lua.LState) int {
 		lval.Raise(L, lua.LString("invalid function"))
 	}
 	L.Push(fn)
-	L.Call(push(L, c.args...), lua.MultRet)
+	L.Call(lval.Return(L, c.args...), lua.MultRet)
 	return L.GetTop()
 }
 
