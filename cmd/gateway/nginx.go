@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"gateway/internal/app"
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/luart/stdlib/ctime"
 	"gateway/internal/sys/version"
 )
@@ -25,7 +25,7 @@ func nginx(args []string) int {
 		return exitStatus(err)
 	}
 	if o.help || o.version || o.build {
-		fmt.Fprintf(os.Stderr, "nginx version: nginx/%s (gateway %s)\n", httpcore.Version, version.String())
+		fmt.Fprintf(os.Stderr, "nginx version: nginx/%s (gateway %s)\n", config.Version, version.String())
 		if o.help {
 			fmt.Fprint(os.Stderr, usage())
 		}

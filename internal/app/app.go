@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"gateway/internal/app/status"
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/http/transport"
 	"gateway/internal/modules/process"
 	"gateway/internal/net/resolver"
@@ -51,7 +51,7 @@ type Options struct {
 	// Sink is offered each log target, and returns nil to leave it to the usual rules.
 	Sink func(target string) (errlog.Sink, error)
 	// Prepare sees each loaded configuration before it starts, and may refuse it.
-	Prepare func(*httpcore.Config) error
+	Prepare func(*config.Config) error
 	// Dev adds requests and actions to the status page.
 	Dev status.Dev
 }
@@ -77,7 +77,7 @@ type App struct {
 	opts    Options
 	host    *hostio.Switch
 	server  *transport.Server
-	stats   httpcore.Stats
+	stats   config.Stats
 	owned   ownedProcess
 	monitor *status.Monitor
 
@@ -134,7 +134,7 @@ func (a *App) Unready() string {
 func (a *App) move(from, to State) bool { return a.state.CompareAndSwap(int32(from), int32(to)) }
 
 // Config returns the configuration that takes new requests, or nil before the start.
-func (a *App) Config() *httpcore.Config {
+func (a *App) Config() *config.Config {
 	if g := a.current.Load(); g != nil {
 		return g.config
 	}

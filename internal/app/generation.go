@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"gateway/internal/app/status"
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/http/transport"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
@@ -15,7 +15,7 @@ import (
 // generation is one configuration with its connections: what a set of worker
 // processes is to nginx.
 type generation struct {
-	config *httpcore.Config
+	config *config.Config
 	front  *transport.Generation
 	// newStatus is a status listener that the generation before did not have.
 	newStatus *status.Listener

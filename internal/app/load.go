@@ -10,8 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
@@ -28,18 +28,18 @@ func (a *App) Parse() (*nginxconf.Tree, error) {
 	return tree, err
 }
 
-func (a *App) load(host hostio.Host, report *report, test bool) (*nginxconf.Tree, *httpcore.Config, error) {
+func (a *App) load(host hostio.Host, report *report, test bool) (*nginxconf.Tree, *config.Config, error) {
 	tree, err := a.Parse()
 	if err != nil {
 		return tree, nil, err
 	}
 	folder, _ := filepath.Split(a.opts.ConfFile)
-	config, err := httpcore.Load(tree.Nodes, Modules(), httpcore.Options{
+	cfg, err := config.Load(tree.Nodes, Modules(), config.Options{
 		Prefix: a.opts.Prefix, ConfPrefix: folder, Host: host, Test: test, Privileged: a.owned.privileged,
 		Log:      errlog.New(errlog.Target{Sink: report, Level: errlog.Notice}),
 		ErrorLog: a.opts.ErrorLog, Sink: a.opts.Sink, Errors: a.monitor.Errors(), Stats: &a.stats, Names: a.opts.Names,
 	}, a.Config())
-	return tree, config, err
+	return tree, cfg, err
 }
 
 // Test checks the configuration and the Lua that it names, and starts nothing.
@@ -53,13 +53,13 @@ func (a *App) Test() (*nginxconf.Tree, error) {
 }
 
 func (a *App) check(host hostio.Host, report *report, test bool) (*nginxconf.Tree, error) {
-	tree, config, err := a.load(host, report, test)
+	tree, cfg, err := a.load(host, report, test)
 	if err != nil {
 		report.fail(err)
 		return tree, err
 	}
 	report.settle(nil)
-	config.Close()
+	cfg.Close()
 	return tree, nil
 }
 

@@ -9,14 +9,14 @@ import (
 	"strconv"
 	"strings"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/gcpace"
 )
 
 // fitMemory makes the collector work harder as the container's limit nears, where
 // it would otherwise let garbage double the heap. Go follows the CPU limit itself.
-func fitMemory(c *httpcore.Config) {
+func fitMemory(c *config.Config) {
 	gcpace.Start()
 	limit := memoryLimit(os.DirFS("/"))
 	if limit == math.MaxInt64 || os.Getenv("GOMEMLIMIT") != "" {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/access"
 	"gateway/internal/modules/accesslog"
@@ -40,9 +41,10 @@ import (
 	"gateway/internal/modules/varmap"
 )
 
-// Modules lists every module but the core. Within a phase, handlers run in this order.
-func Modules() []*httpcore.Module {
-	return []*httpcore.Module{
+// Modules lists every module. Within a phase, handlers run in this order.
+func Modules() []*config.Module {
+	return []*config.Module{
+		httpcore.CoreModule(),
 		process.Module(),
 
 		// Names and TLS.

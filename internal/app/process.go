@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
@@ -25,7 +25,7 @@ type ownedProcess struct {
 	pidFile string
 }
 
-func (p *ownedProcess) apply(c *httpcore.Config) error {
+func (p *ownedProcess) apply(c *config.Config) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := process.Of(c)

@@ -7,13 +7,13 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 )
 
 type starting struct{}
 
-func (starting) Config() *httpcore.Config { return nil }
-func (starting) Unready() string          { return "routes: no row for SECRET" }
+func (starting) Config() *config.Config { return nil }
+func (starting) Unready() string        { return "routes: no row for SECRET" }
 
 func ask(client net.Addr, path string) *fasthttp.Response {
 	var request fasthttp.Request

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 )
 
@@ -27,7 +28,7 @@ type counts struct {
 }
 
 // Watch counts the requests of a configuration. Call it before the start.
-func (m *Monitor) Watch(config *httpcore.Config) { config.Observe(m.counts.observe) }
+func (m *Monitor) Watch(cfg *config.Config) { httpcore.ServiceOf(cfg).Observe(m.counts.observe) }
 
 func (c *counts) observe(r *httpcore.Request) {
 	c.byStatus[min(uint(r.FinalStatus()), uint(len(c.byStatus)-1))].Add(1)

@@ -12,7 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"github.com/valyala/fasthttp/fasthttpadaptor"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/upstream"
 	"gateway/internal/net/resolver"
@@ -46,14 +46,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.counter("reloads_total", "Reloads, by result.", c.counts.reloads.Load(), "result", "ok")
 	s.counter("reloads_total", "Reloads, by result.", c.counts.failedReloads.Load(), "result", "failed")
 	s.gauge("last_reload_failed", "1 if the configuration on disk was refused.", oneIf(c.counts.lastReloadFailed.Load()))
-	if config := c.process.Config(); config != nil {
-		s.gauge("connections", "Open client connections.", float64(config.Stats.Active.Load()))
-		s.counter("connections_accepted_total", "Client connections accepted.", uint64(config.Stats.Accepted.Load()))
-		s.lua(config)
-		s.names(config.Names)
-		s.upstreams(config)
-		s.pools(config)
-		s.dictionaries(config)
+	if cfg := c.process.Config(); cfg != nil {
+		s.gauge("connections", "Open client connections.", float64(cfg.Stats.Active.Load()))
+		s.counter("connections_accepted_total", "Client connections accepted.", uint64(cfg.Stats.Accepted.Load()))
+		s.lua(cfg)
+		s.names(cfg.Names)
+		s.upstreams(cfg)
+		s.pools(cfg)
+		s.dictionaries(cfg)
 	}
 }
 
@@ -104,8 +104,8 @@ func (s scrape) requests(c *counts) {
 	s.out <- prometheus.MustNewConstHistogram(desc, total, float64(c.microseconds.Load())/1e6, buckets)
 }
 
-func (s scrape) lua(config *httpcore.Config) {
-	snapshot := lua.Snapshot(config)
+func (s scrape) lua(cfg *config.Config) {
+	snapshot := lua.Snapshot(cfg)
 	var stalled, stuck float64
 	for _, worker := range snapshot.Workers {
 		stalled += oneIf(worker.Stalled)
@@ -146,8 +146,8 @@ func (s scrape) names(env *resolver.Env) {
 	}
 }
 
-func (s scrape) upstreams(config *httpcore.Config) {
-	for _, u := range upstream.Snapshot(config) {
+func (s scrape) upstreams(cfg *config.Config) {
+	for _, u := range upstream.Snapshot(cfg) {
 		for result, n := range u.Results {
 			s.counter("upstream_tries_total", "Tries of an upstream, by result.", n,
 				"upstream", u.Name, "result", upstream.Result(result).String())
@@ -166,8 +166,8 @@ func (s scrape) upstreams(config *httpcore.Config) {
 	}
 }
 
-func (s scrape) pools(config *httpcore.Config) {
-	pools := ngxapi.SocketPools.Of(config).Snapshot()
+func (s scrape) pools(cfg *config.Config) {
+	pools := ngxapi.SocketPools.Of(cfg).Snapshot()
 	for _, pool := range pools[:min(len(pools), maxRuntimeLabels)] {
 		for state, n := range map[string]int{"active": pool.Active, "idle": pool.Idle, "waiting": pool.Waiting} {
 			s.gauge("cosocket_pool_connections", "Pooled cosockets of all workers, and callers waiting for one.", float64(n),
@@ -176,8 +176,8 @@ func (s scrape) pools(config *httpcore.Config) {
 	}
 }
 
-func (s scrape) dictionaries(config *httpcore.Config) {
-	for name, dict := range ngxapi.ConfigOf(config).Dicts {
+func (s scrape) dictionaries(cfg *config.Config) {
+	for name, dict := range ngxapi.ConfigOf(cfg).Dicts {
 		d := dict.Stats()
 		s.gauge("shared_dict_capacity_bytes", "A dictionary's declared size.", float64(d.Capacity), "dict", name)
 		s.gauge("shared_dict_free_bytes", "Bytes in its unused pages.", float64(d.FreeSpace), "dict", name)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/upstream"
 	"gateway/internal/ngx/api"
@@ -139,10 +139,10 @@ func (m *Monitor) report() *report {
 			r.ServerErrors += n
 		}
 	}
-	if config := m.process.Config(); config != nil {
-		r.Connections = config.Stats.Active.Load()
-		r.addLua(config)
-		r.addNetwork(config)
+	if cfg := m.process.Config(); cfg != nil {
+		r.Connections = cfg.Stats.Active.Load()
+		r.addLua(cfg)
+		r.addNetwork(cfg)
 	}
 	if m.Dev != nil {
 		r.Dev = m.Dev.Report()
@@ -150,11 +150,11 @@ func (m *Monitor) report() *report {
 	return r
 }
 
-func (r *report) addLua(config *httpcore.Config) {
-	snapshot := lua.Snapshot(config)
-	short := func(path string) string { return strings.TrimPrefix(path, config.Prefix) }
+func (r *report) addLua(cfg *config.Config) {
+	snapshot := lua.Snapshot(cfg)
+	short := func(path string) string { return strings.TrimPrefix(path, cfg.Prefix) }
 	for i := range r.Errors {
-		r.Errors[i].Message = strings.ReplaceAll(" "+r.Errors[i].Message, " "+config.Prefix, " ")[1:]
+		r.Errors[i].Message = strings.ReplaceAll(" "+r.Errors[i].Message, " "+cfg.Prefix, " ")[1:]
 	}
 	for _, w := range snapshot.Workers {
 		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})
@@ -171,23 +171,23 @@ func (r *report) addLua(config *httpcore.Config) {
 		}
 		r.Timers = append(r.Timers, row)
 	}
-	dicts := ngxapi.ConfigOf(config).Dicts
+	dicts := ngxapi.ConfigOf(cfg).Dicts
 	for _, name := range slices.Sorted(maps.Keys(dicts)) {
 		d := dicts[name].Stats()
 		r.Dictionaries = append(r.Dictionaries, dictRow{name, d.Capacity, d.FreeSpace, d.Entries, d.Evictions, d.Refusals})
 	}
 }
 
-func (r *report) addNetwork(config *httpcore.Config) {
-	names := config.Names.Names()
+func (r *report) addNetwork(cfg *config.Config) {
+	names := cfg.Names.Names()
 	for _, n := range names[:min(len(names), maxRows)] {
 		r.Names = append(r.Names, nameRow{n.Name, append([]netip.Addr{}, n.Addrs...), n.Age.Seconds(), n.Expired, n.Stale, n.Failure, n.Changes})
 	}
-	pools := ngxapi.SocketPools.Of(config).Snapshot()
+	pools := ngxapi.SocketPools.Of(cfg).Snapshot()
 	for _, p := range pools[:min(len(pools), maxRows)] {
 		r.Pools = append(r.Pools, poolRow{p.Target, p.Size, p.Active, p.Idle, p.Waiting})
 	}
-	for _, u := range upstream.Snapshot(config) {
+	for _, u := range upstream.Snapshot(cfg) {
 		row := upstreamRow{u.Name, u.Scripted, u.Idle, map[string]uint64{}, []peerRow{}}
 		for result, n := range u.Results {
 			if n > 0 {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/luart"
 	"gateway/internal/modules/lua"
 	"gateway/internal/ngx/api"
@@ -26,7 +26,7 @@ import (
 // Process is the gateway that a Monitor watches.
 type Process interface {
 	// Config returns the configuration that takes new requests, or nil.
-	Config() *httpcore.Config
+	Config() *config.Config
 	// Unready says why the process is not ready, as when it is starting, or returns "".
 	Unready() string
 }
@@ -56,9 +56,9 @@ func (m *Monitor) Unready() []string {
 	if reason := m.process.Unready(); reason != "" {
 		return []string{reason}
 	}
-	config := m.process.Config()
-	reasons := ngxapi.HealthOf(config).Failing()
-	workers := lua.Snapshot(config).Workers
+	cfg := m.process.Config()
+	reasons := ngxapi.HealthOf(cfg).Failing()
+	workers := lua.Snapshot(cfg).Workers
 	if len(workers) > 0 && !slices.ContainsFunc(workers, func(w luart.WorkerState) bool { return !w.Stalled }) {
 		reasons = append(reasons, "every worker is stalled")
 	}
@@ -175,7 +175,7 @@ func (l patientListener) Accept() (net.Conn, error) {
 type serverLog struct{ process Process }
 
 func (l serverLog) Printf(format string, args ...any) {
-	if config := l.process.Config(); config != nil {
-		config.Main.Log.Logf(errlog.Info, "status listener: %q", fmt.Sprintf(format, args...))
+	if cfg := l.process.Config(); cfg != nil {
+		cfg.Main.Log.Logf(errlog.Info, "status listener: %q", fmt.Sprintf(format, args...))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gateway/internal/app"
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -43,8 +44,8 @@ may not form a cycle. A configuration includes at most %d files and %d MiB.
 // Markdown returns the page.
 func Markdown() string {
 	var p page
-	p.printf(introduction, httpcore.Version, nginxconf.MaxDepth, nginxconf.MaxIncludes, nginxconf.MaxBytes>>20)
-	modules := append([]*httpcore.Module{httpcore.CoreModule()}, app.Modules()...)
+	p.printf(introduction, config.Version, nginxconf.MaxDepth, nginxconf.MaxIncludes, nginxconf.MaxBytes>>20)
+	modules := append([]*config.Module{httpcore.CoreModule()}, app.Modules()...)
 	p.directives(modules)
 	p.variables(modules)
 	p.api()
@@ -94,7 +95,7 @@ func codeList(names []string) string {
 	return "`" + strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), "`, `") + "`"
 }
 
-func (p *page) directives(modules []*httpcore.Module) {
+func (p *page) directives(modules []*config.Module) {
 	p.printf("\n## Directives\n\n`include` works in every block.\n")
 	for _, module := range modules {
 		var entries []entry
@@ -112,7 +113,7 @@ func (p *page) directives(modules []*httpcore.Module) {
 	}
 }
 
-func (p *page) variables(modules []*httpcore.Module) {
+func (p *page) variables(modules []*config.Module) {
 	p.printf("\n## Variables\n\n| Module | Variables |\n| --- | --- |\n")
 	for _, module := range modules {
 		var names []string

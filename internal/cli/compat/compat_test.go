@@ -7,7 +7,6 @@ import (
 
 	"gateway/internal/app"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 )
 
 var update = flag.Bool("update", false, "write docs/compatibility.md")
@@ -31,7 +30,7 @@ func TestPageIsCurrent(t *testing.T) {
 
 func TestRowsAreDistinctAndExplained(t *testing.T) {
 	taken := map[string]nginxconf.Context{}
-	for _, module := range append(app.Modules(), httpcore.CoreModule()) {
+	for _, module := range app.Modules() {
 		for _, d := range module.Directives {
 			if taken[d.Name]&d.In != 0 {
 				t.Errorf("%s has two rows for one context", d.Name)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gateway/internal/app"
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/lua"
@@ -141,15 +142,15 @@ func (s *Session) adjust(tree *nginxconf.Tree) error {
 }
 
 // prepare implements app.Options.Prepare.
-func (s *Session) prepare(config *httpcore.Config) error {
-	if err := s.placeListeners(config); err != nil {
+func (s *Session) prepare(cfg *config.Config) error {
+	if err := s.placeListeners(cfg); err != nil {
 		return err
 	}
 	read, before := s.latest.Load(), s.urls()
-	lua.Pin(config, read.files)
-	config.NewTrace = func() httpcore.Trace { return &trace{session: s, sources: read} }
-	config.Observe(s.finished)
-	config.AddHooks(httpcore.Hooks{Start: func() {
+	lua.Pin(cfg, read.files)
+	httpcore.ServiceOf(cfg).NewTrace = func() httpcore.Trace { return &trace{session: s, sources: read} }
+	httpcore.ServiceOf(cfg).Observe(s.finished)
+	cfg.AddHooks(config.Hooks{Start: func() {
 		if s.serving.Swap(read) == nil {
 			return // Announce has the URLs.
 		}
@@ -165,11 +166,11 @@ func (s *Session) prepare(config *httpcore.Config) error {
 // urls lists the listeners of the running configuration.
 func (s *Session) urls() []string {
 	urls := []string{}
-	config := s.Gateway.Config()
-	if config == nil {
+	cfg := s.Gateway.Config()
+	if cfg == nil {
 		return urls
 	}
-	for _, socket := range config.Sockets {
+	for _, socket := range httpcore.ServiceOf(cfg).Sockets {
 		switch {
 		case socket.Spec.Path != "":
 			urls = append(urls, socket.Spec.String())

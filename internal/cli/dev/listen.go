@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/hostio"
@@ -33,20 +34,20 @@ type placement struct {
 	taken map[netip.AddrPort]bool
 }
 
-func (s *Session) placeListeners(config *httpcore.Config) error {
+func (s *Session) placeListeners(cfg *config.Config) error {
 	p := placement{s, map[netip.AddrPort]bool{}, map[uint16]bool{}, map[netip.AddrPort]bool{}}
 	if running := s.Gateway.Config(); running != nil {
 		for _, spec := range listenSpecs(running) {
 			p.held[spec.Addr] = true
 		}
 	}
-	for _, spec := range listenSpecs(config) {
+	for _, spec := range listenSpecs(cfg) {
 		p.named[cmp.Or(s.opts.Ports[spec.Addr.Port()], spec.Addr.Port())] = true
 	}
 	var placed []*httpcore.Socket
-	for _, socket := range separate(config.Sockets) {
+	for _, socket := range separate(httpcore.ServiceOf(cfg).Sockets) {
 		if socket.Spec.Path == "" {
-			ip, ok := p.addressFor(socket, config.Sockets)
+			ip, ok := p.addressFor(socket, httpcore.ServiceOf(cfg).Sockets)
 			if !ok {
 				continue
 			}
@@ -56,15 +57,15 @@ func (s *Session) placeListeners(config *httpcore.Config) error {
 		}
 		placed = append(placed, socket)
 	}
-	config.Sockets = placed
-	return p.placeStatus(process.Of(config).Status)
+	httpcore.ServiceOf(cfg).Sockets = placed
+	return p.placeStatus(process.Of(cfg).Status)
 }
 
-func listenSpecs(config *httpcore.Config) (specs []hostio.ListenSpec) {
-	for _, socket := range config.Sockets {
+func listenSpecs(cfg *config.Config) (specs []hostio.ListenSpec) {
+	for _, socket := range httpcore.ServiceOf(cfg).Sockets {
 		specs = append(specs, socket.Spec)
 	}
-	if status := process.Of(config).Status; status != nil {
+	if status := process.Of(cfg).Status; status != nil {
 		specs = append(specs, *status)
 	}
 	return specs

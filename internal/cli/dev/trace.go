@@ -83,7 +83,7 @@ func (t *trace) Content(r *httpcore.Request, start time.Time) {
 }
 
 func upstreamOf(r *httpcore.Request) (peers string) {
-	if v, ok := r.Scope.Config.Var("upstream_addr"); ok {
+	if v, ok := r.Scope.Var("upstream_addr"); ok {
 		peers, _ = v.Get(r)
 	}
 	return peers

@@ -15,6 +15,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -40,14 +41,14 @@ func Main(args []string) int {
 		fmt.Fprintf(os.Stderr, "gateway run: %v\nTry `gateway run --help`.\n", err)
 		return 2
 	}
-	config, err := load(opts)
+	cfg, err := load(opts)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gateway run:", err)
 		return 2
 	}
-	defer config.Close()
-	config.Start()
-	return run(config, opts)
+	defer cfg.Close()
+	cfg.Start()
+	return run(cfg, opts)
 }
 
 // noFolders keeps the load from making the folders that a server would need.
@@ -57,11 +58,11 @@ type noFolders struct{ hostio.Direct }
 func (noFolders) MakeDir(string) error { return nil }
 
 // modules are those whose directives, and so whose defaults, a script depends on.
-func modules() []*httpcore.Module {
-	return []*httpcore.Module{process.Module(), resolve.Module(), luasocket.Module(), lua.Module()}
+func modules() []*config.Module {
+	return []*config.Module{httpcore.CoreModule(), process.Module(), resolve.Module(), luasocket.Module(), lua.Module()}
 }
 
-func load(opts *options) (*httpcore.Config, error) {
+func load(opts *options) (*config.Config, error) {
 	folder, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -83,20 +84,21 @@ func load(opts *options) (*httpcore.Config, error) {
 		http.Block = append(http.Block, directive("lua_shared_dict", strings.Fields(dict)...))
 	}
 	tree := []*nginxconf.Node{directive("error_log", "stderr", opts.logLevel), {Name: "events", HasBlock: true}, http}
-	return httpcore.Load(tree, modules(), httpcore.Options{
+	return config.Load(tree, modules(), config.Options{
 		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
 		Log: errlog.New(errlog.Target{Sink: errlog.StandardError().Waiting(), Level: errlog.Warn}),
 	}, nil)
 }
 
-func run(config *httpcore.Config, opts *options) int {
+func run(cfg *config.Config, opts *options) int {
 	chunk, err := opts.chunk()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gateway run:", err)
 		return 1
 	}
-	worker := lua.Standalone(config, os.Exit)
-	call := luart.Call{Phase: luart.Timer, Log: config.HTTP.Log, Host: &ngxapi.Env{Block: config.HTTP}, Quiet: true}
+	worker := lua.Standalone(cfg, os.Exit)
+	http := cfg.Block(nginxconf.HTTP)
+	call := luart.Call{Phase: luart.Timer, Log: http.Log, Host: &ngxapi.Env{Block: http}, Quiet: true}
 	call.Fn = &glua.LFunction{IsG: true, GFunction: opts.setArg}
 	worker.Run(&call)
 	call.Chunk, call.Args = chunk, opts.scriptArguments()

@@ -81,6 +81,9 @@ const (
 	LocationIf
 	LimitExcept
 	Upstream
+	Stream
+	StreamServer
+	StreamUpstream
 
 	// AnyHTTP is http, server and location.
 	AnyHTTP = HTTP | Server | Location
@@ -90,6 +93,7 @@ func (c Context) String() string {
 	var names []string
 	for i, name := range [...]string{
 		"main", "events", "http", "server", "location", "if in server", "if in location", "limit_except", "upstream",
+		"stream", "server in stream", "upstream in stream",
 	} {
 		if c&(1<<i) != 0 {
 			names = append(names, name)

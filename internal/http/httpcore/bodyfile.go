@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 
+	"gateway/internal/config"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/tempfile"
 )
@@ -25,7 +26,7 @@ func (r *Request) SpillBody(body *Body, data []byte) error {
 // createBodyFile logs its failure. The file goes with the request, unless client_body_in_file_only keeps it.
 func (r *Request) createBodyFile(body *Body) error {
 	c := &r.Scope.Core
-	file, err := r.Scope.Config.CreateTemp(c.BodyTempPath)
+	file, err := CreateTemp(r.Scope.Config, c.BodyTempPath)
 	if err != nil {
 		r.Logf(errlog.Crit, `open() "%s" failed %s`, cmp.Or(c.BodyTempPath, r.Scope.Config.Path(bodyTempDir)), errlog.Errno(err))
 		return err
@@ -68,7 +69,7 @@ func (r *Request) BodyFileName() string {
 }
 
 // CreateTemp creates an unnamed file in folder ("" is that of request bodies), for the caller to close.
-func (c *Config) CreateTemp(folder string) (*os.File, error) {
+func CreateTemp(c *config.Config, folder string) (*os.File, error) {
 	file, err := tempfile.Create(cmp.Or(folder, c.Path(bodyTempDir)))
 	if folder == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 		return tempfile.Create(os.TempDir())

@@ -1,8 +1,16 @@
+// Package httpcore is nginx's HTTP core: it has the directives that make
+// servers and locations, and takes a request through phases, variables, filters
+// and subrequests. It touches no wire format and no Lua; a transport feeds it
+// requests, and modules give it behaviour.
+//
+// A request runs from start to end on one goroutine. Only the methods that say
+// so may be called from another.
 package httpcore
 
 import (
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 )
 
@@ -38,7 +46,7 @@ type Core struct {
 
 	Chunked                   bool
 	PostponeOutput            int64
-	limitRate, limitRateAfter *Template
+	limitRate, limitRateAfter *config.Template
 	// ServerTokens is 0 for off.
 	ServerTokens int
 
@@ -66,21 +74,24 @@ const (
 	LingerAlways
 )
 
-// CoreModule is the module that Load always puts first.
-func CoreModule() *Module {
-	var directives []Directive
-	for _, rows := range [][]Directive{structureRows(), limitRows(), responseRows(), inertRows()} {
+// CoreModule is the module of the http block. It goes first in the list.
+func CoreModule() *config.Module {
+	var directives []config.Directive
+	for _, rows := range [][]config.Directive{structureRows(), limitRows(), responseRows(), inertRows()} {
 		directives = append(directives, rows...)
 	}
-	return &Module{Name: "core", Directives: directives, Variables: coreVariables(), Attach: attachCore, Finish: finishListens}
+	return &config.Module{
+		Name: "core", Protocol: conf.HTTP, Directives: directives, Variables: coreVariables(), Attach: attachCore, Finish: finishListens,
+	}
 }
 
-func attachCore(l *Loader, s *Scope) error {
+func attachCore(_ *config.Loader, block *config.Scope) error {
+	s := ScopeOf(block)
 	if s.locations != nil {
 		s.locations.index()
 	}
 	if s.Kind == conf.Server {
-		return l.finishServer(s.Server)
+		return s.service.listens.finishServer(s.Server)
 	}
 	return nil
 }
@@ -93,13 +104,13 @@ const (
 	bodyTempDir = "client_body_temp"
 )
 
-var core = Rows[Core](func(s *Scope) *Core { return &s.Core })
+var core = config.Rows[Core](func(s *config.Scope) *Core { return &ScopeOf(s).Core })
 
-func structureRows() []Directive {
-	return []Directive{
-		{Name: "error_log", In: conf.Main | anywhere, Args: conf.AtLeast(1), Repeat: true, Set: setErrorLog},
-		{Name: "http", In: conf.Main, Block: true, Set: func(l *Loader, n *conf.Node) error {
-			l.Config.HTTP = l.Enter(n, conf.HTTP)
+func structureRows() []config.Directive {
+	return []config.Directive{
+		config.ErrorLog(conf.Main | anywhere),
+		{Name: "http", In: conf.Main, Block: true, Set: func(l *config.Loader, n *conf.Node) error {
+			l.Enter(n, conf.HTTP, nil)
 			return nil
 		}},
 		{Name: "server", In: conf.HTTP, Block: true, Repeat: true, Set: setServer},
@@ -107,8 +118,8 @@ func structureRows() []Directive {
 		{Name: "server_name", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: setServerName},
 		{Name: "location", In: coreOnly, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setLocation},
 		{Name: "limit_except", In: conf.Location, Args: conf.AtLeast(1), Block: true, Set: setLimitExcept},
-		{Name: "internal", In: conf.Location, Set: func(l *Loader, _ *conf.Node) error {
-			l.Scope.Core.Internal = true
+		{Name: "internal", In: conf.Location, Set: func(l *config.Loader, _ *conf.Node) error {
+			ScopeOf(l.Scope).Core.Internal = true
 			return nil
 		}},
 		{Name: "root", In: anywhereIf, Args: conf.Takes(1), Default: "html", Set: setRoot},
@@ -118,17 +129,17 @@ func structureRows() []Directive {
 		core.Choice("satisfy", anywhere, "all", func(c *Core) *int { return &c.satisfyAny }, "all", "any"),
 		core.Duration("auth_delay", anywhere, "0s", func(c *Core) *time.Duration { return &c.authDelay }),
 		core.Flag("http2", inServer, "off", func(c *Core) *bool { return &c.HTTP2 }),
-		Refused("post_action", anywhereIf, "use log_by_lua with ngx.timer.at"),
+		config.Refused("post_action", anywhereIf, "use log_by_lua with ngx.timer.at"),
 	}
 }
 
-func limitRows() []Directive {
-	return []Directive{
+func limitRows() []config.Directive {
+	return []config.Directive{
 		core.Size("client_max_body_size", anywhere, "1m", func(c *Core) *int64 { return &c.MaxBodySize }),
 		core.Size("client_body_buffer_size", anywhere, "8k", func(c *Core) *int64 { return &c.BodyBufferSize }),
-		{Name: "client_body_temp_path", In: anywhere, Args: conf.Between(1, 4), Set: func(l *Loader, n *conf.Node) error {
-			l.Scope.Core.BodyTempPath = l.Config.Path(n.Args[0])
-			return l.Config.Host.MakeDir(l.Scope.Core.BodyTempPath)
+		{Name: "client_body_temp_path", In: anywhere, Args: conf.Between(1, 4), Set: func(l *config.Loader, n *conf.Node) error {
+			ScopeOf(l.Scope).Core.BodyTempPath = l.Config.Path(n.Args[0])
+			return l.Config.Host.MakeDir(ScopeOf(l.Scope).Core.BodyTempPath)
 		}, Support: conf.Partial, Note: "files are not spread over subfolders"},
 		core.Choice("client_body_in_file_only", anywhere, "off", func(c *Core) *int { return &c.BodyInFile }, "off", "on", "clean"),
 		core.Size("client_header_buffer_size", inServer, "1k", func(c *Core) *int64 { return &c.HeaderBufferSize }),
@@ -147,14 +158,14 @@ func limitRows() []Directive {
 		core.Duration("lingering_timeout", anywhere, "5s", func(c *Core) *time.Duration { return &c.LingeringTimeout }),
 		core.Flag("reset_timedout_connection", anywhere, "off", func(c *Core) *bool { return &c.ResetTimedOut }),
 		core.Number("http2_max_concurrent_streams", inServer, "128", func(c *Core) *int { return &c.HTTP2Streams }),
-		core.Template("limit_rate", anywhereIf, "", func(c *Core) **Template { return &c.limitRate }),
-		core.Template("limit_rate_after", anywhereIf, "", func(c *Core) **Template { return &c.limitRateAfter }),
+		core.Template("limit_rate", anywhereIf, "", func(c *Core) **config.Template { return &c.limitRate }),
+		core.Template("limit_rate_after", anywhereIf, "", func(c *Core) **config.Template { return &c.limitRateAfter }),
 		core.Size("subrequest_output_buffer_size", anywhere, "4k", func(c *Core) *int64 { return &c.SubrequestBufferSize }),
 	}
 }
 
-func responseRows() []Directive {
-	return []Directive{
+func responseRows() []config.Directive {
+	return []config.Directive{
 		{Name: "types", In: anywhere, Block: true, Repeat: true, Set: setTypes},
 		core.Text("default_type", anywhere, "text/plain", func(c *Core) *string { return &c.DefaultType }),
 		core.Choice("server_tokens", anywhere, "on", func(c *Core) *int { return &c.ServerTokens }, "off", "on", "build"),
@@ -169,19 +180,19 @@ func responseRows() []Directive {
 	}
 }
 
-func inertRows() []Directive {
+func inertRows() []config.Directive {
 	one := conf.Takes(1)
-	rows := []Directive{
-		NoEffect("output_buffers", anywhere, conf.Takes(2)),
-		Unhonoured("keepalive_disable", anywhere, conf.Between(1, 2), "keep-alive is offered to every browser"),
-		Unhonoured("msie_refresh", anywhere, one, "every browser gets a real redirect"),
-		Unhonoured("http2_push", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
-		Unhonoured("http2_push_preload", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
+	rows := []config.Directive{
+		config.NoEffect("output_buffers", anywhere, conf.Takes(2)),
+		config.Unhonoured("keepalive_disable", anywhere, conf.Between(1, 2), "keep-alive is offered to every browser"),
+		config.Unhonoured("msie_refresh", anywhere, one, "every browser gets a real redirect"),
+		config.Unhonoured("http2_push", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
+		config.Unhonoured("http2_push_preload", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
 	}
 	for _, name := range []string{"sendfile", "tcp_nopush", "tcp_nodelay", "client_body_in_single_buffer"} {
-		rows = append(rows, Directive{
+		rows = append(rows, config.Directive{
 			Name: name, In: anywhereIf, Args: one, Support: conf.NoEffect,
-			Set: func(_ *Loader, n *conf.Node) error {
+			Set: func(_ *config.Loader, n *conf.Node) error {
 				_, err := n.Flag(0)
 				return err
 			},
@@ -191,7 +202,7 @@ func inertRows() []Directive {
 		"sendfile_max_chunk", "send_lowat", "aio", "aio_write", "read_ahead", "directio", "directio_alignment",
 		"types_hash_max_size", "types_hash_bucket_size", "http2_chunk_size",
 	} {
-		rows = append(rows, NoEffect(name, anywhere, one))
+		rows = append(rows, config.NoEffect(name, anywhere, one))
 	}
 	for _, name := range []string{
 		"variables_hash_max_size", "variables_hash_bucket_size", "server_names_hash_max_size",
@@ -200,13 +211,13 @@ func inertRows() []Directive {
 		// These are obsolete in nginx too, which ignores them.
 		"http2_max_requests", "http2_max_field_size", "http2_max_header_size", "http2_recv_timeout", "http2_idle_timeout",
 	} {
-		rows = append(rows, NoEffect(name, inServer, one))
+		rows = append(rows, config.NoEffect(name, inServer, one))
 	}
 	return rows
 }
 
-func setLargeHeaderBuffers(l *Loader, n *conf.Node) (err error) {
-	c := &l.Scope.Core
+func setLargeHeaderBuffers(l *config.Loader, n *conf.Node) (err error) {
+	c := &ScopeOf(l.Scope).Core
 	c.LargeHeaderCount, err = n.Number(0)
 	if err != nil || c.LargeHeaderCount == 0 {
 		return n.Fails("invalid value")
@@ -218,8 +229,8 @@ func setLargeHeaderBuffers(l *Loader, n *conf.Node) (err error) {
 	return nil
 }
 
-func setKeepAliveTimeout(l *Loader, n *conf.Node) (err error) {
-	c := &l.Scope.Core
+func setKeepAliveTimeout(l *config.Loader, n *conf.Node) (err error) {
+	c := &ScopeOf(l.Scope).Core
 	c.KeepAliveTimeout, err = n.Duration(0)
 	if err == nil && len(n.Args) > 1 {
 		c.KeepAliveHeader, err = n.Duration(1)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httphead"
 	"gateway/internal/http/uri"
@@ -20,28 +21,28 @@ import (
 )
 
 // always is a variable that has a value in every request.
-func always(name string, get func(*Request) string) Variable {
-	return Variable{Name: name, Get: func(r *Request) (string, bool) { return get(r), true }}
+func always(name string, get func(*Request) string) config.Variable[*Request] {
+	return config.Variable[*Request]{Name: name, Get: func(r *Request) (string, bool) { return get(r), true }}
 }
 
 // ifAny is a variable that has no value when it is empty.
-func ifAny(name string, get func(*Request) string) Variable {
-	return Variable{Name: name, Get: func(r *Request) (string, bool) {
+func ifAny(name string, get func(*Request) string) config.Variable[*Request] {
+	return config.Variable[*Request]{Name: name, Get: func(r *Request) (string, bool) {
 		value := get(r)
 		return value, value != ""
 	}}
 }
 
-func number(name string, get func(*Request) int64) Variable {
+func number(name string, get func(*Request) int64) config.Variable[*Request] {
 	return formatted(name, func(dst []byte, r *Request) []byte { return strconv.AppendInt(dst, get(r), 10) })
 }
 
-func formatted(name string, format func([]byte, *Request) []byte) Variable {
-	return Variable{Name: name, Append: func(dst []byte, r *Request) ([]byte, bool) { return format(dst, r), true }}
+func formatted(name string, format func([]byte, *Request) []byte) config.Variable[*Request] {
+	return config.Variable[*Request]{Name: name, Append: func(dst []byte, r *Request) ([]byte, bool) { return format(dst, r), true }}
 }
 
 // cached is a variable that can change, but keeps the first value that is read.
-func cached(v Variable) Variable {
+func cached(v config.Variable[*Request]) config.Variable[*Request] {
 	v.CacheIfUsed = true
 	return v
 }
@@ -53,24 +54,18 @@ func choose(condition bool, yes, no string) string {
 	return no
 }
 
-// AppendSeconds appends a time as nginx's logs give it: seconds with three decimals.
-func AppendSeconds(dst []byte, d time.Duration) []byte {
-	ms := max(d.Milliseconds(), 0)
-	return append(strconv.AppendInt(dst, ms/1000, 10), '.', byte('0'+ms/100%10), byte('0'+ms/10%10), byte('0'+ms%10))
-}
-
-func coreVariables() []Variable {
-	var all []Variable
-	for _, group := range [][]Variable{requestVariables(), bodyVariables(), connectionVariables(), responseVariables()} {
+func coreVariables() config.Variables[*Request] {
+	var all config.Variables[*Request]
+	for _, group := range []config.Variables[*Request]{requestVariables(), bodyVariables(), connectionVariables(), responseVariables()} {
 		all = append(all, group...)
 	}
 	return all
 }
 
-func requestVariables() []Variable {
+func requestVariables() config.Variables[*Request] {
 	args := func(r *Request) (string, bool) { return r.Args, r.Args != "" || r.argsSet }
-	return []Variable{
-		cached(Variable{
+	return config.Variables[*Request]{
+		cached(config.Variable[*Request]{
 			Name: "http_", Prefix: requestHeader,
 			Listed: []string{"host", "user_agent", "referer", "via", "x_forwarded_for", "cookie"},
 		}),
@@ -100,7 +95,7 @@ func requestVariables() []Variable {
 			return hex.EncodeToString(id[:]), true
 		}},
 		number("request_length", func(r *Request) int64 { return r.Received }),
-		formatted("request_time", func(dst []byte, r *Request) []byte { return AppendSeconds(dst, time.Since(r.Start)) }),
+		formatted("request_time", func(dst []byte, r *Request) []byte { return config.AppendSeconds(dst, time.Since(r.Start)) }),
 		always("request_completion", func(r *Request) string { return choose(r.ended && !r.aborted, "OK", "") }),
 		always("pipe", func(r *Request) string { return choose(r.Pipelined, "p", ".") }),
 		always("http2", func(r *Request) string {
@@ -144,8 +139,8 @@ func (r *Request) BasicAuth() (user, password string, ok bool) {
 	return user, password, true
 }
 
-func bodyVariables() []Variable {
-	return []Variable{
+func bodyVariables() config.Variables[*Request] {
+	return config.Variables[*Request]{
 		{Name: "content_type", CacheIfUsed: true, Get: func(r *Request) (string, bool) { return r.Headers.Lookup("Content-Type") }},
 		{Name: "content_length", CacheIfUsed: true, Get: func(r *Request) (string, bool) {
 			if value, ok := r.Headers.Lookup("Content-Length"); ok || r.ContentLength < 0 {
@@ -167,7 +162,7 @@ func portText(addr netip.AddrPort) string {
 	return choose(addr.Port() != 0, strconv.Itoa(int(addr.Port())), "")
 }
 
-func proxyVariable(name string, get func(*ProxyHeader) string) Variable {
+func proxyVariable(name string, get func(*ProxyHeader) string) config.Variable[*Request] {
 	return ifAny(name, func(r *Request) string {
 		if r.Conn.Proxy == nil {
 			return ""
@@ -176,9 +171,9 @@ func proxyVariable(name string, get func(*ProxyHeader) string) Variable {
 	})
 }
 
-func connectionVariables() []Variable {
+func connectionVariables() config.Variables[*Request] {
 	host, pid := hostname(), strconv.Itoa(os.Getpid())
-	return []Variable{
+	return config.Variables[*Request]{
 		cached(always("remote_addr", func(r *Request) string { return r.RemoteText })),
 		cached(always("remote_port", func(r *Request) string { return portText(r.Remote) })),
 		cached(always("binary_remote_addr", func(r *Request) string {
@@ -194,24 +189,26 @@ func connectionVariables() []Variable {
 		proxyVariable("proxy_protocol_server_port", func(p *ProxyHeader) string { return portText(p.Destination) }),
 		number("connection", func(r *Request) int64 { return int64(r.Conn.Number) }),
 		number("connection_requests", func(r *Request) int64 { return int64(r.Sequence) }),
-		formatted("connection_time", func(dst []byte, r *Request) []byte { return AppendSeconds(dst, time.Since(r.Conn.Start)) }),
-		always("nginx_version", func(*Request) string { return Version }),
+		formatted("connection_time", func(dst []byte, r *Request) []byte { return config.AppendSeconds(dst, time.Since(r.Conn.Start)) }),
+		always("nginx_version", func(*Request) string { return config.Version }),
 		always("hostname", func(*Request) string { return host }),
 		// A later module's variable of the same name replaces this one: with Lua, each worker has its own.
 		always("pid", func(*Request) string { return pid }),
-		formatted("msec", func(dst []byte, _ *Request) []byte { return AppendSeconds(dst, time.Duration(time.Now().UnixNano())) }),
+		formatted("msec", func(dst []byte, _ *Request) []byte {
+			return config.AppendSeconds(dst, time.Duration(time.Now().UnixNano()))
+		}),
 		formatted("time_iso8601", func(dst []byte, _ *Request) []byte { return time.Now().AppendFormat(dst, "2006-01-02T15:04:05-07:00") }),
 		formatted("time_local", func(dst []byte, _ *Request) []byte { return time.Now().AppendFormat(dst, "02/Jan/2006:15:04:05 -0700") }),
 	}
 }
 
-func responseVariables() []Variable {
-	return []Variable{
-		cached(Variable{Name: "sent_http_", Prefix: sentHeader, Listed: []string{
+func responseVariables() config.Variables[*Request] {
+	return config.Variables[*Request]{
+		cached(config.Variable[*Request]{Name: "sent_http_", Prefix: sentHeader, Listed: []string{
 			"content_type", "content_length", "location", "last_modified", "connection", "keep_alive",
 			"transfer_encoding", "cache_control", "link",
 		}}),
-		cached(Variable{Name: "sent_trailer_", Prefix: func(r *Request, name string) (string, bool) { return r.Out.Trailers.Variable(name) }}),
+		cached(config.Variable[*Request]{Name: "sent_trailer_", Prefix: func(r *Request, name string) (string, bool) { return r.Out.Trailers.Variable(name) }}),
 		formatted("status", func(dst []byte, r *Request) []byte {
 			status := r.FinalStatus()
 			return append(dst, byte('0'+status/100%10), byte('0'+status/10%10), byte('0'+status%10))

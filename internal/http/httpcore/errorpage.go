@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/sys/errlog"
 )
@@ -15,11 +16,11 @@ type errorPage struct {
 	status int
 	// overwrite is the status after "=": -1 without one, 0 for the new response's own.
 	overwrite int
-	target    *Template
+	target    *config.Template
 }
 
-func setErrorPage(l *Loader, n *nginxconf.Node) error {
-	c := &l.Scope.Core
+func setErrorPage(l *config.Loader, n *nginxconf.Node) error {
+	c := &ScopeOf(l.Scope).Core
 	if l.First(n) {
 		c.errorPages = nil
 	}

@@ -3,20 +3,21 @@ package httpcore
 import (
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
 // documentRoot is a root or an alias.
 type documentRoot struct {
-	path *Template
+	path *config.Template
 	// alias is the location that an alias stands for, or nil for a root.
 	alias *Location
 }
 
-func setRoot(l *Loader, n *nginxconf.Node) (err error) {
-	root, text := &l.Scope.Core.root, n.Args[0]
+func setRoot(l *config.Loader, n *nginxconf.Node) (err error) {
+	root, text := &ScopeOf(l.Scope).Core.root, n.Args[0]
 	other := map[string]string{"root": "alias", "alias": "root"}[n.Name]
 	if l.Seen(other) {
 		return n.Errorf(`"%s" directive is duplicate, "%s" directive was specified earlier`, n.Name, other)
@@ -30,7 +31,7 @@ func setRoot(l *Loader, n *nginxconf.Node) (err error) {
 	if n.Name == "root" {
 		text = strings.TrimSuffix(text, "/")
 	} else {
-		root.alias = l.Scope.Location
+		root.alias = ScopeOf(l.Scope).Location
 		if root.alias.Match == MatchNamed {
 			return n.Errorf(`the "alias" directive cannot be used inside the named location`)
 		}
@@ -76,8 +77,8 @@ func (r *Request) Filename() (string, bool) {
 	return r.DocumentRoot(), true
 }
 
-func setTypes(l *Loader, n *nginxconf.Node) error {
-	c := &l.Scope.Core
+func setTypes(l *config.Loader, n *nginxconf.Node) error {
+	c := &ScopeOf(l.Scope).Core
 	if l.First(n) {
 		c.types = map[string]string{}
 	}
@@ -86,7 +87,7 @@ func setTypes(l *Loader, n *nginxconf.Node) error {
 			return entry.Errorf(`unexpected "{"`)
 		}
 		for _, extension := range entry.Args {
-			extension = httphead.Lower(extension)
+			extension = ascii.Lower(extension)
 			if old, ok := c.types[extension]; ok {
 				l.Logf(errlog.Warn, entry.Pos, `duplicate extension "%s", content type: "%s", previous content type: "%s"`,
 					extension, entry.Name, old)
@@ -115,7 +116,7 @@ func (r *Request) SetDefaultType() {
 	if types == nil {
 		types = builtinTypes
 	}
-	if contentType, ok := types[httphead.Lower(r.URI[dot+1:])]; ok {
+	if contentType, ok := types[ascii.Lower(r.URI[dot+1:])]; ok {
 		r.Out.SetType(contentType)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 )
 
@@ -30,7 +31,7 @@ type Location struct {
 	AutoRedirect bool
 
 	stopsRegex bool // ^~
-	regex      *Regex
+	regex      *config.Regex
 	// except is the limit_except block, for the methods that are not in allowed.
 	except  *Scope
 	allowed []string
@@ -44,7 +45,7 @@ type locationTable struct {
 	regexes                         []*Location
 }
 
-func parseLocation(l *Loader, n *nginxconf.Node) (loc *Location, err error) {
+func parseLocation(l *config.Loader, n *nginxconf.Node) (loc *Location, err error) {
 	modifier, name := "", n.Args[0]
 	if len(n.Args) == 2 {
 		modifier, name = n.Args[0], n.Args[1]
@@ -89,23 +90,26 @@ func checkNesting(n *nginxconf.Node, loc, outer *Location) error {
 	return nil
 }
 
-func setLocation(l *Loader, n *nginxconf.Node) error {
+func setLocation(l *config.Loader, n *nginxconf.Node) error {
 	loc, err := parseLocation(l, n)
 	if err != nil {
 		return err
 	}
-	if err := checkNesting(n, loc, l.Scope.Location); err != nil {
+	if err := checkNesting(n, loc, ScopeOf(l.Scope).Location); err != nil {
 		return err
 	}
-	loc.Scope = l.Enter(n, nginxconf.Location)
-	loc.Scope.Location = loc
-	if l.Scope.locations == nil {
-		l.Scope.locations = &locationTable{
+	outer := ScopeOf(l.Scope)
+	l.Enter(n, nginxconf.Location, func(s *config.Scope) {
+		loc.Scope = ScopeOf(s)
+		loc.Scope.Location = loc
+	})
+	if outer.locations == nil {
+		outer.locations = &locationTable{
 			exact: map[string]*Location{}, prefix: map[string]*Location{},
 			named: map[string]*Location{}, redirects: map[string]*Location{},
 		}
 	}
-	t := l.Scope.locations
+	t := outer.locations
 	byName := t.prefix
 	switch loc.Match {
 	case MatchRegex:
@@ -194,8 +198,8 @@ func (r *Request) findLocation() found {
 	return foundSoFar
 }
 
-func setLimitExcept(l *Loader, n *nginxconf.Node) error {
-	loc := l.Scope.Location
+func setLimitExcept(l *config.Loader, n *nginxconf.Node) error {
+	loc := ScopeOf(l.Scope).Location
 	known := strings.Fields("GET HEAD POST PUT DELETE MKCOL COPY MOVE OPTIONS PROPFIND PROPPATCH LOCK UNLOCK PATCH")
 	for _, arg := range n.Args {
 		method := strings.ToUpper(arg)
@@ -207,7 +211,7 @@ func setLimitExcept(l *Loader, n *nginxconf.Node) error {
 			loc.allowed = append(loc.allowed, "HEAD")
 		}
 	}
-	loc.except = l.Enter(n, nginxconf.LimitExcept)
+	l.Enter(n, nginxconf.LimitExcept, func(s *config.Scope) { loc.except = ScopeOf(s) })
 	return nil
 }
 

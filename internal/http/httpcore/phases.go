@@ -82,7 +82,7 @@ func (r *Request) Serve() bool { return r.serve(Restart) }
 func (r *Request) Refuse(status int) bool { return r.serve(Status(status)) }
 
 func (r *Request) serve(result Result) bool {
-	if newTrace := r.Scope.Config.NewTrace; newTrace != nil && r.Parent == nil {
+	if newTrace := r.Scope.service.NewTrace; newTrace != nil && r.Parent == nil {
 		r.trace = newTrace()
 	}
 	r.guard(func() { r.conclude(r.settle(result)) })
@@ -142,7 +142,7 @@ func (r *Request) log() {
 		logger(r)
 	}
 	if r.Parent == nil {
-		for _, observer := range r.Scope.Config.observers {
+		for _, observer := range r.Scope.service.observers {
 			observer(r)
 		}
 	}

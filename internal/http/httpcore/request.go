@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/certcheck"
 )
@@ -127,13 +128,7 @@ type Request struct {
 	output
 	interruption
 
-	vars          *variableStore
-	ownVars       variableStore
-	variableDepth int
-	scratch       [64]byte
-
-	captured                string
-	captures, spareCaptures []int
+	config.Values
 
 	locals   []localValue
 	cleanups []Cleaner
@@ -167,12 +162,20 @@ func NewRequest(conn *Connection, address *Address, stream Stream, start time.Ti
 }
 
 func (r *Request) begin(server *Scope) {
-	r.Scope, r.ContentLength, r.Out.ContentLength, r.vars = server, -1, -1, &r.ownVars
-	if slots := server.Config.variables.slots; cap(r.ownVars.values) >= slots {
-		r.ownVars.values = r.ownVars.values[:slots]
-	} else {
-		r.ownVars.values = make([]storedValue, slots)
-	}
+	r.Scope, r.ContentLength, r.Out.ContentLength = server, -1, -1
+	r.Values.Begin(server.Scope)
+}
+
+// Block implements config.Session.
+func (r *Request) Block() *config.Scope { return r.Scope.Scope }
+
+// ClientAddr implements config.Session.
+func (r *Request) ClientAddr() netip.Addr { return r.Remote.Addr() }
+
+// ForwardedFor is the X-Forwarded-For fields, joined.
+func (r *Request) ForwardedFor() string {
+	header, _ := r.Headers.Join("X-Forwarded-For", ",")
+	return header
 }
 
 // keptFields is the most header fields whose storage a pooled request keeps.
@@ -185,13 +188,12 @@ func (r *Request) Release() {
 	}
 	r.Headers.Reset()
 	r.Out.Headers.Reset()
-	clear(r.ownVars.values)
 	clear(r.locals)
 	clear(r.cleanups)
 	clear(r.bodyFilters)
 	*r = Request{
-		Headers: r.Headers, Out: Response{Headers: r.Out.Headers}, ownVars: variableStore{values: r.ownVars.values},
-		locals: r.locals, cleanups: r.cleanups[:0], captures: r.captures[:0], spareCaptures: r.spareCaptures,
+		Headers: r.Headers, Out: Response{Headers: r.Out.Headers}, Values: r.Emptied(),
+		locals: r.locals, cleanups: r.cleanups[:0],
 		output: output{bodyFilters: r.bodyFilters[:0]}, interruption: interruption{watchers: r.watchers[:0]},
 	}
 	requests.Put(r)

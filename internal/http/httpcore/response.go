@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httphead"
 	"gateway/internal/sys/errlog"
@@ -269,7 +270,7 @@ func (r *Request) ServerHeader() string {
 	if r.Scope.Core.ServerTokens == 0 {
 		return "nginx"
 	}
-	return "nginx/" + Version
+	return "nginx/" + config.Version
 }
 
 // Write sends part of the body through the filters, after SendHeader. Without

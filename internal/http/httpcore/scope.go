@@ -4,23 +4,17 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sync/atomic"
 
-	"gateway/internal/config/nginxconf"
-	"gateway/internal/sys/errlog"
+	"gateway/internal/config"
 )
 
-// Scope is one block of the configuration, with all that is in force inside it.
+// Scope is HTTP's part of a block. A request holds it directly, and so needs no lookup.
 type Scope struct {
-	Config *Config
-	Parent *Scope
-	Kind   nginxconf.Context
-	Pos    nginxconf.Pos
+	*config.Scope
 	// Server is the server block around it, or nil.
 	Server *VirtualServer
 	// Location is the location block around it, or nil.
 	Location *Location
-	Log      *errlog.Logger
 	Core     Core
 	// Content, if set, answers the request in place of the content phase's
 	// handlers. It stays in force when the request enters an if that has none, so it
@@ -28,13 +22,38 @@ type Scope struct {
 	// unless the module's Attach gives it one, as for proxy_pass.
 	Content Handler
 
-	settings  []atomic.Value
-	rank      int // of the module being attached
+	service   *Service
 	handlers  [phaseCount][]rankedHandler
 	filters   []rankedFilter
 	loggers   []func(*Request)
 	locations *locationTable
 }
+
+var scopes = config.NewSettings(func(s *Scope, block *config.Scope) {
+	*s = Scope{Scope: block, Server: s.Server, Location: s.Location, Core: s.Core, service: ServiceOf(block.Config)}
+})
+
+// ScopeOf returns HTTP's part of a block.
+func ScopeOf(s *config.Scope) *Scope { return scopes.Of(s) }
+
+// Service is HTTP's part of a configuration.
+type Service struct {
+	// Sockets are the sockets to listen on.
+	Sockets []*Socket
+	// NewTrace, if set before Start, is called as each client request begins.
+	NewTrace func() Trace
+
+	listens   listenTable
+	observers []func(*Request)
+}
+
+var services = config.NewState[Service]()
+
+// ServiceOf returns HTTP's part of a configuration.
+func ServiceOf(c *config.Config) *Service { return services.Of(c) }
+
+// Observe has fn called at the end of every main request, after its logs. Call it before Start.
+func (s *Service) Observe(fn func(*Request)) { s.observers = append(s.observers, fn) }
 
 type rankedHandler struct {
 	rank int
@@ -46,29 +65,11 @@ type rankedFilter struct {
 	run   HeaderFilter
 }
 
-func newScope(c *Config, parent *Scope, kind nginxconf.Context, pos nginxconf.Pos) *Scope {
-	s := &Scope{Config: c, Parent: parent, Kind: kind, Pos: pos, settings: make([]atomic.Value, settingsKeys.Load())}
-	if parent != nil {
-		s.Server, s.Location = parent.Server, parent.Location
-	}
-	return s
-}
-
-func (s *Scope) inherit() {
-	s.Log, s.Core = s.Parent.Log, s.Parent.Core
-}
-
-// Anonymous reports whether the block is an if or a limit_except, which keep
-// things that a nested location does not, such as proxy_pass.
-func (s *Scope) Anonymous() bool {
-	return s.Kind&(nginxconf.ServerIf|nginxconf.LocationIf|nginxconf.LimitExcept) != 0
-}
-
 // Handle adds a handler to a phase of this block. Call it from Attach.
 // PostRead and ServerRewrite run in the server's scope. So do the later phases
 // of a request that no location matches.
 func (s *Scope) Handle(phase Phase, h Handler) {
-	s.addHandler(phase, rankedHandler{s.rank, h})
+	s.addHandler(phase, rankedHandler{s.Rank, h})
 }
 
 func (s *Scope) addHandler(phase Phase, h rankedHandler) {

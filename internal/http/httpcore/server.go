@@ -5,10 +5,11 @@ import (
 	"os"
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httphead"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
@@ -51,19 +52,21 @@ type Handshake struct {
 
 type serverName struct {
 	text  string
-	regex *Regex
+	regex *config.Regex
 }
 
-func setServer(l *Loader, n *nginxconf.Node) error {
-	s := l.Enter(n, nginxconf.Server)
-	s.Server = &VirtualServer{Scope: s}
+func setServer(l *config.Loader, n *nginxconf.Node) error {
+	l.Enter(n, nginxconf.Server, func(block *config.Scope) {
+		s := ScopeOf(block)
+		s.Server = &VirtualServer{Scope: s}
+	})
 	return nil
 }
 
-func setServerName(l *Loader, n *nginxconf.Node) (err error) {
-	server := l.Scope.Server
+func setServerName(l *config.Loader, n *nginxconf.Node) (err error) {
+	server := ScopeOf(l.Scope).Server
 	for _, text := range n.Args {
-		name := serverName{text: httphead.Lower(text)}
+		name := serverName{text: ascii.Lower(text)}
 		bare := strings.TrimSuffix(strings.TrimPrefix(text, "*."), ".*")
 		switch {
 		case text == "~":
@@ -89,17 +92,17 @@ func setServerName(l *Loader, n *nginxconf.Node) (err error) {
 
 func hostname() string {
 	name, _ := os.Hostname() // empty on failure
-	return httphead.Lower(name)
+	return ascii.Lower(name)
 }
 
 // nameTable finds the server of a host name, among those on one address.
 type nameTable struct {
-	HostTable[*VirtualServer]
+	config.HostTable[*VirtualServer]
 	regexes []regexServer
 }
 
 type regexServer struct {
-	regex  *Regex
+	regex  *config.Regex
 	server *VirtualServer
 }
 
@@ -120,7 +123,7 @@ func (a *Address) addNames(log *errlog.Logger, server *VirtualServer) {
 
 // HasName reports whether a lower-case host name matches one of the server's own.
 func (s *VirtualServer) HasName(host string) bool {
-	var names HostTable[bool]
+	var names config.HostTable[bool]
 	for _, name := range s.names {
 		if name.regex == nil {
 			names.Add(name.text, true)
@@ -151,7 +154,13 @@ func (a *Address) Named(host string, r *Request) *VirtualServer {
 		return server
 	}
 	for _, candidate := range t.regexes {
-		if matched, _ := candidate.regex.Exec(r, host); matched && host != "" {
+		var matched bool
+		if r == nil {
+			matched, _ = candidate.regex.Match(host)
+		} else {
+			matched, _ = candidate.regex.Exec(r, host)
+		}
+		if matched && host != "" {
 			return candidate.server
 		}
 	}
@@ -182,5 +191,5 @@ func NormalizeHost(host string) (string, bool) {
 		host = host[:end]
 	}
 	host = strings.TrimSuffix(host, ".")
-	return httphead.Lower(host), host != ""
+	return ascii.Lower(host), host != ""
 }

@@ -61,14 +61,9 @@ func (r *Request) Subrequest(path, args string, variables Variables, output Outp
 	}
 	switch variables {
 	case ShareVariables:
-		if !r.vars.shared {
-			r.vars.shared = true
-		}
-		sub.vars = r.vars
+		sub.ShareValues(&r.Values)
 	case CopyVariables:
-		for i := range sub.vars.values {
-			sub.vars.values[i] = r.vars.load(i + 1)
-		}
+		sub.CopyValues(&r.Values)
 	case FreshVariables:
 	}
 	return sub, nil

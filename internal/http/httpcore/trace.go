@@ -16,7 +16,7 @@ type Trace interface {
 	ErrorPage(r *Request) string
 }
 
-// Trace returns what follows the request, which is nil unless Config.NewTrace is set.
+// Trace returns what follows the request, which is nil unless Service.NewTrace is set.
 func (r *Request) Trace() Trace { return r.Main.trace }
 
 func (r *Request) traceContent() Result {

@@ -3,8 +3,10 @@ package httpcore
 import (
 	"slices"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
@@ -23,16 +25,16 @@ func (set TypeSet) Has(out *Response) bool {
 }
 
 // Types is a list of media types, or "*". It always holds text/html.
-func (of Rows[T]) Types(name, def string, field func(*T) *TypeSet) Directive {
-	return Directive{
+func Types[T any](of config.Rows[T], name, def string, field func(*T) *TypeSet) config.Directive {
+	return config.Directive{
 		Name: name, In: nginxconf.AnyHTTP, Args: nginxconf.AtLeast(1), Repeat: true, Default: def,
-		Set: func(l *Loader, n *nginxconf.Node) error {
+		Set: func(l *config.Loader, n *nginxconf.Node) error {
 			set := field(of(l.Scope))
 			if l.First(n) {
 				*set = TypeSet{"text/html"}
 			}
 			for _, arg := range n.Args {
-				arg = httphead.Lower(arg)
+				arg = ascii.Lower(arg)
 				if !slices.Contains(*set, arg) {
 					*set = append(*set, arg)
 				} else if l.Scope.Parent != nil {

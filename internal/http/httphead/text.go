@@ -1,13 +1,10 @@
 package httphead
 
-import "strings"
+import (
+	"strings"
 
-func lower(c byte) byte {
-	if c-'A' < 26 {
-		return c | 0x20
-	}
-	return c
-}
+	"gateway/internal/sys/ascii"
+)
 
 // EqualFold compares without regard to ASCII case. Unlike strings.EqualFold it
 // never lets a non-ASCII letter stand in for an ASCII one.
@@ -17,7 +14,7 @@ func EqualFold(a, b string) bool {
 	}
 	// Names of one length tend to share a prefix, so they differ soonest from the end.
 	for i := len(a) - 1; i >= 0; i-- {
-		if a[i] != b[i] && lower(a[i]) != lower(b[i]) {
+		if a[i] != b[i] && ascii.LowerByte(a[i]) != ascii.LowerByte(b[i]) {
 			return false
 		}
 	}
@@ -39,21 +36,6 @@ func ContainsFold(s, part string) bool {
 	return false
 }
 
-// Lower lowers ASCII letters and leaves every other byte alone. It allocates
-// only when something changes.
-func Lower(s string) string {
-	for i := range len(s) {
-		if lower(s[i]) != s[i] {
-			out := []byte(s)
-			for ; i < len(out); i++ {
-				out[i] = lower(out[i])
-			}
-			return string(out)
-		}
-	}
-	return s
-}
-
 // MatchesVariable reports whether a field name is the one that a variable such
 // as $http_x_real_ip means by its lower-case suffix "x_real_ip".
 func MatchesVariable(name, suffix string) bool {
@@ -61,7 +43,7 @@ func MatchesVariable(name, suffix string) bool {
 		return false
 	}
 	for i := len(name) - 1; i >= 0; i-- {
-		c := lower(name[i])
+		c := ascii.LowerByte(name[i])
 		if c == '-' {
 			c = '_'
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
@@ -20,7 +21,7 @@ type conn struct {
 	socket   *netio.Conn
 	secure   *secureConn
 	info     *httpcore.Connection
-	stats    *httpcore.Stats
+	stats    *config.Stats
 	element  *list.Element
 	requests atomic.Int32
 	used     atomic.Bool

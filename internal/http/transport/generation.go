@@ -5,13 +5,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 )
 
 // Generation is the serving of one configuration.
 type Generation struct {
 	server   *Server
-	config   *httpcore.Config
+	config   *config.Config
 	bindings map[*listener]*binding
 
 	// users counts HTTP/1 requests in progress, HTTP/2 connections, and connections
@@ -21,7 +22,7 @@ type Generation struct {
 	idle             httpcore.Signal
 }
 
-func newGeneration(s *Server, c *httpcore.Config) *Generation {
+func newGeneration(s *Server, c *config.Config) *Generation {
 	return &Generation{server: s, config: c, bindings: map[*listener]*binding{}, idle: httpcore.NewSignal()}
 }
 

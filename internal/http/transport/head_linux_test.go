@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
@@ -22,7 +23,7 @@ import (
 // packetRig reads requests from a socket that keeps the boundaries of writes, so that
 // a test decides what each read finds.
 type packetRig struct {
-	config   *httpcore.Config
+	config   *config.Config
 	path     string
 	listener *netio.Listener
 }
@@ -40,7 +41,7 @@ func newPacketRig(t testing.TB) *packetRig {
 		client_header_buffer_size 64; large_client_header_buffers 2 128;
 	} }`))
 	rig := &packetRig{path: filepath.Join(folder, "s")}
-	rig.config = must(httpcore.Load(tree, nil, httpcore.Options{Prefix: folder + "/", Host: hostio.Direct{}}, nil))
+	rig.config = must(config.Load(tree, []*config.Module{httpcore.CoreModule()}, config.Options{Prefix: folder + "/", Host: hostio.Direct{}}, nil))
 	source := must(net.Listen("unixpacket", rig.path))
 	rig.listener = must(netio.NewListener(source.(syscall.Conn)))
 	t.Cleanup(func() {
@@ -67,7 +68,7 @@ func (rig *packetRig) read(pieces ...[]byte) string {
 			return "nothing"
 		}
 	}
-	r := httpcore.NewRequest(new(httpcore.Connection), rig.config.Sockets[0].Address, x, time.Now())
+	r := httpcore.NewRequest(new(httpcore.Connection), httpcore.ServiceOf(rig.config).Sockets[0].Address, x, time.Now())
 	defer r.Release()
 	x.request = r
 	// A head with two faults may be refused for either.

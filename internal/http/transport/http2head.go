@@ -8,6 +8,7 @@ import (
 	"gateway/internal/http/h2server"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
@@ -119,7 +120,7 @@ func appendHTTP2Field(fields httphead.Fields, name, value string) httphead.Field
 	case "Content-Length":
 		name = "content-length"
 	default:
-		name = httphead.Lower(name)
+		name = ascii.Lower(name)
 	}
 	if hopByHop(name) || !h2fields.ValidName(name) || !h2fields.ValidValue(value) {
 		return fields

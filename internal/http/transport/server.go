@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
@@ -60,9 +61,9 @@ type binding struct {
 
 // Open binds the sockets of c that are not open already. Nothing is served
 // until the generation's Start.
-func (s *Server) Open(c *httpcore.Config) (*Generation, error) {
+func (s *Server) Open(c *config.Config) (*Generation, error) {
 	g := newGeneration(s, c)
-	for _, socket := range c.Sockets {
+	for _, socket := range httpcore.ServiceOf(c).Sockets {
 		ln := s.listeners[socket.Spec.String()]
 		if ln == nil {
 			var err error
@@ -131,10 +132,10 @@ func (ln *listener) accept() {
 			_ = socket.Close()
 			continue
 		}
-		config := b.gen.config
-		config.Stats.Accepted.Add(1)
-		if !ln.server.hasRoom(config) {
-			config.Main.Log.Logf(errlog.Alert, "%d worker_connections are not enough", config.MaxConnections)
+		cfg := b.gen.config
+		cfg.Stats.Accepted.Add(1)
+		if !ln.server.hasRoom(cfg) {
+			cfg.Main.Log.Logf(errlog.Alert, "%d worker_connections are not enough", cfg.MaxConnections)
 			_ = socket.Close()
 			b.gen.leave()
 			continue
@@ -144,18 +145,18 @@ func (ln *listener) accept() {
 }
 
 // hasRoom makes room for one more connection, as nginx does, by closing idle ones.
-func (s *Server) hasRoom(config *httpcore.Config) bool {
+func (s *Server) hasRoom(cfg *config.Config) bool {
 	s.mu.Lock()
 	open := s.conns.Len()
 	s.mu.Unlock()
-	if config.MaxConnections == 0 || open < config.MaxConnections {
+	if cfg.MaxConnections == 0 || open < cfg.MaxConnections {
 		return true
 	}
 	if !s.evictIdle() {
 		return false
 	}
 	if now := time.Now().Unix(); s.lastEviction.Swap(now) != now {
-		config.Main.Log.Logf(errlog.Warn, "%d worker_connections are not enough, reusing connections", config.MaxConnections)
+		cfg.Main.Log.Logf(errlog.Warn, "%d worker_connections are not enough, reusing connections", cfg.MaxConnections)
 	}
 	return true
 }

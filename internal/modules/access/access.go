@@ -5,6 +5,7 @@ package access
 import (
 	"net/netip"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
@@ -17,27 +18,27 @@ type rule struct {
 	all, unix, deny bool
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const anywhere = conf.AnyHTTP | conf.LimitExcept
-	return &httpcore.Module{
-		Name: "access",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "access", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "allow", In: anywhere, Args: conf.Takes(1), Repeat: true, Set: setRule},
 			{Name: "deny", In: anywhere, Args: conf.Takes(1), Repeat: true, Set: setRule},
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.rules != nil {
-				s.Handle(httpcore.Access, c.judge)
+				httpcore.ScopeOf(s).Handle(httpcore.Access, c.judge)
 			}
 			return nil
 		},
 	}
 }
 
-func setRule(l *httpcore.Loader, n *conf.Node) error {
+func setRule(l *config.Loader, n *conf.Node) error {
 	c, text := key.Of(l.Scope), n.Args[0]
 	if l.First(n) && l.Seen("allow") != l.Seen("deny") {
 		c.rules = nil

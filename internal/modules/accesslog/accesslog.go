@@ -1,25 +1,18 @@
 // Package accesslog is ngx_http_log_module: log_format and access_log. It owns
 // the formats, and the batching of lines on their way to a file. Files are
-// opened and reopened by the configuration, not here.
+// opened and reopened by the configuration, not here. Only http.go knows HTTP.
 package accesslog
 
 import (
 	"io"
+	"os"
 	"strings"
 	"sync"
-	"syscall"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
-	"gateway/internal/modules/static"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/wholelines"
-)
-
-const (
-	defaultPath = "logs/access.log"
-	combined    = `$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" "$http_user_agent"`
 )
 
 type settings struct {
@@ -29,46 +22,36 @@ type settings struct {
 
 // state is what one configuration's logs share.
 type state struct {
-	formats map[string]*format
+	formats map[formatName]*format
 	batches map[*errlog.File]*batch
 	usual   *log
+}
+
+// formatName names a format. Each protocol has its own, as it has its own variables.
+type formatName struct {
+	protocol conf.Context
+	name     string
 }
 
 // log is one access_log directive.
 type log struct {
 	format    *format
-	condition *httpcore.Template
+	condition *config.Template
 	// Either sink is set, or path, which has variables.
 	sink io.Writer
-	path *httpcore.Template
+	path *config.Template
 }
 
 var (
-	key    = httpcore.NewSettings[settings](nil)
-	shared = httpcore.NewState[state]()
+	key    = config.NewSettings[settings](nil)
+	shared = config.NewState[state]()
 	lines  = sync.Pool{New: func() any { return new([]byte) }}
 )
 
-// Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "log",
-		Directives: []httpcore.Directive{
-			{Name: "log_format", In: conf.HTTP, Args: conf.AtLeast(2), Repeat: true, Set: setFormat},
-			{
-				Name: "access_log", In: conf.AnyHTTP | conf.LocationIf | conf.LimitExcept, Args: conf.AtLeast(1),
-				Repeat: true, Set: setAccessLog,
-			},
-			httpcore.NoEffect("open_log_file_cache", conf.AnyHTTP, conf.Between(1, 4)),
-		},
-		Attach: attach,
-	}
-}
-
-func stateOf(l *httpcore.Loader) *state {
+func stateOf(l *config.Loader) *state {
 	s := shared.Of(l.Config)
 	if s.formats == nil {
-		s.formats = map[string]*format{"combined": {}}
+		s.formats = map[formatName]*format{combinedName: {}}
 		s.batches = map[*errlog.File]*batch{}
 	}
 	return s
@@ -76,39 +59,17 @@ func stateOf(l *httpcore.Loader) *state {
 
 // formatNamed returns a format, or nil. The built-in one is compiled only if it is
 // used, since a variable that the configuration refers to keeps its first value.
-func formatNamed(l *httpcore.Loader, name string) *format {
-	f := stateOf(l).formats[name]
-	if name == "combined" && f.parts == nil {
+func formatNamed(l *config.Loader, name string) *format {
+	id := formatName{l.Scope.Protocol, name}
+	f := stateOf(l).formats[id]
+	if id == combinedName && f.parts == nil {
 		text, _ := l.Template(combined) // a constant that compiles
 		f.parts = text.Parts
 	}
 	return f
 }
 
-func attach(l *httpcore.Loader, s *httpcore.Scope) error {
-	c := key.Of(s)
-	if c.off || s.Kind == conf.HTTP {
-		return nil
-	}
-	logs := c.logs
-	if logs == nil {
-		st := stateOf(l)
-		if st.usual == nil {
-			sink, err := openBatch(l, defaultPath, buffering{})
-			if err != nil {
-				return err
-			}
-			st.usual = &log{format: formatNamed(l, "combined"), sink: sink}
-		}
-		logs = []*log{st.usual}
-	}
-	for _, one := range logs {
-		s.OnLog(one.record)
-	}
-	return nil
-}
-
-func setAccessLog(l *httpcore.Loader, n *conf.Node) error {
+func setAccessLog(l *config.Loader, n *conf.Node) error {
 	c, target := key.Of(l.Scope), n.Args[0]
 	if l.First(n) {
 		*c = settings{}
@@ -144,7 +105,7 @@ func setAccessLog(l *httpcore.Loader, n *conf.Node) error {
 	return one.open(l, n, buffer)
 }
 
-func (one *log) open(l *httpcore.Loader, n *conf.Node, buffer buffering) (err error) {
+func (one *log) open(l *config.Loader, n *conf.Node, buffer buffering) (err error) {
 	target := n.Args[0]
 	parameters, toSyslog := strings.CutPrefix(target, "syslog:")
 	switch variable := strings.Contains(target, "$"); {
@@ -158,7 +119,7 @@ func (one *log) open(l *httpcore.Loader, n *conf.Node, buffer buffering) (err er
 			return err
 		}
 		one.sink = syslog
-		l.Config.AddHooks(httpcore.Hooks{Close: func() { _ = syslog.Close() }})
+		l.Config.AddHooks(config.Hooks{Close: func() { _ = syslog.Close() }})
 	case variable && buffer.size > 0:
 		return n.Errorf("buffered logs cannot have variables in name")
 	case variable:
@@ -169,49 +130,37 @@ func (one *log) open(l *httpcore.Loader, n *conf.Node, buffer buffering) (err er
 	return err
 }
 
-func (one *log) record(r *httpcore.Request) {
-	if one.condition != nil && !httpcore.AnyTrue(r, one.condition) {
+// opener opens a log whose path has variables. With neither a file nor an error, the line is skipped.
+type opener func(s config.Session, path string) (*os.File, error)
+
+func (one *log) record(s config.Session, open opener) {
+	if one.condition != nil && !config.AnyTrue(s, one.condition) {
 		return
 	}
 	const keptLine = 16 << 10
 	line, _ := lines.Get().(*[]byte)
-	*line = one.format.appendLine((*line)[:0], r)
+	*line = one.format.appendLine((*line)[:0], s)
 	if one.path != nil {
-		appendToFile(r, r.Scope.Config.Path(one.path.Eval(r)), *line)
+		appendToFile(s, s.Block().Config.Path(one.path.Eval(s)), *line, open)
 	} else if _, err := one.sink.Write(*line); err != nil {
-		r.Logf(errlog.Warn, "send() to syslog failed %s", errlog.Errno(err))
+		s.Logf(errlog.Warn, "send() to syslog failed %s", errlog.Errno(err))
 	}
 	if cap(*line) <= keptLine {
 		lines.Put(line)
 	}
 }
 
-// rootExists is the test by which nginx keeps clients from making a log for every
-// name that they send, as with `root /sites/$host` and `access_log logs/$host.log`.
-func rootExists(r *httpcore.Request) bool {
-	root := r.DocumentRoot()
-	info, err := static.Stat(r, root)
-	if err == nil && !info.IsDir() {
-		err = syscall.ENOTDIR
-	}
-	if err != nil {
-		r.Logf(errlog.Error, `testing "%s" existence failed %s`, httphead.EscapeValue(root), errlog.Errno(err))
-	}
-	return err == nil
-}
-
 // appendToFile opens the file for each line, as the serving user, as nginx does.
-func appendToFile(r *httpcore.Request, path string, line []byte) {
-	if r.Scope.RootVaries() && !rootExists(r) {
-		return
-	}
-	file, err := static.OpenToAppend(r, path)
+func appendToFile(s config.Session, path string, line []byte, open opener) {
+	file, err := open(s, path)
 	if err != nil {
-		r.Logf(errlog.Crit, `open() "%s" failed %s`, path, errlog.Errno(err))
+		s.Logf(errlog.Crit, `open() "%s" failed %s`, path, errlog.Errno(err))
+	}
+	if file == nil {
 		return
 	}
 	if _, err := wholelines.New(file).Write(line); err != nil {
-		r.Logf(errlog.Alert, `write() to "%s" failed %s`, path, errlog.Errno(err))
+		s.Logf(errlog.Alert, `write() to "%s" failed %s`, path, errlog.Errno(err))
 	}
 	_ = file.Close() // the write has been checked
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -61,7 +61,7 @@ func (b *buffering) parse(n *conf.Node, arg string) error {
 type batch struct {
 	buffering
 	file   *errlog.File
-	config *httpcore.Config
+	config *config.Config
 
 	mu       sync.Mutex // guards the next three
 	pending  []byte
@@ -73,7 +73,7 @@ type batch struct {
 	complained time.Time
 }
 
-func openBatch(l *httpcore.Loader, path string, buffer buffering) (*batch, error) {
+func openBatch(l *config.Loader, path string, buffer buffering) (*batch, error) {
 	file, err := l.Config.LogFile(path)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func openBatch(l *httpcore.Loader, path string, buffer buffering) (*batch, error
 	if b == nil {
 		b = &batch{file: file, config: l.Config}
 		batches[file] = b
-		l.Config.AddHooks(httpcore.Hooks{Flush: b.writeOut})
+		l.Config.AddHooks(config.Hooks{Flush: b.writeOut})
 	}
 	if buffer.size > 0 {
 		if b.size > 0 && b.buffering != buffer {

@@ -3,8 +3,8 @@ package accesslog
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 )
 
 type escaping uint8
@@ -17,14 +17,14 @@ const (
 
 // format is a compiled log_format.
 type format struct {
-	parts    []httpcore.Part
+	parts    []config.Part
 	escaping escaping
 }
 
-func setFormat(l *httpcore.Loader, n *conf.Node) error {
-	formats, name, pieces := stateOf(l).formats, n.Args[0], n.Args[1:]
+func setFormat(l *config.Loader, n *conf.Node) error {
+	formats, name, pieces := stateOf(l).formats, formatName{l.Scope.Protocol, n.Args[0]}, n.Args[1:]
 	if formats[name] != nil {
-		return n.Errorf(`duplicate "log_format" name "%s"`, name)
+		return n.Errorf(`duplicate "log_format" name "%s"`, n.Args[0])
 	}
 	f := new(format)
 	if word, ok := strings.CutPrefix(pieces[0], "escape="); ok {
@@ -47,7 +47,7 @@ func setFormat(l *httpcore.Loader, n *conf.Node) error {
 	return nil
 }
 
-func (f *format) appendLine(line []byte, r *httpcore.Request) []byte {
+func (f *format) appendLine(line []byte, s config.Session) []byte {
 	for i := range f.parts {
 		part := &f.parts[i]
 		if part.Text != "" {
@@ -56,9 +56,9 @@ func (f *format) appendLine(line []byte, r *httpcore.Request) []byte {
 		}
 		start, found := len(line), true
 		if part.Var != nil {
-			line, found = part.Var.Append(line, r)
+			line, found = part.Var.Append(line, s)
 		} else {
-			line = append(line, part.Eval(r)...)
+			line = append(line, part.Eval(s)...)
 		}
 		if found {
 			line = f.escaping.apply(line, start)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -16,30 +17,30 @@ import (
 	"gateway/internal/sys/textfile"
 )
 
-type settings struct{ realm, file *httpcore.Template }
+type settings struct{ realm, file *config.Template }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const anywhere = conf.AnyHTTP | conf.LimitExcept
-	return &httpcore.Module{
-		Name: "auth_basic",
-		Directives: []httpcore.Directive{
-			key.Template("auth_basic", anywhere, "", func(c *settings) **httpcore.Template { return &c.realm }),
-			httpcore.Noted(
-				key.Template("auth_basic_user_file", anywhere, "", func(c *settings) **httpcore.Template { return &c.file }),
+	return &config.Module{
+		Name: "auth_basic", Protocol: conf.HTTP,
+		Directives: []config.Directive{
+			key.Template("auth_basic", anywhere, "", func(c *settings) **config.Template { return &c.realm }),
+			config.Noted(
+				key.Template("auth_basic_user_file", anywhere, "", func(c *settings) **config.Template { return &c.file }),
 				conf.Partial, "hashes may be crypt, apr1, `$1$`, `$5$`, `$6$`, bcrypt, SHA, SSHA or PLAIN; any other gives 500"),
 		},
 		Attach: attach,
 	}
 }
 
-func attach(l *httpcore.Loader, s *httpcore.Scope) error {
+func attach(l *config.Loader, s *config.Scope) error {
 	switch c := key.Of(s); {
 	case c.realm == nil || c.realm.Source == "off":
 	case c.file != nil:
-		s.Handle(httpcore.Access, c.check)
+		httpcore.ScopeOf(s).Handle(httpcore.Access, c.check)
 	case s.Kind == conf.Location:
 		l.Logf(errlog.Warn, s.Pos, `"auth_basic" asks for no password without "auth_basic_user_file"`)
 	}
@@ -58,7 +59,7 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 	return result
 }
 
-func verify(r *httpcore.Request, file *httpcore.Template) httpcore.Result {
+func verify(r *httpcore.Request, file *config.Template) httpcore.Result {
 	user, password, ok := r.BasicAuth()
 	if !ok {
 		r.Logf(errlog.Info, "no user/password was provided for basic authentication")

@@ -5,6 +5,7 @@ package authrequest
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
@@ -16,30 +17,30 @@ type settings struct {
 }
 
 type assignment struct {
-	variable httpcore.Var
-	value    *httpcore.Template
+	variable config.Var
+	value    *config.Template
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "auth_request",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "auth_request", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Text("auth_request", conf.AnyHTTP, "off", func(c *settings) *string { return &c.uri }),
 			{Name: "auth_request_set", In: conf.AnyHTTP, Args: conf.Takes(2), Repeat: true, Set: setAssignment},
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.uri != "off" && c.uri != "" {
-				s.Handle(httpcore.Access, c.check)
+				httpcore.ScopeOf(s).Handle(httpcore.Access, c.check)
 			}
 			return nil
 		},
 	}
 }
 
-func setAssignment(l *httpcore.Loader, n *conf.Node) (err error) {
+func setAssignment(l *config.Loader, n *conf.Node) (err error) {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.assignments = nil
@@ -49,7 +50,7 @@ func setAssignment(l *httpcore.Loader, n *conf.Node) (err error) {
 		return n.Errorf(`invalid variable name "%s"`, name)
 	}
 	var a assignment
-	a.variable, err = l.Define(httpcore.Variable{Name: name, Weak: true})
+	a.variable, err = l.Define(config.Variable[config.Session]{Name: name, Weak: true})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/uri"
@@ -29,21 +30,21 @@ const (
 	formatJSONP
 )
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "autoindex",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "autoindex", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Flag("autoindex", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.enabled }),
 			key.Flag("autoindex_exact_size", conf.AnyHTTP, "on", func(c *settings) *bool { return &c.exactSize }),
 			key.Flag("autoindex_localtime", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.localTime }),
 			key.Choice("autoindex_format", conf.AnyHTTP, "html", func(c *settings) *int { return &c.format }, "html", "xml", "json", "jsonp"),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.enabled {
-				s.Handle(httpcore.Content, c.serve)
+				httpcore.ScopeOf(s).Handle(httpcore.Content, c.serve)
 			}
 			return nil
 		},

@@ -6,6 +6,7 @@ package charset
 import (
 	"fmt"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -14,34 +15,34 @@ import (
 const noRecoding = "bodies are not recoded from one character set to another"
 
 type settings struct {
-	charset *httpcore.Template
+	charset *config.Template
 	source  string
 	types   httpcore.TypeSet
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const (
 		anywhere = conf.AnyHTTP | conf.LocationIf
 		types    = "text/xml text/plain text/vnd.wap.wml application/javascript application/rss+xml"
 	)
-	return &httpcore.Module{
-		Name: "charset",
-		Directives: []httpcore.Directive{
-			key.Template("charset", anywhere, "off", func(c *settings) **httpcore.Template { return &c.charset }),
-			key.Types("charset_types", types, func(c *settings) *httpcore.TypeSet { return &c.types }),
-			httpcore.Noted(key.Text("source_charset", anywhere, "off", func(c *settings) *string { return &c.source }),
+	return &config.Module{
+		Name: "charset", Protocol: conf.HTTP,
+		Directives: []config.Directive{
+			key.Template("charset", anywhere, "off", func(c *settings) **config.Template { return &c.charset }),
+			httpcore.Types(key.Rows, "charset_types", types, func(c *settings) *httpcore.TypeSet { return &c.types }),
+			config.Noted(key.Text("source_charset", anywhere, "off", func(c *settings) *string { return &c.source }),
 				conf.Partial, "it must equal `charset`: "+noRecoding),
-			httpcore.Unhonoured("override_charset", anywhere, conf.Takes(1), noRecoding),
-			httpcore.Refused("charset_map", conf.HTTP, noRecoding),
+			config.Unhonoured("override_charset", anywhere, conf.Takes(1), noRecoding),
+			config.Refused("charset_map", conf.HTTP, noRecoding),
 		},
 		Attach: attach,
 	}
 }
 
-func attach(_ *httpcore.Loader, s *httpcore.Scope) error {
+func attach(_ *config.Loader, s *config.Scope) error {
 	c := key.Of(s)
 	if c.charset.Source == "off" {
 		return nil
@@ -49,7 +50,7 @@ func attach(_ *httpcore.Loader, s *httpcore.Scope) error {
 	if c.source != "off" && !httphead.EqualFold(c.source, c.charset.Source) {
 		return fmt.Errorf(`no "charset_map" between the charsets "%s" and "%s"`, c.source, c.charset.Source)
 	}
-	s.AddFilter(httpcore.FilterCharset, c.filter)
+	httpcore.ScopeOf(s).AddFilter(httpcore.FilterCharset, c.filter)
 	return nil
 }
 

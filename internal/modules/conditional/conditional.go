@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
@@ -23,21 +24,21 @@ const (
 	sinceExact
 )
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "conditional",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "conditional", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Choice("if_modified_since", conf.AnyHTTP, "exact", func(c *settings) *int { return &c.since }, "off", "exact", "before"),
 			key.Number("max_ranges", conf.AnyHTTP, "2147483647", func(c *settings) *int { return &c.maxRanges }),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			c := key.Of(s)
-			s.AddFilter(httpcore.FilterNotModified, c.checkConditions)
+			httpcore.ScopeOf(s).AddFilter(httpcore.FilterNotModified, c.checkConditions)
 			if c.maxRanges > 0 {
-				s.AddFilter(httpcore.FilterRange, c.checkRanges)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterRange, c.checkRanges)
 			}
 			return nil
 		},

@@ -1,11 +1,12 @@
 package echo
 
 import (
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
 
-func setAround(l *httpcore.Loader, n *conf.Node) error {
+func setAround(l *config.Loader, n *conf.Node) error {
 	list := &key.Of(l.Scope).before
 	if n.Name == "echo_after_body" {
 		list = &key.Of(l.Scope).after

@@ -5,6 +5,7 @@ package echo
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -18,25 +19,25 @@ type settings struct {
 type command struct {
 	name      string
 	run       func(j *job, c *command) httpcore.Result
-	args      []*httpcore.Template
+	args      []*config.Template
 	noNewline bool
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 const contexts = conf.Location | conf.LocationIf
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	none, one, some := conf.Takes(0), conf.Takes(1), conf.AtLeast(0)
-	return &httpcore.Module{
-		Name: "echo",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "echo", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			contentRow("echo", some, (*job).echo),
 			contentRow("echo_duplicate", conf.AtLeast(2), (*job).duplicate),
 			contentRow("echo_flush", none, (*job).flush),
 			contentRow("echo_sleep", one, (*job).sleep),
-			httpcore.Noted(contentRow("echo_blocking_sleep", one, (*job).sleep), conf.Partial, "other requests go on"),
+			config.Noted(contentRow("echo_blocking_sleep", one, (*job).sleep), conf.Partial, "other requests go on"),
 			contentRow("echo_reset_timer", none, (*job).resetTimer),
 			contentRow("echo_read_request_body", none, (*job).readBody),
 			contentRow("echo_request_body", none, (*job).echoBody),
@@ -50,20 +51,20 @@ func Module() *httpcore.Module {
 			{Name: "echo_before_body", In: contexts, Args: some, Repeat: true, Set: setAround},
 			{Name: "echo_after_body", In: contexts, Args: some, Repeat: true, Set: setAround},
 			key.Number("echo_status", contexts, "200", func(c *settings) *int { return &c.status }),
-			httpcore.Refused("echo_abort_parent", contexts, "OpenResty's own module does not run it either"),
+			config.Refused("echo_abort_parent", contexts, "OpenResty's own module does not run it either"),
 		},
 		Variables: variables(),
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.before != nil || c.after != nil {
-				s.AddFilter(httpcore.FilterEcho, c.surround)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterEcho, c.surround)
 			}
 			return nil
 		},
 	}
 }
 
-func contentRow(name string, args conf.Arity, run func(*job, *command) httpcore.Result) httpcore.Directive {
-	return httpcore.Directive{Name: name, In: contexts, Args: args, Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+func contentRow(name string, args conf.Arity, run func(*job, *command) httpcore.Result) config.Directive {
+	return config.Directive{Name: name, In: contexts, Args: args, Repeat: true, Set: func(l *config.Loader, n *conf.Node) error {
 		c := key.Of(l.Scope)
 		if owner := &loading.Of(l.Config).owner; *owner != l.Scope {
 			*owner, c.content = l.Scope, nil
@@ -74,13 +75,13 @@ func contentRow(name string, args conf.Arity, run func(*job, *command) httpcore.
 		}
 		cmd.run = run
 		c.content = append(c.content, cmd)
-		l.Scope.Content = serveContent
+		httpcore.ScopeOf(l.Scope).Content = serveContent
 		return err
 	}}
 }
 
 func serveContent(r *httpcore.Request) httpcore.Result {
-	if c := key.Of(r.Scope); c.content != nil {
+	if c := key.Of(r.Block()); c.content != nil {
 		return c.serve(r)
 	}
 	return httpcore.Next
@@ -88,9 +89,9 @@ func serveContent(r *httpcore.Request) httpcore.Result {
 
 // loading remembers the block whose commands are being read: the first of
 // them, whatever its name, drops those that were inherited.
-var loading = httpcore.NewState[struct{ owner *httpcore.Scope }]()
+var loading = config.NewState[struct{ owner *config.Scope }]()
 
-func parseCommand(l *httpcore.Loader, n *conf.Node) (command, error) {
+func parseCommand(l *config.Loader, n *conf.Node) (command, error) {
 	cmd, args := command{name: n.Name}, n.Args
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && !strings.Contains(args[0], "$") {
 		option := args[0]

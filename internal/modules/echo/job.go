@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/uri"
@@ -32,7 +33,7 @@ type job struct {
 var running = httpcore.NewLocal[job]()
 
 func (c *settings) serve(r *httpcore.Request) httpcore.Result {
-	j := &job{output: output{r: r, status: key.Of(r.Scope).status}, commands: c.content, timer: r.Start}
+	j := &job{output: output{r: r, status: key.Of(r.Block()).status}, commands: c.content, timer: r.Start}
 	running.Set(r, j)
 	defer j.abandon()
 	for j.next < len(j.commands) {
@@ -151,7 +152,7 @@ func (j *job) end(*command) httpcore.Result {
 }
 
 // target evaluates a URI, and the query that may follow it as another argument.
-func (j *job) target(args []*httpcore.Template) (path, query string, safe bool) {
+func (j *job) target(args []*config.Template) (path, query string, safe bool) {
 	path, query, safe = uri.SplitInternal(args[0].Eval(j.r))
 	if !safe {
 		j.r.Logf(errlog.Error, `unsafe URI "%s" was detected`, uri.Escape(args[0].Eval(j.r), uri.Path))

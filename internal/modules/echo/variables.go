@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 )
 
@@ -16,10 +17,10 @@ var (
 	incrementing sync.Mutex
 )
 
-func variables() []httpcore.Variable {
+func variables() config.Variables[*httpcore.Request] {
 	type request = httpcore.Request
 	requestURI := func(r *request) (string, bool) { return r.URI, true }
-	return []httpcore.Variable{
+	return config.Variables[*httpcore.Request]{
 		{Name: "echo_request_method", Get: func(r *request) (string, bool) { return r.Method, true }},
 		{Name: "echo_client_request_method", Get: func(r *request) (string, bool) { return r.Main.Method, true }},
 		{Name: "echo_request_uri", Get: requestURI},
@@ -44,7 +45,7 @@ func variables() []httpcore.Variable {
 			if j := running.Get(r); j != nil {
 				since = j.timer
 			}
-			return httpcore.AppendSeconds(dst, time.Since(since)), true
+			return config.AppendSeconds(dst, time.Since(since)), true
 		}},
 	}
 }

@@ -5,6 +5,7 @@ package emptygif
 import (
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -18,11 +19,11 @@ const pixel = "GIF89a\x01\x00\x01\x00\x80\x01\x00" + // one by one, with two col
 const lastModified = 23349600
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "empty_gif", Directives: []httpcore.Directive{{
+func Module() *config.Module {
+	return &config.Module{Name: "empty_gif", Directives: []config.Directive{{
 		Name: "empty_gif", In: conf.Location,
-		Set: func(l *httpcore.Loader, _ *conf.Node) error {
-			l.Scope.Content = serve
+		Set: func(l *config.Loader, _ *conf.Node) error {
+			httpcore.ScopeOf(l.Scope).Content = serve
 			return nil
 		},
 	}}}

@@ -7,21 +7,24 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/net/cidr"
 	"gateway/internal/sys/errlog"
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "geo", Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{Name: "geo", Directives: []config.Directive{
 		{Name: "geo", In: conf.HTTP, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setGeo},
 	}}
 }
 
+// forwarded is a session whose client may be a proxy that names its own.
+type forwarded interface{ ForwardedFor() string }
+
 type table struct {
-	source    *httpcore.Var // nil for the client's address
+	source    *config.Var // nil for the client's address
 	proxies   cidr.List
 	recursive bool
 	fallback  string
@@ -34,7 +37,7 @@ type table struct {
 	index  rangeIndex
 }
 
-func setGeo(l *httpcore.Loader, n *conf.Node) error {
+func setGeo(l *config.Loader, n *conf.Node) error {
 	t := &table{networks: map[netip.Prefix]string{}}
 	if len(n.Args) == 2 {
 		name, ok := strings.CutPrefix(n.Args[0], "$")
@@ -57,7 +60,7 @@ func setGeo(l *httpcore.Loader, n *conf.Node) error {
 	return l.DefineComputed(n, n.Args[len(n.Args)-1], true, t.lookup)
 }
 
-func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
+func (t *table) add(l *config.Loader, entry *conf.Node) error {
 	switch bare := len(entry.Args) == 0; {
 	case entry.HasBlock:
 		return entry.Errorf(`unexpected "{"`)
@@ -82,7 +85,7 @@ func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
 	return nil
 }
 
-func (t *table) addNetwork(l *httpcore.Loader, entry *conf.Node) error {
+func (t *table) addNetwork(l *config.Loader, entry *conf.Node) error {
 	text := entry.Name
 	if text == "proxy" || text == "delete" {
 		text = entry.Args[0]
@@ -108,15 +111,14 @@ func (t *table) addNetwork(l *httpcore.Loader, entry *conf.Node) error {
 }
 
 // address is what to look up. As in nginx, a bad one counts as 255.255.255.255.
-func (t *table) address(r *httpcore.Request) netip.Addr {
-	addr := r.Remote.Addr()
+func (t *table) address(s config.Session) netip.Addr {
+	addr := s.ClientAddr()
 	if t.source != nil {
-		text, _ := t.source.Get(r)
+		text, _ := t.source.Get(s)
 		addr, _ = netip.ParseAddr(text)
 	}
-	if t.proxies.Contains(addr) {
-		header, _ := r.Headers.Join("X-Forwarded-For", ",")
-		if client, ok := t.proxies.Forwarded(header, t.recursive); ok {
+	if request, ok := s.(forwarded); ok && t.proxies.Contains(addr) {
+		if client, ok := t.proxies.Forwarded(request.ForwardedFor(), t.recursive); ok {
 			addr = client.Addr()
 		}
 	}
@@ -126,8 +128,8 @@ func (t *table) address(r *httpcore.Request) netip.Addr {
 	return addr.Unmap()
 }
 
-func (t *table) lookup(r *httpcore.Request) string {
-	addr := t.address(r)
+func (t *table) lookup(s config.Session) string {
+	addr := t.address(s)
 	if value, ok := t.index.find(addr); ok {
 		return value
 	}

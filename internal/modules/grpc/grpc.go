@@ -5,6 +5,7 @@ package grpc
 import (
 	"errors"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/upstream"
@@ -18,32 +19,32 @@ type settings struct {
 	replaced                     upstream.Names
 }
 
-var key = httpcore.NewSettings(func(s *settings, child *httpcore.Scope) { s.Inherit(child) })
+var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	shared := upstream.Directives("grpc", func(s *httpcore.Scope) *upstream.Options { return &key.Of(s).Options })
-	pass := httpcore.Directive{Name: "grpc_pass", In: conf.Location | conf.LocationIf, Args: conf.Takes(1), Set: setPass}
-	return &httpcore.Module{Name: "grpc", Directives: append(shared, pass), Attach: attach}
+func Module() *config.Module {
+	shared := upstream.Directives("grpc", func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	pass := config.Directive{Name: "grpc_pass", In: conf.Location | conf.LocationIf, Args: conf.Takes(1), Set: setPass}
+	return &config.Module{Name: "grpc", Protocol: conf.HTTP, Directives: append(shared, pass), Attach: attach}
 }
 
-func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
+func setPass(l *config.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
 	schemes := upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true}
 	s.Pass, err = upstream.ParsePass(l, n.Args[0], schemes)
 	if err == nil {
-		l.Scope.Content = handle
+		httpcore.ScopeOf(l.Scope).Content = handle
 	}
 	return err
 }
 
-func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+func attach(l *config.Loader, scope *config.Scope) error {
 	s := key.Of(scope)
 	if s.Pass == nil {
 		return nil
 	}
-	if scope.Kind == conf.LimitExcept && scope.Content == nil {
-		scope.Content = handle
+	if scope.Kind == conf.LimitExcept && httpcore.ScopeOf(scope).Content == nil {
+		httpcore.ScopeOf(scope).Content = handle
 	}
 	if s.HeadLimit == 0 {
 		return errors.New(`"grpc_buffer_size" must not be 0`)
@@ -55,7 +56,7 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 }
 
 func handle(r *httpcore.Request) httpcore.Result {
-	s := key.Of(r.Scope)
+	s := key.Of(r.Block())
 	c := upstream.Begin(r, &s.Options, true)
 	if c == nil {
 		return httpcore.Status(500)

@@ -8,6 +8,7 @@ import (
 	"gateway/internal/http/h2client"
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/sys/ascii"
 )
 
 // stream is the HTTP/2 side of a call. It implements upstream.Protocol.
@@ -44,7 +45,7 @@ func (s *stream) Build() {
 	var space [128]byte
 	for _, header := range set.Headers {
 		if value := upstream.GuardValue(header.Value.Append(space[:0], r), 0); len(value) > 0 {
-			s.head.Add(httphead.Lower(header.Name), string(value))
+			s.head.Add(ascii.Lower(header.Name), string(value))
 		}
 	}
 	if !set.setsLength && r.ContentLength >= 0 && (c.Streaming || r.Body != nil || r.ContentLength == 0) {
@@ -55,7 +56,7 @@ func (s *stream) Build() {
 	}
 	for _, field := range r.Headers {
 		if !set.replaced.Has(field.Name) {
-			s.head.Add(httphead.Lower(field.Name), field.Value)
+			s.head.Add(ascii.Lower(field.Name), field.Value)
 		}
 	}
 }

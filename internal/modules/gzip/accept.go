@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
@@ -26,7 +27,7 @@ const (
 	proxiedAny
 )
 
-func setProxied(l *httpcore.Loader, n *conf.Node) error {
+func setProxied(l *config.Loader, n *conf.Node) error {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.proxied = 0

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -18,43 +19,43 @@ type settings struct {
 	// version is the position in "1.0", "1.1".
 	version  int
 	proxied  proxiedRules
-	disabled []*httpcore.Regex
+	disabled []*config.Regex
 	oldMSIE  bool
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const anywhere, memory = conf.AnyHTTP, "the compressor's memory is fixed"
-	return &httpcore.Module{
-		Name: "gzip",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "gzip", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Flag("gzip", anywhere|conf.LocationIf, "off", func(c *settings) *bool { return &c.enabled }),
 			key.Flag("gzip_vary", anywhere, "off", func(c *settings) *bool { return &c.vary }),
 			key.Size("gzip_min_length", anywhere, "20", func(c *settings) *int64 { return &c.minLength }),
-			key.Types("gzip_types", "text/html", func(c *settings) *httpcore.TypeSet { return &c.types }),
+			httpcore.Types(key.Rows, "gzip_types", "text/html", func(c *settings) *httpcore.TypeSet { return &c.types }),
 			key.Choice("gzip_http_version", anywhere, "1.1", func(c *settings) *int { return &c.version }, "1.0", "1.1"),
 			{Name: "gzip_comp_level", In: anywhere, Args: conf.Takes(1), Default: "1", Set: setLevel},
 			{Name: "gzip_proxied", In: anywhere, Args: conf.AtLeast(1), Repeat: true, Default: "off", Set: setProxied},
 			{Name: "gzip_disable", In: anywhere, Args: conf.AtLeast(1), Repeat: true, Set: setDisable},
-			httpcore.NoEffect("gzip_buffers", anywhere, conf.Takes(2)),
-			httpcore.NoEffect("postpone_gzipping", anywhere, conf.Takes(1)),
-			httpcore.Unhonoured("gzip_window", anywhere, conf.Takes(1), memory),
-			httpcore.Unhonoured("gzip_hash", anywhere, conf.Takes(1), memory),
-			httpcore.Unhonoured("gzip_no_buffer", anywhere, conf.Takes(1), "output is flushed when its source flushes"),
+			config.NoEffect("gzip_buffers", anywhere, conf.Takes(2)),
+			config.NoEffect("postpone_gzipping", anywhere, conf.Takes(1)),
+			config.Unhonoured("gzip_window", anywhere, conf.Takes(1), memory),
+			config.Unhonoured("gzip_hash", anywhere, conf.Takes(1), memory),
+			config.Unhonoured("gzip_no_buffer", anywhere, conf.Takes(1), "output is flushed when its source flushes"),
 		},
-		Variables: []httpcore.Variable{{Name: "gzip_ratio", Append: appendRatio}},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Variables: config.Variables[*httpcore.Request]{{Name: "gzip_ratio", Append: appendRatio}},
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.enabled {
-				s.AddFilter(httpcore.FilterGzip, c.filter)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterGzip, c.filter)
 			}
 			return nil
 		},
 	}
 }
 
-func setLevel(l *httpcore.Loader, n *conf.Node) error {
+func setLevel(l *config.Loader, n *conf.Node) error {
 	level, err := n.Number(0)
 	if err == nil && (level < 1 || level > maxLevel) {
 		return n.Errorf("value must be between 1 and %d", maxLevel)
@@ -63,7 +64,7 @@ func setLevel(l *httpcore.Loader, n *conf.Node) error {
 	return err
 }
 
-func setDisable(l *httpcore.Loader, n *conf.Node) error {
+func setDisable(l *config.Loader, n *conf.Node) error {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.disabled = nil
@@ -102,10 +103,10 @@ func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 }
 
 // Accepted reports whether the client may be sent gzip, by the directives in force.
-func Accepted(r *httpcore.Request) bool { return key.Of(r.Scope).accepted(r) }
+func Accepted(r *httpcore.Request) bool { return key.Of(r.Block()).accepted(r) }
 
 // Varies reports whether gzip_vary is on.
-func Varies(r *httpcore.Request) bool { return key.Of(r.Scope).vary }
+func Varies(r *httpcore.Request) bool { return key.Of(r.Block()).vary }
 
 func appendRatio(dst []byte, r *httpcore.Request) ([]byte, bool) {
 	s := current.Get(r)

@@ -5,6 +5,7 @@ package gzipstatic
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/gzip"
@@ -20,18 +21,18 @@ const (
 	always
 )
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "gzip_static",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "gzip_static", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Choice("gzip_static", conf.AnyHTTP, "off", func(c *settings) *int { return &c.mode }, "off", "on", "always"),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.mode != off {
-				s.Handle(httpcore.Content, c.serve)
+				httpcore.ScopeOf(s).Handle(httpcore.Content, c.serve)
 			}
 			return nil
 		},

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
@@ -27,7 +28,7 @@ type expiry struct {
 	span     time.Duration
 }
 
-func setExpires(l *httpcore.Loader, n *conf.Node) error {
+func setExpires(l *config.Loader, n *conf.Node) error {
 	c, modified := key.Of(l.Scope), len(n.Args) == 2
 	if modified && n.Args[0] != "modified" {
 		return n.Fails("invalid value")

@@ -5,6 +5,7 @@ package headers
 import (
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
@@ -15,39 +16,39 @@ type settings struct {
 	headers, trailers []field
 	expires           expiry
 	// dynamicExpires is set in place of expires when the time has variables.
-	dynamicExpires *httpcore.Template
+	dynamicExpires *config.Template
 }
 
 type field struct {
 	name   string
-	value  *httpcore.Template
+	value  *config.Template
 	always bool
 	// validator is set for Last-Modified and ETag, which replace rather than add.
 	validator bool
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const anywhere = conf.AnyHTTP | conf.LocationIf
-	return &httpcore.Module{
-		Name: "headers",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "headers", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "add_header", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
 			{Name: "add_trailer", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
 			{Name: "expires", In: anywhere, Args: conf.Between(1, 2), Set: setExpires},
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.headers != nil || c.trailers != nil || c.expires.kind != expiresOff || c.dynamicExpires != nil {
-				s.AddFilter(httpcore.FilterHeaders, c.filter)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterHeaders, c.filter)
 			}
 			return nil
 		},
 	}
 }
 
-func setField(l *httpcore.Loader, n *conf.Node) (err error) {
+func setField(l *config.Loader, n *conf.Node) (err error) {
 	list := &key.Of(l.Scope).headers
 	if n.Name == "add_trailer" {
 		list = &key.Of(l.Scope).trailers

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -28,39 +29,39 @@ type command struct {
 type edit struct {
 	name     string
 	wildcard bool // name is a prefix
-	value    *httpcore.Template
+	value    *config.Template
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	row := func(name, options string) httpcore.Directive {
-		return httpcore.Directive{
+func Module() *config.Module {
+	row := func(name, options string) config.Directive {
+		return config.Directive{
 			Name: name, In: conf.AnyHTTP | conf.LocationIf, Args: conf.AtLeast(1), Repeat: true,
-			Set: func(l *httpcore.Loader, n *conf.Node) error { return setCommand(l, n, options) },
+			Set: func(l *config.Loader, n *conf.Node) error { return setCommand(l, n, options) },
 		}
 	}
-	return &httpcore.Module{
-		Name: "headers_more",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "headers_more", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			row("more_set_headers", "tsa"), row("more_clear_headers", "ts"),
 			row("more_set_input_headers", "tr"), row("more_clear_input_headers", "tr"),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			c := key.Of(s)
 			if c.input != nil {
-				s.Handle(httpcore.Rewrite, c.editRequest)
+				httpcore.ScopeOf(s).Handle(httpcore.Rewrite, c.editRequest)
 			}
 			if c.output != nil {
-				s.AddFilter(httpcore.FilterHeadersMore, c.editResponse)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterHeadersMore, c.editResponse)
 			}
 			return nil
 		},
 	}
 }
 
-func setCommand(l *httpcore.Loader, n *conf.Node, options string) (err error) {
+func setCommand(l *config.Loader, n *conf.Node, options string) (err error) {
 	cmd := new(command)
 	for args := n.Args; len(args) > 0 && err == nil; args = args[1:] {
 		switch arg := args[0]; {
@@ -103,7 +104,7 @@ func (cmd *command) parseCondition(n *conf.Node, option, list string) error {
 	return nil
 }
 
-func (cmd *command) parseEdit(l *httpcore.Loader, n *conf.Node, arg string) (err error) {
+func (cmd *command) parseEdit(l *config.Loader, n *conf.Node, arg string) (err error) {
 	const separators = ": \t\r\n"
 	name, value := strings.TrimLeft(arg, separators[1:]), ""
 	if end := strings.IndexAny(name, separators); end >= 0 {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -14,25 +15,25 @@ import (
 	"gateway/internal/sys/errlog"
 )
 
-type settings struct{ names []*httpcore.Template }
+type settings struct{ names []*config.Template }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "index",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "index", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "index", In: conf.AnyHTTP, Args: conf.AtLeast(1), Repeat: true, Default: "index.html", Set: setIndex},
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
-			s.Handle(httpcore.Content, key.Of(s).serve)
+		Attach: func(_ *config.Loader, s *config.Scope) error {
+			httpcore.ScopeOf(s).Handle(httpcore.Content, key.Of(s).serve)
 			return nil
 		},
 	}
 }
 
-func setIndex(l *httpcore.Loader, n *conf.Node) error {
+func setIndex(l *config.Loader, n *conf.Node) error {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.names = nil

@@ -3,6 +3,7 @@ package limit
 import (
 	"math"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -12,7 +13,7 @@ const connectionOverhead = 36
 var connections = newFamily("limit_conn")
 
 // Connections returns ngx_http_limit_conn_module.
-func Connections() *httpcore.Module {
+func Connections() *config.Module {
 	return connections.module(conf.Takes(2), conf.Takes(2), parseConnectionRule, (*settings).limitConnections)
 }
 

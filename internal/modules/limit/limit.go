@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -19,7 +20,7 @@ const minZoneSize = 32 << 10
 // family is one of the two modules.
 type family struct {
 	name     string // "limit_req" or "limit_conn"
-	settings *httpcore.Settings[settings]
+	settings *config.Settings[settings]
 	// outcome is $limit_req_status or $limit_conn_status, kept by the main
 	// request. Once there is one, redirects and subrequests are not counted again.
 	outcome httpcore.Local[string]
@@ -46,7 +47,7 @@ type rule struct {
 type zone struct {
 	name   string
 	family *family
-	key    *httpcore.Template
+	key    *config.Template
 	size   int64
 	rate   int64 // in thousandths of a request a second
 	*counts
@@ -65,10 +66,10 @@ type state struct {
 	mu *sync.Mutex
 }
 
-var shared = httpcore.NewState[state]()
+var shared = config.NewState[state]()
 
 func newFamily(name string) *family {
-	return &family{name, httpcore.NewSettings[settings](nil), httpcore.NewLastingLocal[string]()}
+	return &family{name, config.NewSettings[settings](nil), httpcore.NewLastingLocal[string]()}
 }
 
 // The outcomes.
@@ -79,13 +80,13 @@ var (
 
 func (f *family) module(zoneArgs, ruleArgs conf.Arity, parse func(*conf.Node) (rule, error),
 	handle func(*settings, *httpcore.Request) httpcore.Result,
-) *httpcore.Module {
+) *config.Module {
 	rows := f.settings
-	return &httpcore.Module{
-		Name: f.name,
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: f.name, Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: f.name + "_zone", In: conf.HTTP, Args: zoneArgs, Repeat: true, Set: f.setZone},
-			{Name: f.name, In: conf.AnyHTTP, Args: ruleArgs, Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+			{Name: f.name, In: conf.AnyHTTP, Args: ruleArgs, Repeat: true, Set: func(l *config.Loader, n *conf.Node) error {
 				u, err := parse(n)
 				if err != nil {
 					return err
@@ -97,18 +98,18 @@ func (f *family) module(zoneArgs, ruleArgs conf.Arity, parse func(*conf.Node) (r
 			rows.Choice(f.name+"_log_level", conf.AnyHTTP, "error", func(c *settings) *int { return &c.level },
 				"info", "notice", "warn", "error"),
 		},
-		Variables: []httpcore.Variable{{Name: f.name + "_status", Get: func(r *httpcore.Request) (string, bool) {
+		Variables: config.Variables[*httpcore.Request]{{Name: f.name + "_status", Get: func(r *httpcore.Request) (string, bool) {
 			if outcome := f.outcomeOf(r); outcome != nil {
 				return *outcome, true
 			}
 			return "", false
 		}}},
-		Attach: func(l *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(l *config.Loader, s *config.Scope) error {
 			c := rows.Of(s)
 			if c.rules == nil {
 				return nil
 			}
-			s.Handle(httpcore.PreAccess, func(r *httpcore.Request) httpcore.Result {
+			httpcore.ScopeOf(s).Handle(httpcore.PreAccess, func(r *httpcore.Request) httpcore.Result {
 				if f.outcomeOf(r) != nil {
 					return httpcore.Next
 				}
@@ -146,7 +147,7 @@ func (c *settings) refusal() (*string, httpcore.Result) {
 	return &rejected, httpcore.Status(c.status)
 }
 
-func (f *family) setStatus(l *httpcore.Loader, n *conf.Node) error {
+func (f *family) setStatus(l *config.Loader, n *conf.Node) error {
 	status, err := n.Number(0)
 	if err == nil && (status < 400 || status > 599) {
 		return n.Errorf("value must be between 400 and 599")
@@ -155,7 +156,7 @@ func (f *family) setStatus(l *httpcore.Loader, n *conf.Node) error {
 	return err
 }
 
-func (f *family) addRule(l *httpcore.Loader, n *conf.Node, u rule) error {
+func (f *family) addRule(l *config.Loader, n *conf.Node, u rule) error {
 	c := f.settings.Of(l.Scope)
 	if l.First(n) {
 		c.rules = nil
@@ -171,7 +172,7 @@ func (f *family) addRule(l *httpcore.Loader, n *conf.Node, u rule) error {
 }
 
 // findZones waits for the end of the load, since a zone may follow its use.
-func (f *family) findZones(l *httpcore.Loader, c *settings) error {
+func (f *family) findZones(l *config.Loader, c *settings) error {
 	for i := range c.rules {
 		u := &c.rules[i]
 		u.zone = shared.Of(l.Config).zones[u.zoneName]
@@ -185,7 +186,7 @@ func (f *family) findZones(l *httpcore.Loader, c *settings) error {
 	return nil
 }
 
-func (f *family) setZone(l *httpcore.Loader, n *conf.Node) (err error) {
+func (f *family) setZone(l *config.Loader, n *conf.Node) (err error) {
 	z := &zone{family: f, rate: 1000}
 	z.key, err = l.Template(n.Args[0])
 	if err != nil {
@@ -219,7 +220,7 @@ func (f *family) setZone(l *httpcore.Loader, n *conf.Node) (err error) {
 }
 
 // register adds the zone, with the counts of the one that it replaces.
-func (z *zone) register(l *httpcore.Loader, n *conf.Node) error {
+func (z *zone) register(l *config.Loader, n *conf.Node) error {
 	s, before := shared.Of(l.Config), new(state)
 	if l.Previous != nil {
 		before = shared.Of(l.Previous)

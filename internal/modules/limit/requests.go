@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
@@ -13,7 +14,7 @@ import (
 var requests = newFamily("limit_req")
 
 // Requests returns ngx_http_limit_req_module.
-func Requests() *httpcore.Module {
+func Requests() *config.Module {
 	return requests.module(conf.Takes(3), conf.Between(1, 3), parseRequestRule, (*settings).limitRequests)
 }
 

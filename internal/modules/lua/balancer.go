@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -10,13 +11,13 @@ import (
 	"gateway/internal/upstream/balance"
 )
 
-var balancers = httpcore.NewSettings[*handler](nil)
+var balancers = config.NewSettings[*handler](nil)
 
-func balancerDirectives() []httpcore.Directive {
+func balancerDirectives() []config.Directive {
 	rows := handlerRows("balancer_by_lua", nginxconf.Upstream, balancers.Of)
 	for i := range rows {
 		read := rows[i].Set
-		rows[i].Set = func(l *httpcore.Loader, n *nginxconf.Node) error {
+		rows[i].Set = func(l *config.Loader, n *nginxconf.Node) error {
 			err := read(l, n)
 			upstream.SetChooser(l, n, (*balancers.Of(l.Scope)).balance)
 			return err

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -17,14 +18,14 @@ type handler struct {
 	pos nginxconf.Pos
 	// chunk is nil if the file's path has variables.
 	chunk *luart.Chunk
-	path  *httpcore.Template
+	path  *config.Template
 }
 
 // handlerRows returns the three spellings of a directive such as "access_by_lua".
 // A block may have only one of them.
-func handlerRows(name string, in nginxconf.Context, field func(*httpcore.Scope) **handler) []httpcore.Directive {
+func handlerRows(name string, in nginxconf.Context, field func(*config.Scope) **handler) []config.Directive {
 	spellings := []string{name, name + "_block", name + "_file"}
-	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+	set := func(l *config.Loader, n *nginxconf.Node) (err error) {
 		for _, other := range spellings {
 			if other != n.Name && l.Seen(other) {
 				return n.Fails("is duplicate")
@@ -33,7 +34,7 @@ func handlerRows(name string, in nginxconf.Context, field func(*httpcore.Scope) 
 		*field(l.Scope), err = newHandler(l, n, 0)
 		return err
 	}
-	return []httpcore.Directive{
+	return []config.Directive{
 		{Name: spellings[0], In: in, Args: nginxconf.Takes(1), Set: set},
 		{Name: spellings[1], In: in, Block: true, Set: set},
 		{Name: spellings[2], In: in, Args: nginxconf.Takes(1), Set: set},
@@ -42,7 +43,7 @@ func handlerRows(name string, in nginxconf.Context, field func(*httpcore.Scope) 
 
 // newHandler reads a directive of any spelling. Unless it is a block, its code
 // or path is argument arg.
-func newHandler(l *httpcore.Loader, n *nginxconf.Node, arg int) (*handler, error) {
+func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) {
 	h := &handler{pos: n.Pos}
 	if name, isBlock := strings.CutSuffix(n.Name, "_block"); isBlock {
 		h.chunk = luart.InlineChunk(chunkName(name, n.Pos, l.Config.ConfPrefix), n.Script)
@@ -92,21 +93,21 @@ func chunkName(directive string, pos nginxconf.Pos, confPrefix string) string {
 
 // chunkFor returns the code to run for r, in the worker that workerFor(r) gives.
 func (h *handler) chunkFor(r *httpcore.Request) *luart.Chunk {
-	config, cached := r.Scope.Config, vmKey.Of(r.Scope).codeCache
+	cfg, cached := r.Scope.Config, vmKey.Of(r.Block()).codeCache
 	switch {
 	case h.chunk != nil && cached:
 		return h.chunk
 	case h.chunk != nil:
 		return h.chunk.Fresh()
 	case cached:
-		return machineOf(config).runtime.File(config.Path(h.path.Eval(r)))
+		return machineOf(cfg).runtime.File(cfg.Path(h.path.Eval(r)))
 	}
-	return luart.FileChunk(config.Path(h.path.Eval(r))).Fresh()
+	return luart.FileChunk(cfg.Path(h.path.Eval(r))).Fresh()
 }
 
 // check compiles the handler for -t. A missing file is only a warning, since it
 // may be in place by the time it is needed.
-func (h *handler) check(l *httpcore.Loader) error {
+func (h *handler) check(l *config.Loader) error {
 	if h.chunk == nil {
 		return nil
 	}

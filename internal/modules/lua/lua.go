@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -18,16 +19,16 @@ import (
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "lua",
+func Module() *config.Module {
+	return &config.Module{
+		Name: "lua", Protocol: nginxconf.HTTP,
 		Directives: slices.Concat(
 			vmDirectives(), threadDirectives(), phaseDirectives(), ngxapi.RegexDirectives(), balancerDirectives(), sslDirectives(),
 		),
-		Variables: []httpcore.Variable{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
+		Variables: config.Variables[*httpcore.Request]{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
 			return strconv.Itoa(machineOf(r.Scope.Config).pid(r.Conn)), true
 		}}},
-		Attach: func(l *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(l *config.Loader, s *config.Scope) error {
 			if ring := ngxapi.ConfigOf(l.Config).CapturedLog; ring != nil {
 				s.Log = s.Log.With(errlog.Target{Sink: ring, Level: s.Log.Level()})
 			}
@@ -46,18 +47,18 @@ type vmSettings struct {
 	codeCache                    bool
 }
 
-var vmKey = httpcore.NewSettings[vmSettings](nil)
+var vmKey = config.NewSettings[vmSettings](nil)
 
-func vmDirectives() []httpcore.Directive {
+func vmDirectives() []config.Directive {
 	const http = nginxconf.HTTP
 	one := nginxconf.Takes(1)
 	return slices.Concat(
-		handlerRows("init_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).init }),
-		handlerRows("init_worker_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).initWorker }),
-		handlerRows("exit_worker_by_lua", http, func(s *httpcore.Scope) **handler { return &vmKey.Of(s).exitWorker }),
-		[]httpcore.Directive{
+		handlerRows("init_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).init }),
+		handlerRows("init_worker_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).initWorker }),
+		handlerRows("exit_worker_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).exitWorker }),
+		[]config.Directive{
 			pathRow("lua_package_path", func(s *vmSettings) *string { return &s.path }),
-			httpcore.Noted(pathRow("lua_package_cpath", func(s *vmSettings) *string { return &s.cpath }),
+			config.Noted(pathRow("lua_package_cpath", func(s *vmSettings) *string { return &s.cpath }),
 				nginxconf.Partial, "C modules cannot be loaded; requiring one says so."),
 			vmKey.Number("lua_max_pending_timers", http, "1024", func(s *vmSettings) *int { return &s.maxPending }),
 			vmKey.Number("lua_max_running_timers", http, "256", func(s *vmSettings) *int { return &s.maxRunning }),
@@ -71,24 +72,24 @@ func vmDirectives() []httpcore.Directive {
 			limitRow("lua_busy_limit", luart.DefaultLimits.BusyLimit, "Aborts Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.BusyLimit }),
 			{Name: "lua_load_resty_core", In: http, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
-			httpcore.NoEffect("lua_thread_cache_max_entries", http, one),
-			httpcore.NoEffect("lua_sa_restart", http, one),
-			httpcore.NoEffect("lua_malloc_trim", http, one),
+			config.NoEffect("lua_thread_cache_max_entries", http, one),
+			config.NoEffect("lua_sa_restart", http, one),
+			config.NoEffect("lua_malloc_trim", http, one),
 		},
 	)
 }
 
-func pathRow(name string, field func(*vmSettings) *string) httpcore.Directive {
-	set := func(l *httpcore.Loader, n *nginxconf.Node) error {
+func pathRow(name string, field func(*vmSettings) *string) config.Directive {
+	set := func(l *config.Loader, n *nginxconf.Node) error {
 		prefix := l.Config.Prefix
 		*field(vmKey.Of(l.Scope)) = strings.NewReplacer("${prefix}", prefix, "$prefix", prefix).Replace(n.Args[0])
 		return nil
 	}
-	return httpcore.Directive{Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Set: set}
+	return config.Directive{Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Set: set}
 }
 
-func limitRow(name string, def time.Duration, note string, field func(*luart.Limits) *time.Duration) httpcore.Directive {
-	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+func limitRow(name string, def time.Duration, note string, field func(*luart.Limits) *time.Duration) config.Directive {
+	set := func(l *config.Loader, n *nginxconf.Node) (err error) {
 		limit := field(&vmKey.Of(l.Scope).limits)
 		*limit = 0
 		if !strings.EqualFold(n.Args[0], "off") {
@@ -96,13 +97,13 @@ func limitRow(name string, def time.Duration, note string, field func(*luart.Lim
 		}
 		return err
 	}
-	return httpcore.Directive{
+	return config.Directive{
 		Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Default: strconv.Itoa(int(def.Seconds())) + "s",
 		Set: set, Support: nginxconf.Extension, Note: note,
 	}
 }
 
-func setCodeCache(l *httpcore.Loader, n *nginxconf.Node) error {
+func setCodeCache(l *config.Loader, n *nginxconf.Node) error {
 	on, err := n.Flag(0)
 	if err == nil && !on {
 		l.Logf(errlog.Alert, n.Pos, "lua_code_cache is off; this will hurt performance")
@@ -111,12 +112,12 @@ func setCodeCache(l *httpcore.Loader, n *nginxconf.Node) error {
 	return err
 }
 
-func warnDeprecated(l *httpcore.Loader, n *nginxconf.Node) error {
+func warnDeprecated(l *config.Loader, n *nginxconf.Node) error {
 	l.Logf(errlog.Warn, n.Pos, "%s is deprecated (the lua-resty-core library is required since ngx_lua v0.10.16)", n.Name)
 	return nil
 }
 
-func captureLog(l *httpcore.Loader, n *nginxconf.Node) error {
+func captureLog(l *config.Loader, n *nginxconf.Node) error {
 	size, ok := nginxconf.ParseSize(n.Args[0])
 	if !ok {
 		return n.Errorf(`invalid capture error log size "%s"`, n.Args[0])
@@ -129,24 +130,24 @@ func captureLog(l *httpcore.Loader, n *nginxconf.Node) error {
 }
 
 // addDict keeps a dictionary across a reload, as nginx does, unless its size changes.
-func addDict(l *httpcore.Loader, n *nginxconf.Node) error {
+func addDict(l *config.Loader, n *nginxconf.Node) error {
 	const smallest = 8192
-	name, config := n.Args[0], ngxapi.ConfigOf(l.Config)
+	name, cfg := n.Args[0], ngxapi.ConfigOf(l.Config)
 	size, ok := nginxconf.ParseSize(n.Args[1])
 	switch {
 	case name == "":
 		return n.Errorf(`invalid lua shared dict name ""`)
 	case !ok || size < smallest:
 		return n.Errorf(`invalid lua shared dict size "%s"`, n.Args[1])
-	case config.Dicts[name] != nil:
+	case cfg.Dicts[name] != nil:
 		return n.Errorf(`lua_shared_dict "%s" is already defined as "%s"`, name, name)
-	case config.Dicts == nil:
-		config.Dicts = map[string]*shdict.Dict{}
+	case cfg.Dicts == nil:
+		cfg.Dicts = map[string]*shdict.Dict{}
 	}
 	if l.Previous != nil {
 		if dict := ngxapi.ConfigOf(l.Previous).Dicts[name]; dict != nil && dict.Capacity() == size {
 			dict.Retain()
-			config.Dicts[name] = dict
+			cfg.Dicts[name] = dict
 			return nil
 		}
 	}
@@ -154,6 +155,6 @@ func addDict(l *httpcore.Loader, n *nginxconf.Node) error {
 	if err != nil {
 		return n.Errorf(`lua_shared_dict "%s": %v`, name, err)
 	}
-	config.Dicts[name] = dict
+	cfg.Dicts[name] = dict
 	return nil
 }

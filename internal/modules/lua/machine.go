@@ -9,6 +9,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -27,7 +28,7 @@ const (
 
 // machine is the Lua of one configuration. If that has no handler, it has no workers.
 type machine struct {
-	config   *httpcore.Config
+	config   *config.Config
 	settings *vmSettings
 	handlers []*handler
 	runtime  *luart.Runtime
@@ -49,11 +50,11 @@ type worker struct {
 	exited sync.Once
 }
 
-var machines = httpcore.NewState[machine]()
+var machines = config.NewState[machine]()
 
-func machineOf(c *httpcore.Config) *machine { return machines.Of(c) }
+func machineOf(c *config.Config) *machine { return machines.Of(c) }
 
-func finish(l *httpcore.Loader) error {
+func finish(l *config.Loader) error {
 	m := machineOf(l.Config)
 	if len(m.handlers) == 0 {
 		return nil
@@ -69,24 +70,24 @@ func finish(l *httpcore.Loader) error {
 	// A non-nil list, even an empty one, is what switches the filter on.
 	opts.Environ = append([]string{}, process.Of(l.Config).Environ()...)
 	m.runtime, m.released = luart.New(opts), make(chan struct{})
-	l.Config.AddHooks(httpcore.Hooks{Init: m.init, Start: m.start, Drain: m.drain, Wait: m.wait, Close: m.close})
+	l.Config.AddHooks(config.Hooks{Init: m.init, Start: m.start, Drain: m.drain, Wait: m.wait, Close: m.close})
 	return nil
 }
 
-func (m *machine) options(c *httpcore.Config) luart.Options {
-	s := vmKey.Of(c.HTTP)
+func (m *machine) options(c *config.Config) luart.Options {
+	s := vmKey.Of(c.Block(nginxconf.HTTP))
 	m.config, m.settings = c, s
 	return luart.Options{
-		Log: c.HTTP.Log, Path: s.path, CPath: s.cpath, Limits: s.limits,
+		Log: c.Block(nginxconf.HTTP).Log, Path: s.path, CPath: s.cpath, Limits: s.limits,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
 		Modules: ngxapi.Modules(), Bundled: bundled.Libraries(),
-		Open: func(L *glua.LState) { ngxapi.Install(L, c.HTTP) },
+		Open: func(L *glua.LState) { ngxapi.Install(L, c.Block(nginxconf.HTTP)) },
 	}
 }
 
 // Standalone returns the one worker of `gateway run`, for a configuration that has
 // an http block and no handlers. exit is told of os.exit.
-func Standalone(c *httpcore.Config, exit func(status int)) *luart.Worker {
+func Standalone(c *config.Config, exit func(status int)) *luart.Worker {
 	api := ngxapi.ConfigOf(c)
 	api.Standalone, api.Pids = true, []int{os.Getpid()}
 	opts := machineOf(c).options(c)
@@ -96,7 +97,7 @@ func Standalone(c *httpcore.Config, exit func(status int)) *luart.Worker {
 
 // Snapshot describes a started configuration's workers, timers and stuck
 // handlers. It is empty for one without Lua, and never waits for a worker.
-func Snapshot(c *httpcore.Config) luart.Snapshot {
+func Snapshot(c *config.Config) luart.Snapshot {
 	if rt := machineOf(c).runtime; rt != nil {
 		return rt.Snapshot()
 	}
@@ -104,7 +105,7 @@ func Snapshot(c *httpcore.Config) luart.Snapshot {
 }
 
 // Pin is luart.Runtime.Pin for a configuration that has not started.
-func Pin(c *httpcore.Config, files luart.Pinned) {
+func Pin(c *config.Config, files luart.Pinned) {
 	if rt := machineOf(c).runtime; rt != nil {
 		rt.Pin(files)
 	}
@@ -125,7 +126,7 @@ func (p phaseSource) AppendLogContext(line []byte) []byte {
 }
 
 func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
-	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.HTTP.Log, Host: &ngxapi.Env{Block: m.config.HTTP}}
+	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.Block(nginxconf.HTTP).Log, Host: &ngxapi.Env{Block: m.config.Block(nginxconf.HTTP)}}
 	if phase == luart.InitWorker { // nginx gives the lines of init and exit_worker no context
 		call.Source = phaseSource{phase, ngxapi.ConfigOf(m.config).NextLogNumber()}
 	}
@@ -259,7 +260,7 @@ func (m *machine) pid(conn *httpcore.Connection) int {
 // workerFor returns the worker that runs r's handlers.
 func workerFor(r *httpcore.Request) *luart.Worker {
 	m := machineOf(r.Scope.Config)
-	if vmKey.Of(r.Scope).codeCache {
+	if vmKey.Of(r.Block()).codeCache {
 		return m.workerOf(r.Conn)
 	}
 	return m.transientFor(r)

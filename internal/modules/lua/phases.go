@@ -6,6 +6,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -24,17 +25,17 @@ type phaseSettings struct {
 	rewriteFirst, accessFirst, preContentFirst bool
 }
 
-var phaseKey = httpcore.NewSettings[phaseSettings](nil)
+var phaseKey = config.NewSettings[phaseSettings](nil)
 
-func phaseDirectives() []httpcore.Directive {
+func phaseDirectives() []config.Directive {
 	const (
 		http     = nginxconf.HTTP
 		anywhere = nginxconf.AnyHTTP | nginxconf.LocationIf
 	)
-	rows := func(name string, in nginxconf.Context, field func(*phaseSettings) **handler) []httpcore.Directive {
-		return handlerRows(name, in, func(s *httpcore.Scope) **handler { return field(phaseKey.Of(s)) })
+	rows := func(name string, in nginxconf.Context, field func(*phaseSettings) **handler) []config.Directive {
+		return handlerRows(name, in, func(s *config.Scope) **handler { return field(phaseKey.Of(s)) })
 	}
-	flag := func(name, def string, field func(*luahttp.Options) *bool) httpcore.Directive {
+	flag := func(name, def string, field func(*luahttp.Options) *bool) config.Directive {
 		return luahttp.Settings.Flag(name, anywhere, def, field)
 	}
 	return slices.Concat(
@@ -46,7 +47,7 @@ func phaseDirectives() []httpcore.Directive {
 		rows("header_filter_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.headerFilter }),
 		rows("body_filter_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.bodyFilter }),
 		rows("log_by_lua", anywhere, func(s *phaseSettings) **handler { return &s.log }),
-		[]httpcore.Directive{
+		[]config.Directive{
 			{Name: "set_by_lua", In: rewrite.Contexts, Args: nginxconf.AtLeast(2), Repeat: true, Set: addSet},
 			{Name: "set_by_lua_block", In: rewrite.Contexts, Args: nginxconf.Takes(1), Block: true, Repeat: true, Set: addSet},
 			{Name: "set_by_lua_file", In: rewrite.Contexts, Args: nginxconf.AtLeast(2), Repeat: true, Set: addSet},
@@ -64,21 +65,21 @@ func phaseDirectives() []httpcore.Directive {
 
 // contentRows set the block's content handler at once, so that of two such
 // directives, as with proxy_pass, the later wins.
-func contentRows() []httpcore.Directive {
-	return handlerRows("content_by_lua", nginxconf.Location|nginxconf.LocationIf, func(s *httpcore.Scope) **handler {
-		s.Content = serveContent
+func contentRows() []config.Directive {
+	return handlerRows("content_by_lua", nginxconf.Location|nginxconf.LocationIf, func(s *config.Scope) **handler {
+		httpcore.ScopeOf(s).Content = serveContent
 		return &phaseKey.Of(s).content
 	})
 }
 
 func serveContent(r *httpcore.Request) httpcore.Result {
-	if h := phaseKey.Of(r.Scope).content; h != nil {
+	if h := phaseKey.Of(r.Block()).content; h != nil {
 		return h.handle(r, luart.Content)
 	}
 	return httpcore.Next
 }
 
-func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
+func attachPhases(_ *config.Loader, s *config.Scope) error {
 	c := phaseKey.Of(s)
 	attach := func(phase httpcore.Phase, h *handler, as luart.Phase, first bool) {
 		run := func(r *httpcore.Request) httpcore.Result {
@@ -90,9 +91,9 @@ func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
 		switch {
 		case h == nil:
 		case first:
-			s.HandleFirst(phase, run)
+			httpcore.ScopeOf(s).HandleFirst(phase, run)
 		default:
-			s.HandleLast(phase, run)
+			httpcore.ScopeOf(s).HandleLast(phase, run)
 		}
 	}
 	attach(httpcore.ServerRewrite, c.serverRewrite, luart.ServerRewrite, true)
@@ -101,10 +102,10 @@ func attachPhases(_ *httpcore.Loader, s *httpcore.Scope) error {
 	attach(httpcore.PreContent, c.preContent, luart.PreContent, c.preContentFirst)
 	attachSSL(s)
 	if c.headerFilter != nil || c.bodyFilter != nil {
-		s.AddFilter(httpcore.FilterLua, c.filterHeader)
+		httpcore.ScopeOf(s).AddFilter(httpcore.FilterLua, c.filterHeader)
 	}
 	if h := c.log; h != nil {
-		s.OnLog(func(r *httpcore.Request) {
+		httpcore.ScopeOf(s).OnLog(func(r *httpcore.Request) {
 			netio.Gather() // the response's write has just emptied the caches
 			x, call := h.prepare(r, luart.Log)
 			x.Run(&call)
@@ -153,7 +154,7 @@ func (f *bodyFilter) FilterBody(next httpcore.Writer, p []byte, flags httpcore.W
 }
 
 // addSet makes set_by_lua a step of the rewrite module's script, in order with set and if.
-func addSet(l *httpcore.Loader, n *nginxconf.Node) error {
+func addSet(l *config.Loader, n *nginxconf.Node) error {
 	target, err := rewrite.Define(l, n.Args[0])
 	if err != nil {
 		return err
@@ -162,9 +163,9 @@ func addSet(l *httpcore.Loader, n *nginxconf.Node) error {
 	if err != nil {
 		return err
 	}
-	var args []*httpcore.Template
+	var args []*config.Template
 	if !strings.HasSuffix(n.Name, "_block") {
-		args = make([]*httpcore.Template, len(n.Args)-2)
+		args = make([]*config.Template, len(n.Args)-2)
 	}
 	for i := range args {
 		args[i], err = l.Template(n.Args[2+i])

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -17,7 +18,7 @@ import (
 // sslSettings are the handlers of a server's TLS handshakes.
 type sslSettings struct{ clientHello, certificate, sessionFetch, sessionStore *handler }
 
-var sslKey = httpcore.NewSettings[sslSettings](nil)
+var sslKey = config.NewSettings[sslSettings](nil)
 
 // What the error log says of a handshake that a handler ended, in OpenSSL's words.
 var (
@@ -25,13 +26,13 @@ var (
 	errCertificate = errors.New("cert cb error")
 )
 
-func sslDirectives() []httpcore.Directive {
+func sslDirectives() []config.Directive {
 	const sessions = "Runs with `ssl_session_tickets off` up to TLS 1.2, which is then preferred unless `ssl_protocols` is given. " +
 		"The client must support tickets: its ticket is the session's ID."
-	rows := func(name string, in nginxconf.Context, note string, field func(*sslSettings) **handler) []httpcore.Directive {
-		list := handlerRows(name, in, func(s *httpcore.Scope) **handler { return field(sslKey.Of(s)) })
+	rows := func(name string, in nginxconf.Context, note string, field func(*sslSettings) **handler) []config.Directive {
+		list := handlerRows(name, in, func(s *config.Scope) **handler { return field(sslKey.Of(s)) })
 		for i := 0; i < len(list) && note != ""; i++ {
-			list[i] = httpcore.Noted(list[i], nginxconf.Partial, note)
+			list[i] = config.Noted(list[i], nginxconf.Partial, note)
 		}
 		return list
 	}
@@ -45,13 +46,13 @@ func sslDirectives() []httpcore.Directive {
 	)
 }
 
-func attachSSL(s *httpcore.Scope) {
+func attachSSL(s *config.Scope) {
 	c := sslKey.Of(s)
 	if s.Kind != nginxconf.Server {
 		return
 	}
 	if c.clientHello != nil {
-		s.Server.OnClientHello = func(h *httpcore.Handshake) error {
+		httpcore.ScopeOf(s).Server.OnClientHello = func(h *httpcore.Handshake) error {
 			if !c.clientHello.shake(handshakeEnv(h), luart.SSLClientHello) {
 				return errClientHello
 			}
@@ -59,7 +60,7 @@ func attachSSL(s *httpcore.Scope) {
 		}
 	}
 	if c.certificate != nil || c.sessionFetch != nil || c.sessionStore != nil {
-		s.Server.OnCertificate = c.onCertificate
+		httpcore.ScopeOf(s).Server.OnCertificate = c.onCertificate
 	}
 }
 
@@ -78,7 +79,7 @@ func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
 		}
 	}
 	h.Edits = append(h.Edits, func(config *tls.Config) {
-		if config.SessionTicketsDisabled && !ssl.ProtocolsStated(h.Scope) {
+		if config.SessionTicketsDisabled && !ssl.ProtocolsStated(h.Scope.Scope) {
 			env.TLS.PreferTLS12(config)
 		}
 		env.TLS.KeepSessions(config, store, fetch)
@@ -95,7 +96,7 @@ func handshakeEnv(h *httpcore.Handshake) *ngxapi.Env {
 		h.Conn.Script = env
 		h.Edits = append(h.Edits, env.TLS.Apply)
 	}
-	env.Block = h.Scope
+	env.Block = h.Scope.Scope
 	return env
 }
 

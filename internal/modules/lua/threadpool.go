@@ -3,25 +3,25 @@ package lua
 import (
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/ngx/api"
 )
 
-func threadDirectives() []httpcore.Directive {
-	return []httpcore.Directive{
+func threadDirectives() []config.Directive {
+	return []config.Directive{
 		{
 			Name: "thread_pool", In: nginxconf.Main, Args: nginxconf.Between(2, 3), Repeat: true, Set: addThreadPool,
 			Support: nginxconf.Partial, Note: "It serves ngx.run_worker_thread, and all workers share its threads.",
 		},
-		httpcore.Rows[ngxapi.Config](func(s *httpcore.Scope) *ngxapi.Config { return ngxapi.ConfigOf(s.Config) }).
+		config.Rows[ngxapi.Config](func(s *config.Scope) *ngxapi.Config { return ngxapi.ConfigOf(s.Config) }).
 			Number("lua_worker_thread_vm_pool_size", nginxconf.HTTP, "100", func(c *ngxapi.Config) *int { return &c.ThreadVMs }),
 	}
 }
 
-func addThreadPool(l *httpcore.Loader, n *nginxconf.Node) error {
-	config := ngxapi.ConfigOf(l.Config)
-	if config.ThreadPools[n.Args[0]] != nil {
+func addThreadPool(l *config.Loader, n *nginxconf.Node) error {
+	cfg := ngxapi.ConfigOf(l.Config)
+	if cfg.ThreadPools[n.Args[0]] != nil {
 		return n.Errorf(`duplicate thread pool "%s"`, n.Args[0])
 	}
 	values := map[string]int64{"threads": 0, "max_queue": 65536}
@@ -39,9 +39,9 @@ func addThreadPool(l *httpcore.Loader, n *nginxconf.Node) error {
 	if values["threads"] == 0 {
 		return n.Errorf(`"%s" must have "threads" parameter`, n.Name)
 	}
-	if config.ThreadPools == nil {
-		config.ThreadPools = map[string]*ngxapi.ThreadPool{}
+	if cfg.ThreadPools == nil {
+		cfg.ThreadPools = map[string]*ngxapi.ThreadPool{}
 	}
-	config.ThreadPools[n.Args[0]] = ngxapi.NewThreadPool(int(values["threads"]), int(values["max_queue"]))
+	cfg.ThreadPools[n.Args[0]] = ngxapi.NewThreadPool(int(values["threads"]), int(values["max_queue"]))
 	return nil
 }

@@ -5,26 +5,26 @@ package luasocket
 import (
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/ngx/api"
 )
 
 type settings = cosocket.Settings
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const in = nginxconf.AnyHTTP | nginxconf.LocationIf
 	rows := ngxapi.SocketSettings
-	return &httpcore.Module{
-		Name:   "lua_socket",
+	return &config.Module{
+		Name: "lua_socket", Protocol: nginxconf.HTTP,
 		Attach: attachIdentity,
-		Finish: func(l *httpcore.Loader) error {
-			l.Config.AddHooks(httpcore.Hooks{Close: ngxapi.RedisClients.Of(l.Config).Close})
+		Finish: func(l *config.Loader) error {
+			l.Config.AddHooks(config.Hooks{Close: ngxapi.RedisClients.Of(l.Config).Close})
 			return nil
 		},
-		Directives: append([]httpcore.Directive{
+		Directives: append([]config.Directive{
 			rows.Duration("lua_socket_connect_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Connect }),
 			rows.Duration("lua_socket_send_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Send }),
 			rows.Duration("lua_socket_read_timeout", in, "60s", func(s *settings) *time.Duration { return &s.Read }),
@@ -32,7 +32,7 @@ func Module() *httpcore.Module {
 			rows.Size("lua_socket_buffer_size", in, "4k", func(s *settings) *int64 { return &s.BufferSize }),
 			rows.Number("lua_socket_pool_size", in, "30", func(s *settings) *int { return &s.PoolSize }),
 			rows.Flag("lua_socket_log_errors", in|nginxconf.ServerIf, "on", func(s *settings) *bool { return &s.LogErrors }),
-			httpcore.Unhonoured("lua_socket_send_lowat", in, nginxconf.Takes(1), "nginx ignores it too, except on FreeBSD"),
+			config.Unhonoured("lua_socket_send_lowat", in, nginxconf.Takes(1), "nginx ignores it too, except on FreeBSD"),
 		}, tlsDirectives()...),
 	}
 }

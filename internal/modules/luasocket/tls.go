@@ -1,9 +1,9 @@
 package luasocket
 
 import (
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/ssl"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/tlsopt"
@@ -18,48 +18,48 @@ type identityFiles struct {
 	last             *nginxconf.Node // that set either in this block, or nil
 }
 
-var identities = httpcore.NewSettings(func(f *identityFiles, _ *httpcore.Scope) { f.last = nil })
+var identities = config.NewSettings(func(f *identityFiles, _ *config.Scope) { f.last = nil })
 
-var protocolNames = httpcore.NewSettings[[]string](nil)
+var protocolNames = config.NewSettings[[]string](nil)
 
-func tlsOf(l *httpcore.Loader) *cosocket.TLSSettings { return &ngxapi.SocketSettings.Of(l.Scope).TLS }
+func tlsOf(l *config.Loader) *cosocket.TLSSettings { return &ngxapi.SocketSettings.Of(l.Scope).TLS }
 
-func tlsDirectives() []httpcore.Directive {
+func tlsDirectives() []config.Directive {
 	const in = nginxconf.AnyHTTP
-	return []httpcore.Directive{
+	return []config.Directive{
 		{Name: "lua_ssl_protocols", In: in, Args: nginxconf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
-			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+			Set: func(l *config.Loader, n *nginxconf.Node) (err error) {
 				tlsOf(l).MinVersion, tlsOf(l).MaxVersion, err = ssl.AddProtocols(l, n, protocolNames.Of(l.Scope))
 				return err
 			}},
 		{Name: "lua_ssl_ciphers", In: in, Args: nginxconf.Takes(1), Support: nginxconf.Partial, Note: "Keeps the suites that Go has.",
-			Set: func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+			Set: func(l *config.Loader, n *nginxconf.Node) (err error) {
 				tlsOf(l).CipherSuites, tlsOf(l).Trust.Strength, err = tlsopt.Ciphers(n.Args[0])
 				return err
 			}},
 		ngxapi.SocketSettings.Number("lua_ssl_verify_depth", in, "1", func(s *settings) *int { return &s.TLS.Trust.Depth }),
-		fileDirective("lua_ssl_trusted_certificate", func(l *httpcore.Loader, _ *nginxconf.Node, text []byte) (err error) {
+		fileDirective("lua_ssl_trusted_certificate", func(l *config.Loader, _ *nginxconf.Node, text []byte) (err error) {
 			tlsOf(l).Trust.Roots, err = certcheck.ParseRoots(text)
 			return err
 		}),
-		fileDirective("lua_ssl_crl", func(l *httpcore.Loader, _ *nginxconf.Node, text []byte) (err error) {
+		fileDirective("lua_ssl_crl", func(l *config.Loader, _ *nginxconf.Node, text []byte) (err error) {
 			tlsOf(l).Trust.CRLs, err = certcheck.ParseCRLs(text)
 			return err
 		}),
-		fileDirective("lua_ssl_certificate", func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error {
+		fileDirective("lua_ssl_certificate", func(l *config.Loader, n *nginxconf.Node, text []byte) error {
 			identities.Of(l.Scope).certificate, identities.Of(l.Scope).last = text, n
 			return nil
 		}),
-		fileDirective("lua_ssl_certificate_key", func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error {
+		fileDirective("lua_ssl_certificate_key", func(l *config.Loader, n *nginxconf.Node, text []byte) error {
 			identities.Of(l.Scope).key, identities.Of(l.Scope).last = text, n
 			return nil
 		}),
-		httpcore.Refused("lua_ssl_conf_command", in, "there is no OpenSSL to configure"),
+		config.Refused("lua_ssl_conf_command", in, "there is no OpenSSL to configure"),
 	}
 }
 
-func fileDirective(name string, use func(l *httpcore.Loader, n *nginxconf.Node, text []byte) error) httpcore.Directive {
-	set := func(l *httpcore.Loader, n *nginxconf.Node) error {
+func fileDirective(name string, use func(l *config.Loader, n *nginxconf.Node, text []byte) error) config.Directive {
+	set := func(l *config.Loader, n *nginxconf.Node) error {
 		path := l.Config.ConfPath(n.Args[0])
 		text, err := l.Config.Host.ReadFile(path)
 		if err == nil {
@@ -70,11 +70,11 @@ func fileDirective(name string, use func(l *httpcore.Loader, n *nginxconf.Node, 
 		}
 		return nil
 	}
-	return httpcore.Directive{Name: name, In: nginxconf.AnyHTTP, Args: nginxconf.Takes(1), Set: set}
+	return config.Directive{Name: name, In: nginxconf.AnyHTTP, Args: nginxconf.Takes(1), Set: set}
 }
 
 // attachIdentity pairs the block's certificate with its key, or takes its parent's pair.
-func attachIdentity(l *httpcore.Loader, s *httpcore.Scope) error {
+func attachIdentity(l *config.Loader, s *config.Scope) error {
 	files := identities.Of(s)
 	switch {
 	case files.last == nil:

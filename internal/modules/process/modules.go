@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -23,7 +23,7 @@ var (
 		ngx_http_memc ngx_http_srcache_filter`)
 )
 
-func loadModule(l *httpcore.Loader, n *conf.Node) error {
+func loadModule(l *config.Loader, n *conf.Node) error {
 	switch name := strings.TrimSuffix(filepath.Base(n.Args[0]), "_module.so"); {
 	case slices.Contains(builtIn, name):
 	case slices.Contains(idle, name):

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/hostio"
 )
 
@@ -22,7 +22,7 @@ const (
 // publicParameter opens the status page to other machines.
 const publicParameter = "public"
 
-func operationRows() []httpcore.Directive {
+func operationRows() []config.Directive {
 	delay := setter(func(s *Settings, n *conf.Node) (err error) {
 		s.hasDelay = true
 		s.ShutdownDelay, err = n.Duration(0)
@@ -35,9 +35,9 @@ func operationRows() []httpcore.Directive {
 		}
 		return nil
 	}).row("status_listen", conf.Between(1, 2), "")
-	return []httpcore.Directive{
-		httpcore.Noted(delay, conf.Extension, "see [operations](operations.md#shutdown)"),
-		httpcore.Noted(status, conf.Extension, "see [operations](monitoring.md)"),
+	return []config.Directive{
+		config.Noted(delay, conf.Extension, "see [operations](operations.md#shutdown)"),
+		config.Noted(status, conf.Extension, "see [operations](monitoring.md)"),
 	}
 }
 

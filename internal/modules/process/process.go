@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/hostio"
 )
 
@@ -48,11 +48,11 @@ type Settings struct {
 	hasEvents, hasDelay, hasStatus bool
 }
 
-var key = httpcore.NewState[Settings]()
+var key = config.NewState[Settings]()
 
 // Of returns the settings. They are complete before the first directive inside
 // the http block is applied.
-func Of(c *httpcore.Config) *Settings { return key.Of(c) }
+func Of(c *config.Config) *Settings { return key.Of(c) }
 
 // WorkerCount returns the number of Lua workers.
 func (s *Settings) WorkerCount() int {
@@ -80,35 +80,35 @@ func (s *Settings) Environ() []string {
 }
 
 // Module returns the module. It goes first in the list.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "main", Directives: slices.Concat(mainRows(), eventRows(), operationRows()), Finish: finish}
+func Module() *config.Module {
+	return &config.Module{Name: "main", Directives: slices.Concat(mainRows(), eventRows(), operationRows()), Finish: finish}
 }
 
-var rows = httpcore.Rows[Settings](func(s *httpcore.Scope) *Settings { return Of(s.Config) })
+var rows = config.Rows[Settings](func(s *config.Scope) *Settings { return Of(s.Config) })
 
 type setter func(s *Settings, n *conf.Node) error
 
-func (set setter) row(name string, args conf.Arity, def string) httpcore.Directive {
-	return httpcore.Directive{
+func (set setter) row(name string, args conf.Arity, def string) config.Directive {
+	return config.Directive{
 		Name: name, In: conf.Main, Args: args, Default: def,
-		Set: func(l *httpcore.Loader, n *conf.Node) error { return set(Of(l.Config), n) },
+		Set: func(l *config.Loader, n *conf.Node) error { return set(Of(l.Config), n) },
 	}
 }
 
-func mainRows() []httpcore.Directive {
+func mainRows() []config.Directive {
 	one := conf.Takes(1)
 	env := setter(func(s *Settings, n *conf.Node) error {
 		s.env = append(s.env, n.Args[0])
 		return nil
 	}).row("env", one, "")
 	env.Repeat = true
-	return []httpcore.Directive{
+	return []config.Directive{
 		env,
 		rows.Flag("daemon", conf.Main, "on", func(s *Settings) *bool { return &s.Daemon }),
-		httpcore.Noted(rows.Flag("master_process", conf.Main, "on", func(s *Settings) *bool { return &s.Master }),
+		config.Noted(rows.Flag("master_process", conf.Main, "on", func(s *Settings) *bool { return &s.Master }),
 			conf.Full, "`off` gives one worker, and keeps the user that started the process"),
 		rows.Text("pid", conf.Main, DefaultPidFile, func(s *Settings) *string { return &s.PidFile }),
-		httpcore.Noted(setter(setWorkers).row("worker_processes", one, "1"),
+		config.Noted(setter(setWorkers).row("worker_processes", one, "1"),
 			conf.Full, "workers are Lua VMs in one process; `auto` respects a container's CPU limit"),
 		{
 			Name: "user", In: conf.Main, Args: conf.Between(1, 2), Set: setUser,
@@ -131,33 +131,33 @@ func mainRows() []httpcore.Directive {
 			Name: "load_module", In: conf.Main, Args: one, Repeat: true, Set: loadModule,
 			Support: conf.Partial, Note: "nothing is loaded; a module that is not built in is refused if it could guard requests",
 		},
-		httpcore.Unhonoured("worker_cpu_affinity", conf.Main, conf.AtLeast(1), "workers are not tied to threads"),
-		httpcore.NoEffect("pcre_jit", conf.Main, one),
-		httpcore.NoEffect("timer_resolution", conf.Main, one),
-		httpcore.NoEffect("lock_file", conf.Main, one),
-		httpcore.NoEffect("debug_points", conf.Main, one),
-		httpcore.NoEffect("ssl_object_cache_inheritable", conf.Main, one),
-		httpcore.Refused("ssl_engine", conf.Main, "TLS is Go's, which has no OpenSSL engines"),
+		config.Unhonoured("worker_cpu_affinity", conf.Main, conf.AtLeast(1), "workers are not tied to threads"),
+		config.NoEffect("pcre_jit", conf.Main, one),
+		config.NoEffect("timer_resolution", conf.Main, one),
+		config.NoEffect("lock_file", conf.Main, one),
+		config.NoEffect("debug_points", conf.Main, one),
+		config.NoEffect("ssl_object_cache_inheritable", conf.Main, one),
+		config.Refused("ssl_engine", conf.Main, "TLS is Go's, which has no OpenSSL engines"),
 	}
 }
 
-func eventRows() []httpcore.Directive {
+func eventRows() []config.Directive {
 	one := conf.Takes(1)
-	return []httpcore.Directive{
-		{Name: "events", In: conf.Main, Block: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+	return []config.Directive{
+		{Name: "events", In: conf.Main, Block: true, Set: func(l *config.Loader, n *conf.Node) error {
 			Of(l.Config).hasEvents = true
-			l.Enter(n, conf.Events)
+			l.Enter(n, conf.Events, nil)
 			return nil
 		}},
-		httpcore.Noted(rows.Number("worker_connections", conf.Events, "512", func(s *Settings) *int { return &s.Connections }),
+		config.Noted(rows.Number("worker_connections", conf.Events, "512", func(s *Settings) *int { return &s.Connections }),
 			conf.Partial, "the limit is this times the number of workers, and counts clients only"),
-		httpcore.NoEffect("use", conf.Events, one),
-		httpcore.NoEffect("multi_accept", conf.Events, one),
-		httpcore.NoEffect("accept_mutex", conf.Events, one),
-		httpcore.NoEffect("accept_mutex_delay", conf.Events, one),
-		httpcore.NoEffect("epoll_events", conf.Events, one),
-		httpcore.NoEffect("worker_aio_requests", conf.Events, one),
-		httpcore.Unhonoured("debug_connection", conf.Events, one, "there is no debugging log"),
+		config.NoEffect("use", conf.Events, one),
+		config.NoEffect("multi_accept", conf.Events, one),
+		config.NoEffect("accept_mutex", conf.Events, one),
+		config.NoEffect("accept_mutex_delay", conf.Events, one),
+		config.NoEffect("epoll_events", conf.Events, one),
+		config.NoEffect("worker_aio_requests", conf.Events, one),
+		config.Unhonoured("debug_connection", conf.Events, one, "there is no debugging log"),
 	}
 }
 
@@ -186,7 +186,7 @@ func setPriority(s *Settings, n *conf.Node) error {
 	return nil
 }
 
-func finish(l *httpcore.Loader) error {
+func finish(l *config.Loader) error {
 	s := Of(l.Config)
 	if !s.hasEvents {
 		return errors.New(`no "events" section in configuration`)

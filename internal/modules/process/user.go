@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -32,7 +32,7 @@ func Nobody() *Account {
 	return &Account{Name: "nobody", UID: overflow, GID: overflow, Groups: []int{overflow}}
 }
 
-func setUser(l *httpcore.Loader, n *conf.Node) (err error) {
+func setUser(l *config.Loader, n *conf.Node) (err error) {
 	if !l.Config.Privileged {
 		l.Logf(errlog.Warn, n.Pos, `the "user" directive makes sense only if the master process runs with super-user privileges, ignored`)
 		return nil

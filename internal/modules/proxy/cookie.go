@@ -4,19 +4,21 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/sys/ascii"
 )
 
 // flagRule is one proxy_cookie_flags.
 type flagRule struct {
 	pattern
-	flags []*httpcore.Template
+	flags []*config.Template
 }
 
-func setCookieFlags(l *httpcore.Loader, n *conf.Node) (err error) {
+func setCookieFlags(l *config.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
 	if err := checkOff(l, n, len(s.cookieFlags)); err != nil || len(n.Args) == 1 {
 		s.cookieFlags = nil
@@ -108,12 +110,12 @@ var cookieFlags = []struct {
 func (rule flagRule) apply(r *httpcore.Request, attributes []attribute) []attribute {
 	var given []string
 	for _, flag := range rule.flags {
-		given = append(given, httphead.Lower(flag.Eval(r)))
+		given = append(given, ascii.Lower(flag.Eval(r)))
 	}
 	for _, known := range cookieFlags {
 		named := func(a attribute) bool { return httphead.EqualFold(a.name, known.name) }
 		switch at := slices.IndexFunc(attributes, named); {
-		case slices.Contains(given, "no"+httphead.Lower(known.name)):
+		case slices.Contains(given, "no"+ascii.Lower(known.name)):
 			attributes = slices.DeleteFunc(attributes, named)
 		case !slices.Contains(given, known.flag):
 		case at < 0:

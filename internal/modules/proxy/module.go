@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/upstream"
@@ -17,7 +18,7 @@ type settings struct {
 	url, location string
 
 	version                           int // the minor number
-	method, body                      *httpcore.Template
+	method, body                      *config.Template
 	passHeaders, passBody, bufferBody bool
 	passTrailers                      bool
 
@@ -32,27 +33,27 @@ type settings struct {
 	inForce []rewrite
 }
 
-var key = httpcore.NewSettings(func(s *settings, child *httpcore.Scope) { s.Inherit(child) })
+var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	shared := upstream.Directives("proxy", func(s *httpcore.Scope) *upstream.Options { return &key.Of(s).Options })
-	return &httpcore.Module{
-		Name:       "proxy",
+func Module() *config.Module {
+	shared := upstream.Directives("proxy", func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	return &config.Module{
+		Name: "proxy", Protocol: conf.HTTP,
 		Directives: append(append(directives(), shared...), cacheDirectives()...),
 		Variables:  variables(),
 		Attach:     attach,
 	}
 }
 
-func directives() []httpcore.Directive {
+func directives() []config.Directive {
 	const in = conf.AnyHTTP
 	one := conf.Takes(1)
-	return []httpcore.Directive{
+	return []config.Directive{
 		{Name: "proxy_pass", In: conf.Location | conf.LocationIf | conf.LimitExcept, Args: one, Set: setPass},
 		key.Choice("proxy_http_version", in, "1.0", func(s *settings) *int { return &s.version }, "1.0", "1.1"),
-		key.Template("proxy_method", in, "", func(s *settings) **httpcore.Template { return &s.method }),
-		key.Template("proxy_set_body", in, "", func(s *settings) **httpcore.Template { return &s.body }),
+		key.Template("proxy_method", in, "", func(s *settings) **config.Template { return &s.method }),
+		key.Template("proxy_set_body", in, "", func(s *settings) **config.Template { return &s.body }),
 		key.Flag("proxy_pass_request_headers", in, "on", func(s *settings) *bool { return &s.passHeaders }),
 		key.Flag("proxy_pass_request_body", in, "on", func(s *settings) *bool { return &s.passBody }),
 		key.Flag("proxy_request_buffering", in, "on", func(s *settings) *bool { return &s.bufferBody }),
@@ -60,7 +61,7 @@ func directives() []httpcore.Directive {
 		key.Flag("proxy_ignore_client_abort", in, "off", func(s *settings) *bool { return &s.IgnoreClientAbort }),
 		key.Flag("proxy_force_ranges", in, "off", func(s *settings) *bool { return &s.ForceRanges }),
 		key.Flag("proxy_pass_trailers", in, "off", func(s *settings) *bool { return &s.passTrailers }),
-		key.Template("proxy_limit_rate", in, "", func(s *settings) **httpcore.Template { return &s.LimitRate }),
+		key.Template("proxy_limit_rate", in, "", func(s *settings) **config.Template { return &s.LimitRate }),
 		key.Size("proxy_max_temp_file_size", in, "1024m", func(s *settings) *int64 { return &s.MaxTempFile }),
 		{
 			Name: "proxy_buffers", In: in, Args: conf.Takes(2), Default: "8 4k", Set: setBuffers,
@@ -71,20 +72,20 @@ func directives() []httpcore.Directive {
 		{Name: "proxy_cookie_domain", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookieDomain},
 		{Name: "proxy_cookie_path", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookiePath},
 		{Name: "proxy_cookie_flags", In: in, Args: conf.Between(1, 4), Repeat: true, Set: setCookieFlags},
-		httpcore.NoEffect("proxy_busy_buffers_size", in, one),
-		httpcore.NoEffect("proxy_temp_file_write_size", in, one),
-		httpcore.NoEffect("proxy_headers_hash_max_size", in, one),
-		httpcore.NoEffect("proxy_headers_hash_bucket_size", in, one),
-		httpcore.NoEffect("proxy_send_lowat", in, one),
+		config.NoEffect("proxy_busy_buffers_size", in, one),
+		config.NoEffect("proxy_temp_file_write_size", in, one),
+		config.NoEffect("proxy_headers_hash_max_size", in, one),
+		config.NoEffect("proxy_headers_hash_bucket_size", in, one),
+		config.NoEffect("proxy_send_lowat", in, one),
 	}
 }
 
 // cacheDirectives refuses what turns caching or storing on. The rest then has no effect in nginx either.
-func cacheDirectives() []httpcore.Directive {
-	onlyOff := func(name, why string) httpcore.Directive {
-		return httpcore.Directive{
+func cacheDirectives() []config.Directive {
+	onlyOff := func(name, why string) config.Directive {
+		return config.Directive{
 			Name: name, In: conf.AnyHTTP, Args: conf.Takes(1), Support: conf.Partial, Note: `Only "off": ` + why + ".",
-			Set: func(_ *httpcore.Loader, n *conf.Node) error {
+			Set: func(_ *config.Loader, n *conf.Node) error {
 				if n.Args[0] == "off" {
 					return nil
 				}
@@ -92,23 +93,23 @@ func cacheDirectives() []httpcore.Directive {
 			},
 		}
 	}
-	rows := []httpcore.Directive{
+	rows := []config.Directive{
 		onlyOff("proxy_cache", "there is no response cache"),
 		onlyOff("proxy_store", "responses are not saved to files"),
-		httpcore.NoEffect("proxy_cache_path", conf.HTTP, conf.AtLeast(2)),
+		config.NoEffect("proxy_cache_path", conf.HTTP, conf.AtLeast(2)),
 	}
 	for _, name := range []string{
 		"cache_background_update", "cache_bypass", "cache_convert_head", "cache_key", "cache_lock", "cache_lock_age",
 		"cache_lock_timeout", "cache_max_range_offset", "cache_methods", "cache_min_uses", "cache_revalidate",
 		"cache_use_stale", "cache_valid", "no_cache", "store_access",
 	} {
-		rows = append(rows, httpcore.NoEffect("proxy_"+name, conf.AnyHTTP, conf.AtLeast(1)))
+		rows = append(rows, config.NoEffect("proxy_"+name, conf.AnyHTTP, conf.AtLeast(1)))
 	}
 	return rows
 }
 
-func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
-	s, location := key.Of(l.Scope), l.Scope.Location
+func setPass(l *config.Loader, n *conf.Node) (err error) {
+	s, location := key.Of(l.Scope), httpcore.ScopeOf(l.Scope).Location
 	s.Pass, err = upstream.ParsePass(l, n.Args[0], upstream.Schemes{Plain: "http://", Secure: "https://"})
 	if err != nil {
 		return err
@@ -121,11 +122,11 @@ func setPass(l *httpcore.Loader, n *conf.Node) (err error) {
 				`or inside named location, or inside "if" statement, or inside "limit_except" block`)
 		}
 	}
-	l.Scope.Content = handle
+	httpcore.ScopeOf(l.Scope).Content = handle
 	return nil
 }
 
-func setBuffers(l *httpcore.Loader, n *conf.Node) error {
+func setBuffers(l *config.Loader, n *conf.Node) error {
 	count, okCount := conf.ParseNumber(n.Args[0])
 	size, okSize := conf.ParseSize(n.Args[1])
 	if !okCount || !okSize || count == 0 || size == 0 || count > (1<<62)/size {
@@ -138,20 +139,20 @@ func setBuffers(l *httpcore.Loader, n *conf.Node) error {
 	return nil
 }
 
-func setTempPath(l *httpcore.Loader, n *conf.Node) error {
+func setTempPath(l *config.Loader, n *conf.Node) error {
 	path := l.Config.Path(n.Args[0])
 	key.Of(l.Scope).TempPath = path
 	return l.Config.Host.MakeDir(path)
 }
 
-func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+func attach(l *config.Loader, scope *config.Scope) error {
 	s := key.Of(scope)
 	s.inForce = s.redirectsIn(scope)
 	if s.Pass == nil {
 		return nil
 	}
-	if scope.Kind == conf.LimitExcept && scope.Content == nil {
-		scope.Content = handle
+	if scope.Kind == conf.LimitExcept && httpcore.ScopeOf(scope).Content == nil {
+		httpcore.ScopeOf(scope).Content = handle
 	}
 	s.plan = planHead(s)
 	if s.HeadLimit == 0 {
@@ -164,16 +165,16 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 // targets is where proxy_pass sends a request, until an internal redirect.
 var targets = httpcore.NewLocal[upstream.Target]()
 
-func variables() []httpcore.Variable {
-	ofTarget := func(name string, get func(*upstream.Target) string) httpcore.Variable {
-		return httpcore.Variable{Name: name, Changeable: true, Get: func(r *httpcore.Request) (string, bool) {
+func variables() config.Variables[*httpcore.Request] {
+	ofTarget := func(name string, get func(*upstream.Target) string) config.Variable[*httpcore.Request] {
+		return config.Variable[*httpcore.Request]{Name: name, Changeable: true, Get: func(r *httpcore.Request) (string, bool) {
 			if target := targets.Get(r); target != nil {
 				return get(target), true
 			}
 			return "", false
 		}}
 	}
-	return []httpcore.Variable{
+	return config.Variables[*httpcore.Request]{
 		ofTarget("proxy_host", func(t *upstream.Target) string { return t.Authority }),
 		ofTarget("proxy_port", (*upstream.Target).Port),
 		{Name: "proxy_add_x_forwarded_for", CacheIfUsed: true, Get: func(r *httpcore.Request) (string, bool) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -59,19 +60,19 @@ func startProxy(t testing.TB, reply func(net.Conn) bool) func() (int, []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config, err := httpcore.Load(tree, []*httpcore.Module{process.Module(), resolve.Module(), upstream.Module(), Module()},
-		httpcore.Options{Prefix: t.TempDir() + "/", Host: hostio.Direct{}}, nil)
+	cfg, err := config.Load(tree, []*config.Module{httpcore.CoreModule(), process.Module(), resolve.Module(), upstream.Module(), Module()},
+		config.Options{Prefix: t.TempDir() + "/", Host: hostio.Direct{}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		config.Close()
+		cfg.Close()
 		_ = listener.Close()
 	})
 	conn, client := &httpcore.Connection{RemoteText: "127.0.0.1"}, new(sink)
 	return func() (int, []byte) {
 		client.body = client.body[:0]
-		r := httpcore.NewRequest(conn, config.Sockets[0].Address, client, time.Now())
+		r := httpcore.NewRequest(conn, httpcore.ServiceOf(cfg).Sockets[0].Address, client, time.Now())
 		defer r.Release()
 		r.Method, r.Version, r.RequestURI, r.URI = "GET", httpcore.HTTP11, "/a", "/a"
 		r.Headers = append(r.Headers, httphead.Field{Name: "Accept", Value: "*/*"})

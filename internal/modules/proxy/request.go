@@ -47,7 +47,7 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 const keptHead = 16 << 10
 
 func handle(r *httpcore.Request) httpcore.Result {
-	s := key.Of(r.Scope)
+	s := key.Of(r.Block())
 	c := upstream.Begin(r, &s.Options, false)
 	if c == nil {
 		return httpcore.Status(500)

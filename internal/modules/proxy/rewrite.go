@@ -3,20 +3,22 @@ package proxy
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/sys/ascii"
 )
 
 // pattern is the first argument of proxy_redirect or a proxy_cookie_* directive: a regex, or else text.
 type pattern struct {
-	regex *httpcore.Regex
-	text  *httpcore.Template
+	regex *config.Regex
+	text  *config.Template
 }
 
 // parsePattern reads "~regex", "~*regex" or text. Names and domains never heed case.
-func parsePattern(l *httpcore.Loader, arg string, caseless bool) (p pattern, err error) {
+func parsePattern(l *config.Loader, arg string, caseless bool) (p pattern, err error) {
 	source, isRegex := strings.CutPrefix(arg, "~")
 	if !isRegex {
 		p.text, err = l.Template(arg)
@@ -44,7 +46,7 @@ func (p pattern) match(r *httpcore.Request, value string, whole bool) (rest stri
 // rewrite is one rule for a URL, or for a cookie's domain or path.
 type rewrite struct {
 	pattern
-	replacement *httpcore.Template
+	replacement *config.Template
 	domain      bool
 }
 
@@ -66,8 +68,8 @@ func applyFirst(r *httpcore.Request, rules []rewrite, value string) (_ string, c
 	return value, false, nil
 }
 
-func literal(text string) *httpcore.Template {
-	return &httpcore.Template{Source: text, Parts: []httpcore.Part{{Text: text}}}
+func literal(text string) *config.Template {
+	return &config.Template{Source: text, Parts: []config.Part{{Text: text}}}
 }
 
 // defaultRedirect undoes what proxy_pass does to a URL.
@@ -80,7 +82,7 @@ func (s *settings) defaultRedirect() rewrite {
 
 // redirectsIn returns the rules of a block. As in nginx, the default rule of an
 // outer block is inherited, and then takes the place of the block's own.
-func (s *settings) redirectsIn(scope *httpcore.Scope) []rewrite {
+func (s *settings) redirectsIn(scope *config.Scope) []rewrite {
 	switch outer := key.Of(scope.Parent).inForce; {
 	case len(s.redirects) > 0 || s.redirectOff:
 		return s.redirects
@@ -91,7 +93,7 @@ func (s *settings) redirectsIn(scope *httpcore.Scope) []rewrite {
 	}
 }
 
-func setRedirect(l *httpcore.Loader, n *conf.Node) error {
+func setRedirect(l *config.Loader, n *conf.Node) error {
 	s := key.Of(l.Scope)
 	if s.redirectOff && !l.First(n) {
 		return n.Fails("is duplicate")
@@ -110,16 +112,16 @@ func setRedirect(l *httpcore.Loader, n *conf.Node) error {
 	return nil
 }
 
-func setCookieDomain(l *httpcore.Loader, n *conf.Node) error {
+func setCookieDomain(l *config.Loader, n *conf.Node) error {
 	return addRewrite(l, n, &key.Of(l.Scope).cookieDomain, true)
 }
 
-func setCookiePath(l *httpcore.Loader, n *conf.Node) error {
+func setCookiePath(l *config.Loader, n *conf.Node) error {
 	return addRewrite(l, n, &key.Of(l.Scope).cookiePath, false)
 }
 
 // checkOff deals with a list directive's one-argument form, which must be a lone "off".
-func checkOff(l *httpcore.Loader, n *conf.Node, listed int) error {
+func checkOff(l *config.Loader, n *conf.Node, listed int) error {
 	switch {
 	case len(n.Args) == 1 && n.Args[0] != "off":
 		return n.BadParameter(n.Args[0])
@@ -129,7 +131,7 @@ func checkOff(l *httpcore.Loader, n *conf.Node, listed int) error {
 	return nil
 }
 
-func addRewrite(l *httpcore.Loader, n *conf.Node, rules *[]rewrite, domain bool) (err error) {
+func addRewrite(l *config.Loader, n *conf.Node, rules *[]rewrite, domain bool) (err error) {
 	if err := checkOff(l, n, len(*rules)); err != nil || len(n.Args) == 1 {
 		*rules = nil
 		return err
@@ -159,7 +161,7 @@ func (x *exchange) Pass(field httphead.Field) (err error) {
 			return nil
 		}
 	case httphead.EqualFold(field.Name, "Refresh"):
-		if at := strings.Index(httphead.Lower(field.Value), "url="); at >= 0 {
+		if at := strings.Index(ascii.Lower(field.Value), "url="); at >= 0 {
 			var url string
 			url, _, err = applyFirst(r, s.inForce, field.Value[at+len("url="):])
 			field.Value = field.Value[:at+len("url=")] + url

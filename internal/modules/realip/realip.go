@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strconv"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -19,21 +20,21 @@ type settings struct {
 }
 
 var (
-	key = httpcore.NewSettings[settings](nil)
+	key = config.NewSettings[settings](nil)
 	// replaced is set once a request's address has been replaced, which happens only once.
 	replaced = httpcore.NewLastingLocal[settings]()
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "realip",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "realip", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "set_real_ip_from", In: conf.AnyHTTP, Args: conf.Takes(1), Repeat: true, Set: setTrusted},
 			key.Text("real_ip_header", conf.AnyHTTP, "X-Real-IP", func(c *settings) *string { return &c.header }),
 			key.Flag("real_ip_recursive", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.recursive }),
 		},
-		Variables: []httpcore.Variable{
+		Variables: config.Variables[*httpcore.Request]{
 			{Name: "realip_remote_addr", Get: func(r *httpcore.Request) (string, bool) { return r.Conn.RemoteText, true }},
 			{Name: "realip_remote_port", Get: func(r *httpcore.Request) (string, bool) {
 				if !r.Conn.Remote.IsValid() {
@@ -42,17 +43,17 @@ func Module() *httpcore.Module {
 				return strconv.Itoa(int(r.Conn.Remote.Port())), true
 			}},
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.trusted != nil || c.trustUnix {
-				s.Handle(httpcore.PostRead, c.replace)
-				s.Handle(httpcore.PreAccess, c.replace)
+				httpcore.ScopeOf(s).Handle(httpcore.PostRead, c.replace)
+				httpcore.ScopeOf(s).Handle(httpcore.PreAccess, c.replace)
 			}
 			return nil
 		},
 	}
 }
 
-func setTrusted(l *httpcore.Loader, n *conf.Node) error {
+func setTrusted(l *config.Loader, n *conf.Node) error {
 	c, text := key.Of(l.Scope), n.Args[0]
 	if l.First(n) {
 		c.trusted, c.trustUnix = nil, false

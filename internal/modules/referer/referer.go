@@ -5,9 +5,11 @@ package referer
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 )
 
 type settings struct{ valid *validReferers }
@@ -15,24 +17,24 @@ type settings struct{ valid *validReferers }
 type validReferers struct {
 	none, blocked, serverNames bool
 	// hosts holds the start of the path that each host must have.
-	hosts    httpcore.HostTable[string]
-	patterns []*httpcore.Regex
+	hosts    config.HostTable[string]
+	patterns []*config.Regex
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const contexts = conf.Server | conf.Location
-	return &httpcore.Module{
-		Name: "referer",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "referer", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "valid_referers", In: contexts, Args: conf.AtLeast(1), Repeat: true, Set: setValid},
-			httpcore.NoEffect("referer_hash_max_size", conf.AnyHTTP, conf.Takes(1)),
-			httpcore.NoEffect("referer_hash_bucket_size", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("referer_hash_max_size", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("referer_hash_bucket_size", conf.AnyHTTP, conf.Takes(1)),
 		},
-		Variables: []httpcore.Variable{{Name: "invalid_referer", Changeable: true, CacheIfUsed: true, Get: func(r *httpcore.Request) (string, bool) {
-			if valid := key.Of(r.Scope).valid; valid == nil || valid.accept(r) {
+		Variables: config.Variables[*httpcore.Request]{{Name: "invalid_referer", Changeable: true, CacheIfUsed: true, Get: func(r *httpcore.Request) (string, bool) {
+			if valid := key.Of(r.Block()).valid; valid == nil || valid.accept(r) {
 				return "", true
 			}
 			return "1", true
@@ -40,7 +42,7 @@ func Module() *httpcore.Module {
 	}
 }
 
-func setValid(l *httpcore.Loader, n *conf.Node) error {
+func setValid(l *config.Loader, n *conf.Node) error {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.valid = new(validReferers)
@@ -60,7 +62,7 @@ func setValid(l *httpcore.Loader, n *conf.Node) error {
 				return err
 			}
 			c.valid.patterns = append(c.valid.patterns, pattern)
-		case host == "" || host == "~" || !httpcore.ValidWildcard(host):
+		case host == "" || host == "~" || !config.ValidWildcard(host):
 			return n.Errorf(`invalid hostname or wildcard "%s"`, arg)
 		case !c.valid.hosts.Add(host, path):
 			return n.Errorf(`conflicting parameter "%s"`, host)
@@ -74,7 +76,7 @@ func splitHost(text, ends string) (host, rest string) {
 	if i := strings.IndexAny(text, ends); i >= 0 {
 		text, rest = text[:i], text[i:]
 	}
-	return httphead.Lower(text), rest
+	return ascii.Lower(text), rest
 }
 
 func (v *validReferers) accept(r *httpcore.Request) bool {
@@ -92,7 +94,7 @@ func (v *validReferers) accept(r *httpcore.Request) bool {
 		return strings.HasPrefix(path, start)
 	}
 	for _, pattern := range v.patterns {
-		if matched, _ := pattern.Exec(nil, target); matched {
+		if matched, _ := pattern.Match(target); matched {
 			return true
 		}
 	}

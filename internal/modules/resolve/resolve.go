@@ -7,24 +7,24 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	// An upstream block uses them for `server NAME resolve`.
 	const in = nginxconf.AnyHTTP | nginxconf.Upstream
-	rows := httpcore.Rows[resolver.Settings]((*httpcore.Scope).Names)
-	extension := func(d httpcore.Directive, note string) httpcore.Directive {
-		return httpcore.Noted(d, nginxconf.Extension, note)
+	rows := config.Rows[resolver.Settings]((*config.Scope).Names)
+	extension := func(d config.Directive, note string) config.Directive {
+		return config.Noted(d, nginxconf.Extension, note)
 	}
-	return &httpcore.Module{
+	return &config.Module{
 		Name: "resolve",
-		Directives: []httpcore.Directive{
+		Directives: []config.Directive{
 			{Name: "resolver", In: in, Args: nginxconf.AtLeast(1), Set: setResolver},
 			rows.Duration("resolver_timeout", in, "30s", func(s *resolver.Settings) *time.Duration { return &s.Timeout }),
 			extension(rows.Flag("resolver_follow", in, "on", func(s *resolver.Settings) *bool { return &s.Follow }),
@@ -42,8 +42,8 @@ func Module() *httpcore.Module {
 	}
 }
 
-func durationOrOff(name string, in nginxconf.Context, def string, field func(*resolver.Settings) *time.Duration) httpcore.Directive {
-	set := func(l *httpcore.Loader, n *nginxconf.Node) (err error) {
+func durationOrOff(name string, in nginxconf.Context, def string, field func(*resolver.Settings) *time.Duration) config.Directive {
+	set := func(l *config.Loader, n *nginxconf.Node) (err error) {
 		value := field(l.Scope.Names())
 		*value = 0
 		if !strings.EqualFold(n.Args[0], "off") {
@@ -51,21 +51,21 @@ func durationOrOff(name string, in nginxconf.Context, def string, field func(*re
 		}
 		return err
 	}
-	return httpcore.Directive{Name: name, In: in, Args: nginxconf.Takes(1), Default: def, Set: set}
+	return config.Directive{Name: name, In: in, Args: nginxconf.Takes(1), Default: def, Set: set}
 }
 
-func finish(l *httpcore.Loader) error {
+func finish(l *config.Loader) error {
 	env, log := l.Config.Names, l.Config.Main.Log
-	if l.Config.HTTP != nil {
-		log = l.Config.HTTP.Log
+	if http := l.Config.Block(nginxconf.HTTP); http != nil {
+		log = http.Log
 	}
-	l.Config.AddHooks(httpcore.Hooks{Start: func() {
+	l.Config.AddHooks(config.Hooks{Start: func() {
 		env.SetLog(func(message string) { log.Log(errlog.Notice, nil, message) })
 	}})
 	return nil
 }
 
-func setResolver(l *httpcore.Loader, n *nginxconf.Node) error {
+func setResolver(l *config.Loader, n *nginxconf.Node) error {
 	env := l.Config.Names
 	var cfg resolver.Config
 	for _, arg := range n.Args {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -15,7 +16,7 @@ import (
 // condition tests a request. Its error has been logged.
 type condition func(r *httpcore.Request) (bool, error)
 
-func setIf(l *httpcore.Loader, n *conf.Node) error {
+func setIf(l *config.Loader, n *conf.Node) error {
 	holds, err := parseCondition(l, n)
 	if err != nil {
 		return err
@@ -24,7 +25,8 @@ func setIf(l *httpcore.Loader, n *conf.Node) error {
 	if l.Scope.Kind == conf.Server {
 		kind = conf.ServerIf
 	}
-	block := l.Enter(n, kind)
+	var block *httpcore.Scope
+	l.Enter(n, kind, func(s *config.Scope) { block = httpcore.ScopeOf(s) })
 	Add(l, func(r *httpcore.Request) httpcore.Result {
 		switch ok, err := holds(r); {
 		case err != nil:
@@ -34,7 +36,7 @@ func setIf(l *httpcore.Loader, n *conf.Node) error {
 		case kind == conf.LocationIf:
 			r.EnterScope(block)
 		}
-		return key.Of(block).script.run(r)
+		return key.Of(block.Scope).script.run(r)
 	})
 	return nil
 }
@@ -64,7 +66,7 @@ func conditionWords(n *conf.Node) ([]string, error) {
 	return words, nil
 }
 
-func parseCondition(l *httpcore.Loader, n *conf.Node) (condition, error) {
+func parseCondition(l *config.Loader, n *conf.Node) (condition, error) {
 	words, err := conditionWords(n)
 	if err != nil {
 		return nil, err
@@ -89,7 +91,7 @@ func parseCondition(l *httpcore.Loader, n *conf.Node) (condition, error) {
 	return func(r *httpcore.Request) (bool, error) { return testFile(r, Value(r, path), test) != negated, nil }, err
 }
 
-func comparison(l *httpcore.Loader, n *conf.Node, variable *httpcore.Var, operator, operand string) (condition, error) {
+func comparison(l *config.Loader, n *conf.Node, variable *config.Var, operator, operand string) (condition, error) {
 	switch bare, negated := strings.CutPrefix(operator, "!"); bare {
 	case "=":
 		other, err := l.Template(operand)

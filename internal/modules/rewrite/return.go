@@ -3,6 +3,7 @@ package rewrite
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -11,7 +12,7 @@ func isURL(text string) bool {
 	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") || strings.HasPrefix(text, "$scheme")
 }
 
-func setReturn(l *httpcore.Loader, n *conf.Node) error {
+func setReturn(l *config.Loader, n *conf.Node) error {
 	code, numeric := conf.ParseNumber(n.Args[0])
 	status, source := int(code), ""
 	switch {
@@ -29,7 +30,7 @@ func setReturn(l *httpcore.Loader, n *conf.Node) error {
 	return err
 }
 
-func answer(status int, text *httpcore.Template) httpcore.Handler {
+func answer(status int, text *config.Template) httpcore.Handler {
 	source, constant := text.Constant()
 	switch {
 	case status == 301, status == 302, status == 303, status == 307, status == 308:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -24,14 +25,14 @@ type settings struct {
 	log, warnUninitialized bool
 }
 
-var key = httpcore.NewSettings(func(c *settings, _ *httpcore.Scope) { c.script = nil })
+var key = config.NewSettings(func(c *settings, _ *config.Scope) { c.script = nil })
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const anywhere = conf.HTTP | Contexts
-	return &httpcore.Module{
-		Name: "rewrite",
-		Directives: []httpcore.Directive{
+	return &config.Module{
+		Name: "rewrite", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "set", In: Contexts, Args: conf.Takes(2), Repeat: true, Set: setSet},
 			{Name: "return", In: Contexts, Args: conf.Between(1, 2), Repeat: true, Set: setReturn},
 			{Name: "rewrite", In: Contexts, Args: conf.Between(2, 3), Repeat: true, Set: setRewrite},
@@ -44,7 +45,7 @@ func Module() *httpcore.Module {
 	}
 }
 
-func attach(_ *httpcore.Loader, s *httpcore.Scope) error {
+func attach(_ *config.Loader, s *config.Scope) error {
 	steps := key.Of(s).script
 	if len(steps) == 0 || s.Anonymous() {
 		return nil
@@ -53,7 +54,7 @@ func attach(_ *httpcore.Loader, s *httpcore.Scope) error {
 	if s.Kind == conf.Server {
 		phase = httpcore.ServerRewrite
 	}
-	s.Handle(phase, func(r *httpcore.Request) httpcore.Result {
+	httpcore.ScopeOf(s).Handle(phase, func(r *httpcore.Request) httpcore.Result {
 		rewrittenBy.Set(r, nil)
 		if result := steps.run(r); result != stop {
 			return result
@@ -72,7 +73,7 @@ type step struct {
 }
 
 type constant struct {
-	variable httpcore.Var
+	variable config.Var
 	value    string
 }
 
@@ -91,7 +92,7 @@ func (s script) run(r *httpcore.Request) httpcore.Result {
 }
 
 // openStep returns the last step of the current block, or a new one if that has its handler.
-func openStep(l *httpcore.Loader) *step {
+func openStep(l *config.Loader) *step {
 	c := key.Of(l.Scope)
 	if len(c.script) == 0 || c.script[len(c.script)-1].run != nil {
 		c.script = append(c.script, step{})
@@ -102,17 +103,17 @@ func openStep(l *httpcore.Loader) *step {
 // Add appends a step to the script of the block in hand. Call it from the setter
 // of a directive whose contexts are within Contexts. The step returns Next to go
 // on, or a result that ends the request.
-func Add(l *httpcore.Loader, run httpcore.Handler) { openStep(l).run = run }
+func Add(l *config.Loader, run httpcore.Handler) { openStep(l).run = run }
 
 // Define declares the "$name" that a step assigns to. Until then it reads as
 // empty, with nginx's warning.
-func Define(l *httpcore.Loader, target string) (v httpcore.Var, err error) {
+func Define(l *config.Loader, target string) (v config.Var, err error) {
 	name, ok := strings.CutPrefix(target, "$")
 	if !ok {
 		return v, fmt.Errorf(`invalid variable name "%s"`, target)
 	}
-	v, err = l.Define(httpcore.Variable{Name: name, Weak: true, Get: func(r *httpcore.Request) (string, bool) {
-		if key.Of(r.Scope).warnUninitialized {
+	v, err = l.Define(config.Variable[config.Session]{Name: name, Weak: true, Get: func(r config.Session) (string, bool) {
+		if key.Of(r.Block()).warnUninitialized {
 			r.Logf(errlog.Warn, `using uninitialized "%s" variable`, v.Name())
 		}
 		v.Set(r, "") // so that a request is warned of once
@@ -126,14 +127,14 @@ var rewrittenBy = httpcore.NewLocal[rule]()
 
 // Value evaluates an argument of a step. As in nginx, $1 to $9 are escaped again
 // until a rewrite directive of the script has matched.
-func Value(r *httpcore.Request, t *httpcore.Template) string {
+func Value(r *httpcore.Request, t *config.Template) string {
 	if rewrittenBy.Get(r) != nil {
 		return t.Eval(r)
 	}
 	return escapeCaptures(r, t)
 }
 
-func setSet(l *httpcore.Loader, n *conf.Node) error {
+func setSet(l *config.Loader, n *conf.Node) error {
 	variable, err := Define(l, n.Args[0])
 	if err != nil {
 		return err
@@ -154,7 +155,7 @@ func setSet(l *httpcore.Loader, n *conf.Node) error {
 	return nil
 }
 
-func setBreak(l *httpcore.Loader, _ *conf.Node) error {
+func setBreak(l *config.Loader, _ *conf.Node) error {
 	Add(l, func(r *httpcore.Request) httpcore.Result {
 		r.Break()
 		return stop
@@ -163,10 +164,10 @@ func setBreak(l *httpcore.Loader, _ *conf.Node) error {
 }
 
 // match runs a pattern of rewrite or if. Earlier captures are lost either way.
-func match(r *httpcore.Request, re *httpcore.Regex, subject string) (bool, error) {
+func match(r *httpcore.Request, re *config.Regex, subject string) (bool, error) {
 	r.ClearCaptures()
 	matched, err := re.Exec(r, subject)
-	if err == nil && r.Scope.Log.Enabled(errlog.Notice) && key.Of(r.Scope).log {
+	if err == nil && r.Scope.Log.Enabled(errlog.Notice) && key.Of(r.Block()).log {
 		verb := "does not match"
 		if matched {
 			verb = "matches"

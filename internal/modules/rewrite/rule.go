@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -14,9 +15,9 @@ import (
 
 // rule is a rewrite directive.
 type rule struct {
-	pattern *httpcore.Regex
+	pattern *config.Regex
 	// query is what follows the replacement's "?", or nil if it has none.
-	path, query *httpcore.Template
+	path, query *config.Template
 	keepArgs    bool
 	status      int // of a redirect, or 0
 	rematch     bool
@@ -24,7 +25,7 @@ type rule struct {
 	settings    *settings
 }
 
-func setRewrite(l *httpcore.Loader, n *conf.Node) (err error) {
+func setRewrite(l *config.Loader, n *conf.Node) (err error) {
 	u := &rule{rematch: true, settings: key.Of(l.Scope)}
 	u.pattern, err = l.Regex(n.Args[0], false)
 	if err != nil {
@@ -114,7 +115,7 @@ func (u *rule) redirect(r *httpcore.Request) httpcore.Result {
 
 // escapeCaptures evaluates t. If the client's path had escapes or a plus, $1 to
 // $9 are escaped again, since they were taken from the decoded URI.
-func escapeCaptures(r *httpcore.Request, t *httpcore.Template) string {
+func escapeCaptures(r *httpcore.Request, t *config.Template) string {
 	if !slices.ContainsFunc(t.Parts, isCapture) {
 		return t.Eval(r)
 	}
@@ -133,7 +134,7 @@ func escapeCaptures(r *httpcore.Request, t *httpcore.Template) string {
 	return string(text)
 }
 
-func isCapture(part httpcore.Part) bool { return part.Capture != 0 }
+func isCapture(part config.Part) bool { return part.Capture != 0 }
 
 // unescapePath decodes the printable escapes of a redirect, up to its query.
 func unescapePath(target string) string {

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/textfilter"
@@ -32,9 +33,9 @@ import (
 type function func(args []string) (string, error)
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	const letters = "abcdefghijklmnopqrstuvwxyz"
-	rows := []httpcore.Directive{
+	rows := []config.Directive{
 		row("set_hmac_sha1", 2, digest(sha1.New)),
 		row("set_hmac_sha256", 2, digest(sha256.New)),
 		row("set_random", 2, randomNumber),
@@ -43,17 +44,17 @@ func Module() *httpcore.Module {
 		row("set_local_today", 0, func([]string) (string, error) { return time.Now().Format(time.DateOnly), nil }),
 		row("set_formatted_gmt_time", 1, formattedTime(time.UTC)),
 		row("set_formatted_local_time", 1, formattedTime(time.Local)),
-		directive("set_if_empty", conf.Takes(2), func(l *httpcore.Loader, n *conf.Node) error {
+		directive("set_if_empty", conf.Takes(2), func(l *config.Loader, n *conf.Node) error {
 			return addStep(l, n, n.Args, func(args []string) (string, error) { return cmp.Or(args[0], args[1]), nil })
 		}),
-		directive("set_rotate", conf.Takes(3), func(l *httpcore.Loader, n *conf.Node) error {
+		directive("set_rotate", conf.Takes(3), func(l *config.Loader, n *conf.Node) error {
 			return addStep(l, n, n.Args, rotation())
 		}),
 	}
 	filters := textfilter.All()
 	for _, name := range slices.Sorted(maps.Keys(filters)) {
 		// With one argument, the target is also the source.
-		rows = append(rows, directive(name, conf.Between(1, 2), func(l *httpcore.Loader, n *conf.Node) error {
+		rows = append(rows, directive(name, conf.Between(1, 2), func(l *config.Loader, n *conf.Node) error {
 			return addStep(l, n, n.Args[len(n.Args)-1:], func(args []string) (string, error) {
 				if value, ok := filters[name](args[0]); ok {
 					return value, nil
@@ -62,25 +63,25 @@ func Module() *httpcore.Module {
 			})
 		}))
 	}
-	return &httpcore.Module{Name: "set_misc", Directives: rows}
+	return &config.Module{Name: "set_misc", Directives: rows}
 }
 
-func directive(name string, args conf.Arity, set func(*httpcore.Loader, *conf.Node) error) httpcore.Directive {
-	return httpcore.Directive{Name: name, In: rewrite.Contexts, Args: args, Repeat: true, Set: set}
+func directive(name string, args conf.Arity, set func(*config.Loader, *conf.Node) error) config.Directive {
+	return config.Directive{Name: name, In: rewrite.Contexts, Args: args, Repeat: true, Set: set}
 }
 
-func row(name string, args int, compute function) httpcore.Directive {
-	return directive(name, conf.Takes(1+args), func(l *httpcore.Loader, n *conf.Node) error {
+func row(name string, args int, compute function) config.Directive {
+	return directive(name, conf.Takes(1+args), func(l *config.Loader, n *conf.Node) error {
 		return addStep(l, n, n.Args[1:], compute)
 	})
 }
 
-func addStep(l *httpcore.Loader, n *conf.Node, sources []string, compute function) error {
+func addStep(l *config.Loader, n *conf.Node, sources []string, compute function) error {
 	target, err := rewrite.Define(l, n.Args[0])
 	if err != nil {
 		return err
 	}
-	templates := make([]*httpcore.Template, len(sources))
+	templates := make([]*config.Template, len(sources))
 	for i, source := range sources {
 		templates[i], err = l.Template(source)
 		if err != nil {

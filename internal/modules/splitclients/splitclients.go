@@ -7,13 +7,13 @@ import (
 	"math"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "split_clients", Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{Name: "split_clients", Directives: []config.Directive{
 		{Name: "split_clients", In: conf.HTTP, Args: conf.Takes(2), Block: true, Repeat: true, Set: setSplit},
 	}}
 }
@@ -26,7 +26,7 @@ type share struct {
 	value string
 }
 
-func setSplit(l *httpcore.Loader, n *conf.Node) error {
+func setSplit(l *config.Loader, n *conf.Node) error {
 	source, err := l.Template(n.Args[0])
 	if err != nil {
 		return err
@@ -50,8 +50,8 @@ func setSplit(l *httpcore.Loader, n *conf.Node) error {
 		}
 		shares = append(shares, share{bound, entry.Args[0]})
 	}
-	return l.DefineComputed(n, n.Args[1], true, func(r *httpcore.Request) string {
-		hash := uint64(murmur2([]byte(source.Eval(r))))
+	return l.DefineComputed(n, n.Args[1], true, func(session config.Session) string {
+		hash := uint64(murmur2([]byte(source.Eval(session))))
 		for _, s := range shares {
 			if hash < s.below {
 				return s.value

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/certcheck"
@@ -26,7 +27,7 @@ const (
 )
 
 type settings struct {
-	certificates, keys       []*httpcore.Template
+	certificates, keys       []*config.Template
 	ticketKeys               [][32]byte
 	protocols                []string
 	lowest, highest          uint16
@@ -42,24 +43,24 @@ type settings struct {
 	trust *certcheck.Trust
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 const in = conf.HTTP | conf.Server
 
 // Module returns the module.
-func Module() *httpcore.Module {
+func Module() *config.Module {
 	one := conf.Takes(1)
-	return &httpcore.Module{Name: "ssl", Variables: variables(), Attach: attach, Directives: []httpcore.Directive{
-		fileList("ssl_certificate", func(s *settings) *[]*httpcore.Template { return &s.certificates }),
-		fileList("ssl_certificate_key", func(s *settings) *[]*httpcore.Template { return &s.keys }),
+	return &config.Module{Name: "ssl", Protocol: conf.HTTP, Variables: variables(), Attach: attach, Directives: []config.Directive{
+		fileList("ssl_certificate", func(s *settings) *[]*config.Template { return &s.certificates }),
+		fileList("ssl_certificate_key", func(s *settings) *[]*config.Template { return &s.keys }),
 		{Name: "ssl_protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3", Set: setProtocols,
 			Support: conf.Partial, Note: "no SSLv2 or SSLv3, and no version below a gap in the list"},
-		{Name: "ssl_ciphers", In: in, Args: one, Default: "HIGH:!aNULL:!MD5", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+		{Name: "ssl_ciphers", In: in, Args: one, Default: "HIGH:!aNULL:!MD5", Set: func(l *config.Loader, n *conf.Node) (err error) {
 			s := key.Of(l.Scope)
 			s.ciphers, s.strength, err = tlsopt.Ciphers(n.Args[0])
 			return err
 		}, Support: conf.Partial, Note: "keeps the suites that Go has, in Go's order; refused if none remain"},
-		{Name: "ssl_ecdh_curve", In: in, Args: one, Default: "auto", Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+		{Name: "ssl_ecdh_curve", In: in, Args: one, Default: "auto", Set: func(l *config.Loader, n *conf.Node) (err error) {
 			key.Of(l.Scope).curves, err = tlsopt.Curves(n.Args[0])
 			return err
 		}},
@@ -75,26 +76,26 @@ func Module() *httpcore.Module {
 		key.Text("ssl_crl", in, "", func(s *settings) *string { return &s.crl }),
 		onlyOff("ssl", `use "listen ... ssl"`),
 		onlyOff("ssl_ocsp", "client certificates are not checked by OCSP; use ssl_crl"),
-		httpcore.NoEffect("ssl_ocsp_cache", in, one),
-		httpcore.NoEffect("ssl_ocsp_responder", in, one),
-		httpcore.NoEffect("ssl_buffer_size", in, one),
-		httpcore.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
-		httpcore.Unhonoured("ssl_dhparam", in, one, "there are no DHE suites"),
-		httpcore.Unhonoured("ssl_session_cache", in, conf.Between(1, 2), "sessions resume by ticket only"),
-		httpcore.Unhonoured("ssl_early_data", in, one, "early data is not accepted"),
-		httpcore.Unhonoured("ssl_stapling", in, one, "no OCSP response is stapled"),
-		httpcore.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
-		httpcore.Unhonoured("ssl_stapling_responder", in, one, "no OCSP response is stapled"),
-		httpcore.Unhonoured("ssl_stapling_verify", in, one, "no OCSP response is stapled"),
-		httpcore.Refused("ssl_password_file", in, "keys must not be encrypted"),
-		httpcore.Refused("ssl_conf_command", in, "there is no OpenSSL to configure"),
+		config.NoEffect("ssl_ocsp_cache", in, one),
+		config.NoEffect("ssl_ocsp_responder", in, one),
+		config.NoEffect("ssl_buffer_size", in, one),
+		config.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
+		config.Unhonoured("ssl_dhparam", in, one, "there are no DHE suites"),
+		config.Unhonoured("ssl_session_cache", in, conf.Between(1, 2), "sessions resume by ticket only"),
+		config.Unhonoured("ssl_early_data", in, one, "early data is not accepted"),
+		config.Unhonoured("ssl_stapling", in, one, "no OCSP response is stapled"),
+		config.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
+		config.Unhonoured("ssl_stapling_responder", in, one, "no OCSP response is stapled"),
+		config.Unhonoured("ssl_stapling_verify", in, one, "no OCSP response is stapled"),
+		config.Refused("ssl_password_file", in, "keys must not be encrypted"),
+		config.Refused("ssl_conf_command", in, "there is no OpenSSL to configure"),
 	}}
 }
 
-func onlyOff(name, why string) httpcore.Directive {
-	return httpcore.Directive{
+func onlyOff(name, why string) config.Directive {
+	return config.Directive{
 		Name: name, In: in, Args: conf.Takes(1), Support: conf.Partial, Note: "only off: " + why,
-		Set: func(_ *httpcore.Loader, n *conf.Node) error {
+		Set: func(_ *config.Loader, n *conf.Node) error {
 			if n.Args[0] != "off" {
 				return n.Fails("is not supported: " + why)
 			}
@@ -103,8 +104,8 @@ func onlyOff(name, why string) httpcore.Directive {
 	}
 }
 
-func fileList(name string, field func(*settings) *[]*httpcore.Template) httpcore.Directive {
-	return httpcore.Directive{Name: name, In: in, Args: conf.Takes(1), Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) error {
+func fileList(name string, field func(*settings) *[]*config.Template) config.Directive {
+	return config.Directive{Name: name, In: in, Args: conf.Takes(1), Repeat: true, Set: func(l *config.Loader, n *conf.Node) error {
 		list := field(key.Of(l.Scope))
 		if l.First(n) {
 			*list = nil
@@ -115,7 +116,7 @@ func fileList(name string, field func(*settings) *[]*httpcore.Template) httpcore
 	}}
 }
 
-func setProtocols(l *httpcore.Loader, n *conf.Node) (err error) {
+func setProtocols(l *config.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
 	s.protocolsStated = l.Scope.Parent != nil // the default is applied to the top level
 	s.lowest, s.highest, err = AddProtocols(l, n, &s.protocols)
@@ -123,7 +124,7 @@ func setProtocols(l *httpcore.Loader, n *conf.Node) (err error) {
 }
 
 // AddProtocols reads ssl_protocols or its like. The lines of one block add up in names.
-func AddProtocols(l *httpcore.Loader, n *conf.Node, names *[]string) (lowest, highest uint16, err error) {
+func AddProtocols(l *config.Loader, n *conf.Node, names *[]string) (lowest, highest uint16, err error) {
 	if l.First(n) {
 		*names = nil
 	}
@@ -132,9 +133,9 @@ func AddProtocols(l *httpcore.Loader, n *conf.Node, names *[]string) (lowest, hi
 }
 
 // ProtocolsStated reports whether an ssl_protocols directive is in force in a block.
-func ProtocolsStated(s *httpcore.Scope) bool { return key.Of(s).protocolsStated }
+func ProtocolsStated(s *config.Scope) bool { return key.Of(s).protocolsStated }
 
-func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
+func setTicketKey(l *config.Loader, n *conf.Node) error {
 	s := key.Of(l.Scope)
 	if l.First(n) {
 		s.ticketKeys = nil
@@ -148,7 +149,7 @@ func setTicketKey(l *httpcore.Loader, n *conf.Node) error {
 }
 
 // Read reads a PEM file that the configuration names, or its "data:" text. what is for the error.
-func Read(c *httpcore.Config, what, path string) ([]byte, error) {
+func Read(c *config.Config, what, path string) ([]byte, error) {
 	if text, ok := strings.CutPrefix(path, "data:"); ok {
 		return []byte(text), nil
 	}
@@ -159,23 +160,23 @@ func Read(c *httpcore.Config, what, path string) ([]byte, error) {
 	return text, nil
 }
 
-func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
+func attach(l *config.Loader, scope *config.Scope) error {
 	if scope.Kind != conf.Server {
 		return nil
 	}
-	s, server := key.Of(scope), scope.Server
+	s, server := key.Of(scope), httpcore.ScopeOf(scope).Server
 	server.RejectHandshake, server.TLSPolicy = s.reject, s.policy()
-	config := &tls.Config{CipherSuites: s.ciphers, SessionTicketsDisabled: !s.tickets}
+	cfg := &tls.Config{CipherSuites: s.ciphers, SessionTicketsDisabled: !s.tickets}
 	if s.verify != verifyOff {
 		// As in nginx, the handshake takes any certificate, so that the request can be refused with a page.
-		config.ClientAuth, server.CheckTLS = tls.RequestClientCert, s.checkClient
+		cfg.ClientAuth, server.CheckTLS = tls.RequestClientCert, s.checkClient
 	}
 	named, err := s.loadTrust(l.Config)
 	if err != nil {
 		return err
 	}
 	if named != nil {
-		config.ClientCAs = named.Pool()
+		cfg.ClientCAs = named.Pool()
 	}
 	if s.trust.Roots != nil {
 		server.TLSPolicy.Bind(s.trust.Roots.Digest[:])
@@ -183,7 +184,7 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 	if len(s.certificates) == 0 {
 		return nil
 	}
-	server.TLS = config
+	server.TLS = cfg
 	if len(s.keys) < len(s.certificates) {
 		return fmt.Errorf(`no "ssl_certificate_key" is defined for certificate "%s"`, s.certificates[len(s.certificates)-1].Source)
 	}
@@ -191,8 +192,8 @@ func attach(l *httpcore.Loader, scope *httpcore.Scope) error {
 		server.ChooseCertificates = s.loadCertificates
 		return nil
 	}
-	config.Certificates, err = loaded.Of(l.Config).certificates(l.Config, s)
-	for _, pair := range config.Certificates {
+	cfg.Certificates, err = loaded.Of(l.Config).certificates(l.Config, s)
+	for _, pair := range cfg.Certificates {
 		server.TLSPolicy.Bind(pair.Certificate[0])
 	}
 	return err
@@ -209,7 +210,7 @@ func (s *settings) policy() tlsopt.Policy {
 	return policy
 }
 
-func hasVariables(t *httpcore.Template) bool {
+func hasVariables(t *config.Template) bool {
 	_, constant := t.Constant()
 	return !constant
 }
@@ -222,9 +223,9 @@ type keyFiles struct {
 	strength         certcheck.Strength
 }
 
-var loaded = httpcore.NewState[keyPairs]()
+var loaded = config.NewState[keyPairs]()
 
-func (known *keyPairs) certificates(c *httpcore.Config, s *settings) (list []tls.Certificate, err error) {
+func (known *keyPairs) certificates(c *config.Config, s *settings) (list []tls.Certificate, err error) {
 	if *known == nil {
 		*known = keyPairs{}
 	}
@@ -255,7 +256,7 @@ func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate
 }
 
 // LoadKeyPair reads a certificate and its key.
-func LoadKeyPair(c *httpcore.Config, certificatePath, keyPath string, strength certcheck.Strength) (tls.Certificate, error) {
+func LoadKeyPair(c *config.Config, certificatePath, keyPath string, strength certcheck.Strength) (tls.Certificate, error) {
 	certificate, err := Read(c, "certificate", certificatePath)
 	if err != nil {
 		return tls.Certificate{}, err

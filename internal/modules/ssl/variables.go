@@ -9,14 +9,15 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/uri"
 	"gateway/internal/net/tlsopt"
 )
 
 // ofConnection is a variable that has a value on TLS connections, unless that is empty.
-func ofConnection(name string, get func(*httpcore.TLSState) string) httpcore.Variable {
-	return httpcore.Variable{Name: name, Get: func(r *httpcore.Request) (string, bool) {
+func ofConnection(name string, get func(*httpcore.TLSState) string) config.Variable[*httpcore.Request] {
+	return config.Variable[*httpcore.Request]{Name: name, Get: func(r *httpcore.Request) (string, bool) {
 		if r.Conn.TLS == nil {
 			return "", false
 		}
@@ -25,7 +26,7 @@ func ofConnection(name string, get func(*httpcore.TLSState) string) httpcore.Var
 	}}
 }
 
-func ofClient(name string, get func(*x509.Certificate) string) httpcore.Variable {
+func ofClient(name string, get func(*x509.Certificate) string) config.Variable[*httpcore.Request] {
 	return ofConnection(name, func(s *httpcore.TLSState) string {
 		if len(s.PeerCertificates) == 0 {
 			return ""
@@ -34,9 +35,9 @@ func ofClient(name string, get func(*x509.Certificate) string) httpcore.Variable
 	})
 }
 
-func variables() []httpcore.Variable {
+func variables() config.Variables[*httpcore.Request] {
 	const date = "Jan _2 15:04:05 2006 GMT"
-	return []httpcore.Variable{
+	return config.Variables[*httpcore.Request]{
 		ofConnection("ssl_protocol", func(s *httpcore.TLSState) string { return tlsopt.ProtocolName(s.Version) }),
 		ofConnection("ssl_cipher", func(s *httpcore.TLSState) string { return tlsopt.CipherName(s.CipherSuite) }),
 		ofConnection("ssl_curve", func(s *httpcore.TLSState) string { return tlsopt.CurveName(s.CurveID) }),

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/sys/errlog"
@@ -17,9 +18,9 @@ type trustFiles struct {
 	crls    map[string][]*certcheck.CRL
 }
 
-var trusted = httpcore.NewState[trustFiles]()
+var trusted = config.NewState[trustFiles]()
 
-func parseOnce[T any](c *httpcore.Config, known *map[string]T, what, path string, parse func([]byte) (T, error)) (T, error) {
+func parseOnce[T any](c *config.Config, known *map[string]T, what, path string, parse func([]byte) (T, error)) (T, error) {
 	value, ok := (*known)[path]
 	if ok || path == "" {
 		return value, nil
@@ -40,18 +41,18 @@ func parseOnce[T any](c *httpcore.Config, known *map[string]T, what, path string
 }
 
 // LoadBundle reads a CA file while the configuration loads. An empty path gives nil.
-func LoadBundle(c *httpcore.Config, path string) (*certcheck.Bundle, error) {
+func LoadBundle(c *config.Config, path string) (*certcheck.Bundle, error) {
 	return parseOnce(c, &trusted.Of(c).bundles, "trusted certificate", path, certcheck.ParseRoots)
 }
 
 // LoadCRLs reads a file of revocation lists while the configuration loads. An empty path gives none.
-func LoadCRLs(c *httpcore.Config, path string) ([]*certcheck.CRL, error) {
+func LoadCRLs(c *config.Config, path string) ([]*certcheck.CRL, error) {
 	return parseOnce(c, &trusted.Of(c).crls, "CRL", path, certcheck.ParseCRLs)
 }
 
 // loadTrust sets what judges client certificates, and returns the issuers to name
 // to clients, or nil. A Lua hook may ask for a certificate with ssl_verify_client off.
-func (s *settings) loadTrust(c *httpcore.Config) (named *certcheck.Bundle, err error) {
+func (s *settings) loadTrust(c *config.Config) (named *certcheck.Bundle, err error) {
 	s.trust = &certcheck.Trust{Depth: s.depth, Strength: s.strength}
 	if s.verify != verifyOff {
 		if s.clientCA == "" && len(s.certificates) > 0 && s.verify != verifyOptionalNoCA {
@@ -106,10 +107,10 @@ func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 
 // judgeFor is the server's settings or, if it has neither certificate nor CA, the default server's.
 func judgeFor(address *httpcore.Address, server *httpcore.VirtualServer) *settings {
-	if s := key.Of(server.Scope); server.TLS != nil || s.trust.Roots != nil {
+	if s := key.Of(server.Scope.Scope); server.TLS != nil || s.trust.Roots != nil {
 		return s
 	}
-	return key.Of(address.Default.Scope)
+	return key.Of(address.Default.Scope.Scope)
 }
 
 func (s *settings) sameTrust(other *settings) bool {

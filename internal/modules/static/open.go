@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
@@ -17,10 +18,10 @@ type symlinkRule struct {
 	// sameOwner lets a link through if it has its target's owner.
 	sameOwner bool
 	// from is the start of a path that is not checked.
-	from *httpcore.Template
+	from *config.Template
 }
 
-func setSymlinks(l *httpcore.Loader, n *conf.Node) (err error) {
+func setSymlinks(l *config.Loader, n *conf.Node) (err error) {
 	rule, modes := symlinkRule{}, 0
 	for _, arg := range n.Args {
 		switch from, isFrom := strings.CutPrefix(arg, "from="); {
@@ -52,7 +53,7 @@ const newFileMode = 0o644
 
 // Open opens a file or folder for reading, within disable_symlinks.
 func Open(r *httpcore.Request, path string) (file *os.File, info fs.FileInfo, err error) {
-	file, err = key.Of(r.Scope).symlinks.open(r, path, readOnly)
+	file, err = key.Of(r.Block()).symlinks.open(r, path, readOnly)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -66,12 +67,12 @@ func Open(r *httpcore.Request, path string) (file *os.File, info fs.FileInfo, er
 
 // OpenToAppend opens or creates a log, within disable_symlinks.
 func OpenToAppend(r *httpcore.Request, path string) (*os.File, error) {
-	return key.Of(r.Scope).symlinks.open(r, path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC)
+	return key.Of(r.Block()).symlinks.open(r, path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC)
 }
 
 // Stat describes a file, within disable_symlinks.
 func Stat(r *httpcore.Request, path string) (fs.FileInfo, error) {
-	if !key.Of(r.Scope).symlinks.checked {
+	if !key.Of(r.Block()).symlinks.checked {
 		return os.Stat(path)
 	}
 	file, info, err := Open(r, path)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -24,23 +25,23 @@ type settings struct {
 	symlinks symlinkRule
 }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "static",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "static", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			key.Flag("etag", conf.AnyHTTP, "on", func(c *settings) *bool { return &c.etag }),
 			{Name: "disable_symlinks", In: conf.AnyHTTP, Args: conf.Between(1, 2), Set: setSymlinks},
-			httpcore.NoEffect("open_file_cache", conf.AnyHTTP, conf.Between(1, 2)),
-			httpcore.NoEffect("open_file_cache_valid", conf.AnyHTTP, conf.Takes(1)),
-			httpcore.NoEffect("open_file_cache_min_uses", conf.AnyHTTP, conf.Takes(1)),
-			httpcore.NoEffect("open_file_cache_errors", conf.AnyHTTP, conf.Takes(1)),
-			httpcore.NoEffect("open_file_cache_events", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("open_file_cache", conf.AnyHTTP, conf.Between(1, 2)),
+			config.NoEffect("open_file_cache_valid", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("open_file_cache_min_uses", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("open_file_cache_errors", conf.AnyHTTP, conf.Takes(1)),
+			config.NoEffect("open_file_cache_events", conf.AnyHTTP, conf.Takes(1)),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
-			s.Handle(httpcore.Content, serve)
+		Attach: func(_ *config.Loader, s *config.Scope) error {
+			httpcore.ScopeOf(s).Handle(httpcore.Content, serve)
 			return nil
 		},
 	}
@@ -118,7 +119,7 @@ func Send(r *httpcore.Request, file *os.File, info fs.FileInfo) httpcore.Result 
 	r.Action = "sending response to client"
 	out := &r.Out
 	out.Status, out.ContentLength, out.LastModified = 200, info.Size(), info.ModTime()
-	if key.Of(r.Scope).etag {
+	if key.Of(r.Block()).etag {
 		out.Headers.Set("ETag", `"`+strconv.FormatInt(info.ModTime().Unix(), 16)+"-"+strconv.FormatInt(info.Size(), 16)+`"`)
 	}
 	r.SetDefaultType()

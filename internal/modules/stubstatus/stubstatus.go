@@ -6,37 +6,38 @@ import (
 	"fmt"
 	"strconv"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "stub_status",
-		Directives: []httpcore.Directive{{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "stub_status", Protocol: conf.HTTP,
+		Directives: []config.Directive{{
 			Name: "stub_status", In: conf.Server | conf.Location, Args: conf.Between(0, 1),
-			Set: func(l *httpcore.Loader, _ *conf.Node) error {
-				l.Scope.Content = serve
+			Set: func(l *config.Loader, _ *conf.Node) error {
+				httpcore.ScopeOf(l.Scope).Content = serve
 				return nil
 			},
 		}},
-		Variables: []httpcore.Variable{
-			counter("connections_active", func(s *httpcore.Stats) int64 { return s.Active.Load() }),
-			counter("connections_reading", func(s *httpcore.Stats) int64 { return s.Reading.Load() }),
-			counter("connections_writing", func(s *httpcore.Stats) int64 { return s.Writing.Load() }),
+		Variables: config.Variables[*httpcore.Request]{
+			counter("connections_active", func(s *config.Stats) int64 { return s.Active.Load() }),
+			counter("connections_reading", func(s *config.Stats) int64 { return s.Reading.Load() }),
+			counter("connections_writing", func(s *config.Stats) int64 { return s.Writing.Load() }),
 			counter("connections_waiting", waiting),
 		},
 	}
 }
 
-func counter(name string, read func(*httpcore.Stats) int64) httpcore.Variable {
-	return httpcore.Variable{Name: name, Append: func(dst []byte, r *httpcore.Request) ([]byte, bool) {
+func counter(name string, read func(*config.Stats) int64) config.Variable[*httpcore.Request] {
+	return config.Variable[*httpcore.Request]{Name: name, Append: func(dst []byte, r *httpcore.Request) ([]byte, bool) {
 		return strconv.AppendInt(dst, read(r.Scope.Config.Stats), 10), true
 	}}
 }
 
-func waiting(s *httpcore.Stats) int64 {
+func waiting(s *config.Stats) int64 {
 	return max(s.Active.Load()-s.Reading.Load()-s.Writing.Load(), 0)
 }
 

@@ -5,9 +5,10 @@ package subfilter
 import (
 	"slices"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 )
 
 type settings struct {
@@ -16,30 +17,30 @@ type settings struct {
 	once, lastModified bool
 }
 
-type pair struct{ match, replacement *httpcore.Template }
+type pair struct{ match, replacement *config.Template }
 
-var key = httpcore.NewSettings[settings](nil)
+var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name: "sub",
-		Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{
+		Name: "sub", Protocol: conf.HTTP,
+		Directives: []config.Directive{
 			{Name: "sub_filter", In: conf.AnyHTTP, Args: conf.Takes(2), Repeat: true, Set: setPair},
-			key.Types("sub_filter_types", "text/html", func(c *settings) *httpcore.TypeSet { return &c.types }),
+			httpcore.Types(key.Rows, "sub_filter_types", "text/html", func(c *settings) *httpcore.TypeSet { return &c.types }),
 			key.Flag("sub_filter_once", conf.AnyHTTP, "on", func(c *settings) *bool { return &c.once }),
 			key.Flag("sub_filter_last_modified", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.lastModified }),
 		},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.pairs != nil {
-				s.AddFilter(httpcore.FilterSub, c.filter)
+				httpcore.ScopeOf(s).AddFilter(httpcore.FilterSub, c.filter)
 			}
 			return nil
 		},
 	}
 }
 
-func setPair(l *httpcore.Loader, n *conf.Node) (err error) {
+func setPair(l *config.Loader, n *conf.Node) (err error) {
 	c := key.Of(l.Scope)
 	if l.First(n) {
 		c.pairs = nil
@@ -64,7 +65,7 @@ func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 	}
 	s := &stream{once: c.once}
 	for _, p := range c.pairs {
-		if match := httphead.Lower(p.match.Eval(r)); match != "" {
+		if match := ascii.Lower(p.match.Eval(r)); match != "" {
 			s.searches = append(s.searches, search{match, p.replacement})
 			s.starts[match[0]] = true
 		}
@@ -83,7 +84,7 @@ func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 
 type search struct {
 	match       string // in lower case
-	replacement *httpcore.Template
+	replacement *config.Template
 }
 
 // stream is the filter of one response.

@@ -5,6 +5,7 @@ package tryfiles
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -16,32 +17,32 @@ type settings struct {
 	candidates []candidate
 	// The last argument is a status, or else a fallback.
 	status   int
-	fallback *httpcore.Template
+	fallback *config.Template
 }
 
 type candidate struct {
-	name   *httpcore.Template
+	name   *config.Template
 	folder bool
 }
 
 // As in nginx, no nested block inherits try_files, not even an if.
-var key = httpcore.NewSettings(func(c *settings, _ *httpcore.Scope) { *c = settings{} })
+var key = config.NewSettings(func(c *settings, _ *config.Scope) { *c = settings{} })
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{
-		Name:       "try_files",
-		Directives: []httpcore.Directive{{Name: "try_files", In: conf.Server | conf.Location, Args: conf.AtLeast(2), Set: setTryFiles}},
-		Attach: func(_ *httpcore.Loader, s *httpcore.Scope) error {
+func Module() *config.Module {
+	return &config.Module{
+		Name: "try_files", Protocol: conf.HTTP,
+		Directives: []config.Directive{{Name: "try_files", In: conf.Server | conf.Location, Args: conf.AtLeast(2), Set: setTryFiles}},
+		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.candidates != nil {
-				s.Handle(httpcore.PreContent, c.try)
+				httpcore.ScopeOf(s).Handle(httpcore.PreContent, c.try)
 			}
 			return nil
 		},
 	}
 }
 
-func setTryFiles(l *httpcore.Loader, n *conf.Node) (err error) {
+func setTryFiles(l *config.Loader, n *conf.Node) (err error) {
 	c, last := key.Of(l.Scope), n.Args[len(n.Args)-1]
 	for _, arg := range n.Args[:len(n.Args)-1] {
 		text, folder := strings.CutSuffix(arg, "/")
@@ -103,7 +104,7 @@ func (c *settings) try(r *httpcore.Request) httpcore.Result {
 
 // evaluate returns an argument's value. As in nginx, one with variables loses
 // the prefix that an alias stands for, even if it is the fallback.
-func evaluate(r *httpcore.Request, argument *httpcore.Template, aliased string) string {
+func evaluate(r *httpcore.Request, argument *config.Template, aliased string) string {
 	if text, constant := argument.Constant(); constant {
 		return text
 	}

@@ -6,8 +6,8 @@ package unsupported
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 )
 
 const everywhere = conf.Upstream<<1 - 1
@@ -45,16 +45,16 @@ var refusals = [][2]string{
 }
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	m := &httpcore.Module{Name: "other modules"}
+func Module() *config.Module {
+	m := &config.Module{Name: "other modules"}
 	for _, refusal := range refusals {
 		for name := range strings.FieldsSeq(refusal[0]) {
-			m.Directives = append(m.Directives, httpcore.Refused(name, everywhere, refusal[1]))
+			m.Directives = append(m.Directives, config.Refused(name, everywhere, refusal[1]))
 		}
 	}
 	// Packaged configurations set these whether or not they use the protocol.
 	for _, name := range []string{"fastcgi_temp_path", "uwsgi_temp_path", "scgi_temp_path"} {
-		m.Directives = append(m.Directives, httpcore.NoEffect(name, conf.AnyHTTP, conf.Between(1, 4)))
+		m.Directives = append(m.Directives, config.NoEffect(name, conf.AnyHTTP, conf.Between(1, 4)))
 	}
 	return m
 }

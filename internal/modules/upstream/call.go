@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/dial"
@@ -96,7 +97,7 @@ type Call struct {
 		text string
 	}
 	buffer    *buffer
-	config    *httpcore.Config
+	config    *config.Config
 	stall     *time.Timer
 	idleSpool *spool // the one that stall would fill
 

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
@@ -119,7 +120,7 @@ func (o *Options) dialOptions(local netip.AddrPort, timeout time.Duration) netio
 }
 
 // route applies the redirections of `gateway dev`.
-func route(s *httpcore.Scope, addr netio.Addr) netio.Addr {
+func route(s *config.Scope, addr netio.Addr) netio.Addr {
 	if addr.IP.IsValid() {
 		addr.IP = s.Names().Env.Route(addr.IP)
 	}
@@ -127,7 +128,7 @@ func route(s *httpcore.Scope, addr netio.Addr) netio.Addr {
 }
 
 func (c *Call) dial(key backend.Key) error {
-	socket, err := netio.StartDial(route(c.Request.Scope, key.Addr), c.Options.dialOptions(key.Local, 0))
+	socket, err := netio.StartDial(route(c.Request.Block(), key.Addr), c.Options.dialOptions(key.Local, 0))
 	if err != nil {
 		return c.dialFailed(err, " to "+c.try().peer)
 	}

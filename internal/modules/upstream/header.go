@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
@@ -13,10 +14,10 @@ import (
 // Header is one *_set_header. An empty value leaves the header out.
 type Header struct {
 	Name  string
-	Value *httpcore.Template
+	Value *config.Template
 }
 
-func setHeader(l *httpcore.Loader, n *conf.Node, o *Options) error {
+func setHeader(l *config.Loader, n *conf.Node, o *Options) error {
 	value, err := l.Template(n.Args[1])
 	o.Headers = Extend(l, n, o.Headers, Header{n.Args[0], value})
 	return err

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
@@ -25,7 +26,7 @@ type healthCheck struct {
 	port             uint16
 	mandatory        bool
 
-	scope *httpcore.Scope
+	scope *config.Scope
 	pos   conf.Pos
 
 	// These are set once the location's pass is known.
@@ -36,7 +37,7 @@ type healthCheck struct {
 	inherited map[string]bool
 }
 
-func setHealthCheck(l *httpcore.Loader, n *conf.Node) error {
+func setHealthCheck(l *config.Loader, n *conf.Node) error {
 	check := &healthCheck{interval: 5 * time.Second, fails: 1, passes: 1, uri: "/", scope: l.Scope, pos: n.Pos}
 	for _, arg := range n.Args {
 		if name, _, _ := strings.Cut(arg, "="); name == "match" || name == "type" || strings.HasPrefix(name, "grpc_") {
@@ -48,7 +49,7 @@ func setHealthCheck(l *httpcore.Loader, n *conf.Node) error {
 	}
 	reg := registries.Of(l.Config)
 	if reg.unplaced == nil {
-		reg.unplaced = map[*httpcore.Scope][]*healthCheck{}
+		reg.unplaced = map[*config.Scope][]*healthCheck{}
 	}
 	reg.unplaced[l.Scope] = append(reg.unplaced[l.Scope], check)
 	return nil
@@ -82,7 +83,7 @@ func (h *healthCheck) setParameter(arg string) (ok bool) {
 }
 
 // placeChecks gives the checks of the block in hand to the upstream that it passes to.
-func (o *Options) placeChecks(l *httpcore.Loader) {
+func (o *Options) placeChecks(l *config.Loader) {
 	reg := registries.Of(l.Config)
 	if t := o.Pass.Fixed; t != nil && t.upstream.chooser == nil {
 		for _, check := range reg.unplaced[l.Scope] {

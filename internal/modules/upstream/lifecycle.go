@@ -6,15 +6,15 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
 	"gateway/internal/net/connpool"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
-func finish(l *httpcore.Loader) error {
+func finish(l *config.Loader) error {
 	reg, previous := registries.Of(l.Config), new(registry)
 	if err := reg.refuseUnplacedChecks(); err != nil {
 		return err
@@ -44,7 +44,7 @@ func finish(l *httpcore.Loader) error {
 			}
 		}
 	}
-	l.Config.AddHooks(httpcore.Hooks{Start: func() { reg.start(ctx) }, Drain: stop, Close: func() {
+	l.Config.AddHooks(config.Hooks{Start: func() { reg.start(ctx) }, Drain: stop, Close: func() {
 		stop()
 		reg.background.Wait()
 	}})
@@ -53,7 +53,7 @@ func finish(l *httpcore.Loader) error {
 
 // build makes the upstream ready for requests. before is its namesake in the configuration
 // that is being replaced, or nil.
-func (u *Upstream) build(l *httpcore.Loader, before *Upstream) error {
+func (u *Upstream) build(l *config.Loader, before *Upstream) error {
 	if !slices.ContainsFunc(u.members, func(m balance.Member) bool { return !m.Server.Backup }) {
 		return &conf.Error{Pos: u.scope.Pos, Message: `no servers in upstream "` + u.Name + `"`}
 	}

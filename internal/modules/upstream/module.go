@@ -8,12 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
 	"gateway/internal/net/connpool"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
@@ -29,7 +30,7 @@ type Upstream struct {
 
 	method    balance.Method
 	methodSet bool
-	hashKey   *httpcore.Template
+	hashKey   *config.Template
 	chooser   Chooser
 
 	keepalive, scriptKeepalive int
@@ -39,7 +40,7 @@ type Upstream struct {
 	members   []balance.Member
 	followers []*follower
 	checks    []*healthCheck
-	scope     *httpcore.Scope
+	scope     *config.Scope
 }
 
 // Chooser is a script that runs before each try. It returns Next to go on, or how the request ends.
@@ -55,32 +56,32 @@ type registry struct {
 	dynamic *results
 	tls     map[tlsSettings]*tlsClient
 	// unplaced are the health checks whose upstream is not yet known.
-	unplaced   map[*httpcore.Scope][]*healthCheck
+	unplaced   map[*config.Scope][]*healthCheck
 	background sync.WaitGroup
 }
 
 var (
-	registries = httpcore.NewState[registry]()
-	blocks     = httpcore.NewSettings[Upstream](nil)
+	registries = config.NewState[registry]()
+	blocks     = config.NewSettings[Upstream](nil)
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "upstream", Directives: directives(), Variables: variables(), Finish: finish}
+func Module() *config.Module {
+	return &config.Module{Name: "upstream", Protocol: conf.HTTP, Directives: directives(), Variables: variables(), Finish: finish}
 }
 
-func directives() []httpcore.Directive {
+func directives() []config.Directive {
 	const in = conf.Upstream
-	method := func(name string, args conf.Arity, parse func(*httpcore.Loader, *conf.Node) (balance.Method, error)) httpcore.Directive {
-		return httpcore.Directive{Name: name, In: in, Args: args, Repeat: true, Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+	method := func(name string, args conf.Arity, parse func(*config.Loader, *conf.Node) (balance.Method, error)) config.Directive {
+		return config.Directive{Name: name, In: in, Args: args, Repeat: true, Set: func(l *config.Loader, n *conf.Node) (err error) {
 			redefine(l, n).method, err = parse(l, n)
 			return err
 		}}
 	}
-	always := func(m balance.Method) func(*httpcore.Loader, *conf.Node) (balance.Method, error) {
-		return func(*httpcore.Loader, *conf.Node) (balance.Method, error) { return m, nil }
+	always := func(m balance.Method) func(*config.Loader, *conf.Node) (balance.Method, error) {
+		return func(*config.Loader, *conf.Node) (balance.Method, error) { return m, nil }
 	}
-	return []httpcore.Directive{
+	return []config.Directive{
 		{Name: "upstream", In: conf.HTTP, Args: conf.Takes(1), Block: true, Repeat: true, Set: setUpstream},
 		{
 			Name: "server", In: in, Args: conf.AtLeast(1), Repeat: true, Set: setServer,
@@ -102,17 +103,17 @@ func directives() []httpcore.Directive {
 		blocks.Duration("keepalive_timeout", in, "60s", func(u *Upstream) *time.Duration { return &u.reuse.Idle }),
 		blocks.Duration("keepalive_time", in, "1h", func(u *Upstream) *time.Duration { return &u.lifetime }),
 		blocks.Number("balancer_keepalive", in, "30", func(u *Upstream) *int { return &u.scriptKeepalive }),
-		httpcore.Noted(httpcore.NoEffect("zone", in, conf.Between(1, 2)), conf.NoEffect, "The workers always share an upstream's state."),
+		config.Noted(config.NoEffect("zone", in, conf.Between(1, 2)), conf.NoEffect, "The workers always share an upstream's state."),
 	}
 }
 
-func setUpstream(l *httpcore.Loader, n *conf.Node) error {
-	reg, key := registries.Of(l.Config), httphead.Lower(n.Args[0])
+func setUpstream(l *config.Loader, n *conf.Node) error {
+	reg, key := registries.Of(l.Config), ascii.Lower(n.Args[0])
 	if reg.blocks[key] != nil {
 		return n.Errorf(`duplicate upstream "%s"`, n.Args[0])
 	}
 	// No directive of an outer block sets these settings, so they can be taken already.
-	scope := l.Enter(n, conf.Upstream)
+	scope := l.Enter(n, conf.Upstream, nil)
 	u := blocks.Of(scope)
 	u.Name, u.scope = n.Args[0], scope
 	if reg.blocks == nil {
@@ -128,7 +129,7 @@ func setUpstream(l *httpcore.Loader, n *conf.Node) error {
 }
 
 // redefine returns the upstream whose balancing method n sets.
-func redefine(l *httpcore.Loader, n *conf.Node) *Upstream {
+func redefine(l *config.Loader, n *conf.Node) *Upstream {
 	u := blocks.Of(l.Scope)
 	if u.methodSet || u.keepalive > 0 {
 		l.Logf(errlog.Warn, n.Pos, "load balancing method redefined")
@@ -138,9 +139,9 @@ func redefine(l *httpcore.Loader, n *conf.Node) *Upstream {
 }
 
 // SetChooser makes a script the balancing method of the upstream block that n stands in.
-func SetChooser(l *httpcore.Loader, n *conf.Node, chooser Chooser) { redefine(l, n).chooser = chooser }
+func SetChooser(l *config.Loader, n *conf.Node, chooser Chooser) { redefine(l, n).chooser = chooser }
 
-func parseHash(l *httpcore.Loader, n *conf.Node) (_ balance.Method, err error) {
+func parseHash(l *config.Loader, n *conf.Node) (_ balance.Method, err error) {
 	blocks.Of(l.Scope).hashKey, err = l.Template(n.Args[0])
 	switch {
 	case len(n.Args) == 1:
@@ -151,7 +152,7 @@ func parseHash(l *httpcore.Loader, n *conf.Node) (_ balance.Method, err error) {
 	return balance.ConsistentHash, err
 }
 
-func parseRandom(_ *httpcore.Loader, n *conf.Node) (balance.Method, error) {
+func parseRandom(_ *config.Loader, n *conf.Node) (balance.Method, error) {
 	for i, arg := range n.Args {
 		if arg != [...]string{"two", "least_conn"}[i] {
 			return 0, n.BadParameter(arg)
@@ -163,7 +164,7 @@ func parseRandom(_ *httpcore.Loader, n *conf.Node) (balance.Method, error) {
 	return balance.RandomTwo, nil
 }
 
-func setKeepalive(l *httpcore.Loader, n *conf.Node) error {
+func setKeepalive(l *config.Loader, n *conf.Node) error {
 	size, ok := conf.ParseNumber(n.Args[0])
 	if !ok || size == 0 || size > 1<<30 {
 		return n.Errorf(`invalid value "%s" in "keepalive" directive`, n.Args[0])
@@ -172,7 +173,7 @@ func setKeepalive(l *httpcore.Loader, n *conf.Node) error {
 	return nil
 }
 
-func setServer(l *httpcore.Loader, n *conf.Node) error {
+func setServer(l *config.Loader, n *conf.Node) error {
 	u, server := blocks.Of(l.Scope), balance.NewServer(n.Args[0])
 	follow := false
 	for _, arg := range n.Args[1:] {
@@ -228,7 +229,7 @@ func setServerParameter(server *balance.Server, arg string) (ok bool) {
 }
 
 // lookUpAtLoad resolves a name with the system's settings.
-func lookUpAtLoad(l *httpcore.Loader, address dial.Target) (addrs []netio.Addr, found bool) {
+func lookUpAtLoad(l *config.Loader, address dial.Target) (addrs []netio.Addr, found bool) {
 	if address.Name == "" {
 		return []netio.Addr{address.Addr}, true
 	}

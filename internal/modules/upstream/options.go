@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/upstream/balance"
 )
@@ -26,10 +26,10 @@ type Options struct {
 	Buffering, IgnoreClientAbort, ForceRanges bool
 	BufferSpace, MaxTempFile                  int64
 	TempPath                                  string
-	LimitRate                                 *httpcore.Template
+	LimitRate                                 *config.Template
 
 	interceptErrors, socketKeepalive bool
-	bind                             *httpcore.Template
+	bind                             *config.Template
 	transparent                      bool
 	next                             failure
 	nextTries                        int
@@ -40,7 +40,7 @@ type Options struct {
 }
 
 // Inherit drops what a nested block does not take from its parent.
-func (o *Options) Inherit(child *httpcore.Scope) {
+func (o *Options) Inherit(child *config.Scope) {
 	if !child.Anonymous() {
 		o.Pass = nil
 	}
@@ -48,7 +48,7 @@ func (o *Options) Inherit(child *httpcore.Scope) {
 
 // Compile prepares the options of a block that has a Pass. Reply headers named in hidden are
 // not passed on by default.
-func (o *Options) Compile(l *httpcore.Loader, prefix string, hidden ...string) error {
+func (o *Options) Compile(l *config.Loader, prefix string, hidden ...string) error {
 	o.placeChecks(l)
 	o.hidden = NewNames(slices.DeleteFunc(slices.Concat(hidden, o.hide), NewNames(o.pass).Has))
 	// A script can turn TLS on, so its upstream is treated like a URL with variables.
@@ -60,15 +60,15 @@ func (o *Options) Compile(l *httpcore.Loader, prefix string, hidden ...string) e
 }
 
 // Directives returns the shared directives under a prefix such as "proxy".
-func Directives(prefix string, of httpcore.Rows[Options]) []httpcore.Directive {
+func Directives(prefix string, of config.Rows[Options]) []config.Directive {
 	const in = conf.AnyHTTP
-	row := func(name string, args conf.Arity, def string, set func(*httpcore.Loader, *conf.Node, *Options) error) httpcore.Directive {
-		return httpcore.Directive{
+	row := func(name string, args conf.Arity, def string, set func(*config.Loader, *conf.Node, *Options) error) config.Directive {
+		return config.Directive{
 			Name: prefix + name, In: in, Args: args, Default: def, Repeat: name != "_bind",
-			Set: func(l *httpcore.Loader, n *conf.Node) error { return set(l, n, of(l.Scope)) },
+			Set: func(l *config.Loader, n *conf.Node) error { return set(l, n, of(l.Scope)) },
 		}
 	}
-	return append(sslDirectives(prefix, func(s *httpcore.Scope) *sslOptions { return &of(s).ssl }),
+	return append(sslDirectives(prefix, func(s *config.Scope) *sslOptions { return &of(s).ssl }),
 		of.Duration(prefix+"_connect_timeout", in, "60s", func(o *Options) *time.Duration { return &o.Timeouts.Connect }),
 		of.Duration(prefix+"_send_timeout", in, "60s", func(o *Options) *time.Duration { return &o.Timeouts.Send }),
 		of.Duration(prefix+"_read_timeout", in, "60s", func(o *Options) *time.Duration { return &o.Timeouts.Read }),
@@ -81,11 +81,11 @@ func Directives(prefix string, of httpcore.Rows[Options]) []httpcore.Directive {
 		row("_bind", conf.Between(1, 2), "", setBind),
 		row("_set_header", conf.Takes(2), "", setHeader),
 		row("_ignore_headers", conf.AtLeast(1), "", setIgnore),
-		row("_hide_header", conf.Takes(1), "", func(l *httpcore.Loader, n *conf.Node, o *Options) error {
+		row("_hide_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
 			o.hide = Extend(l, n, o.hide, n.Args...)
 			return nil
 		}),
-		row("_pass_header", conf.Takes(1), "", func(l *httpcore.Loader, n *conf.Node, o *Options) error {
+		row("_pass_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
 			o.pass = Extend(l, n, o.pass, n.Args...)
 			return nil
 		}),
@@ -93,14 +93,14 @@ func Directives(prefix string, of httpcore.Rows[Options]) []httpcore.Directive {
 }
 
 // Extend adds to a list that the first directive of a block starts afresh.
-func Extend[T any](l *httpcore.Loader, n *conf.Node, list []T, items ...T) []T {
+func Extend[T any](l *config.Loader, n *conf.Node, list []T, items ...T) []T {
 	if l.First(n) {
 		list = nil
 	}
 	return append(list, items...)
 }
 
-func setNext(l *httpcore.Loader, n *conf.Node, o *Options) error {
+func setNext(l *config.Loader, n *conf.Node, o *Options) error {
 	if l.First(n) {
 		o.next = 0
 	}
@@ -114,7 +114,7 @@ func setNext(l *httpcore.Loader, n *conf.Node, o *Options) error {
 	return nil
 }
 
-func setBind(l *httpcore.Loader, n *conf.Node, o *Options) (err error) {
+func setBind(l *config.Loader, n *conf.Node, o *Options) (err error) {
 	o.transparent = len(n.Args) == 2
 	if o.transparent && n.Args[1] != "transparent" {
 		return n.BadParameter(n.Args[1])
@@ -144,7 +144,7 @@ func ParseLocal(text string) (netip.AddrPort, bool) {
 	return local, err == nil
 }
 
-func setIgnore(l *httpcore.Loader, n *conf.Node, o *Options) error {
+func setIgnore(l *config.Loader, n *conf.Node, o *Options) error {
 	for i := range n.Args {
 		if _, err := n.Choice(i, "X-Accel-Redirect", "X-Accel-Expires", "X-Accel-Limit-Rate", "X-Accel-Buffering",
 			"X-Accel-Charset", "Expires", "Cache-Control", "Set-Cookie", "Vary"); err != nil {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/http1"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
@@ -87,7 +87,7 @@ func probeError(call string, err error) error {
 	return errors.New(call + " failed " + errlog.Errno(err))
 }
 
-func constantOr(t *httpcore.Template, otherwise string) string {
+func constantOr(t *config.Template, otherwise string) string {
 	if t != nil {
 		if text, constant := t.Constant(); constant {
 			return text

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config"
 	"gateway/internal/upstream/balance"
 )
 
@@ -79,8 +79,8 @@ type Info struct {
 }
 
 // Snapshot describes the upstreams of a configuration. Any goroutine may call it.
-func Snapshot(config *httpcore.Config) []Info {
-	reg, now := registries.Of(config), time.Now()
+func Snapshot(cfg *config.Config) []Info {
+	reg, now := registries.Of(cfg), time.Now()
 	infos := make([]Info, 0, len(reg.all)+1)
 	for _, u := range reg.all {
 		infos = append(infos, Info{

@@ -128,7 +128,7 @@ func (s *spool) store(c *Call, data []byte) bool {
 	s.mu.Unlock()
 	var err error
 	if file == nil {
-		file, err = c.config.CreateTemp(c.Options.TempPath)
+		file, err = httpcore.CreateTemp(c.config, c.Options.TempPath)
 	}
 	if err == nil {
 		_, err = file.WriteAt(data, offset)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/ssl"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/tlsopt"
@@ -33,7 +33,7 @@ type tlsClient struct {
 type sslOptions struct {
 	tlsSettings
 	protocols                      []string
-	name, certificatePath, keyPath *httpcore.Template
+	name, certificatePath, keyPath *config.Template
 
 	client *tlsClient
 	// chosen is set if variables choose the client's certificate.
@@ -43,22 +43,22 @@ type sslOptions struct {
 // sessionsKept is how many peers' sessions each tlsClient remembers.
 const sessionsKept = 1024
 
-func sslDirectives(prefix string, of httpcore.Rows[sslOptions]) []httpcore.Directive {
+func sslDirectives(prefix string, of config.Rows[sslOptions]) []config.Directive {
 	const in = conf.AnyHTTP
 	prefix += "_ssl_"
-	return []httpcore.Directive{
+	return []config.Directive{
 		of.Flag(prefix+"server_name", in, "off", func(s *sslOptions) *bool { return &s.sendName }),
-		of.Template(prefix+"name", in, "", func(s *sslOptions) **httpcore.Template { return &s.name }),
+		of.Template(prefix+"name", in, "", func(s *sslOptions) **config.Template { return &s.name }),
 		of.Flag(prefix+"verify", in, "off", func(s *sslOptions) *bool { return &s.verify }),
 		of.Number(prefix+"verify_depth", in, "1", func(s *sslOptions) *int { return &s.depth }),
 		of.Text(prefix+"trusted_certificate", in, "", func(s *sslOptions) *string { return &s.trusted }),
 		of.Text(prefix+"crl", in, "", func(s *sslOptions) *string { return &s.crl }),
-		of.Template(prefix+"certificate", in, "", func(s *sslOptions) **httpcore.Template { return &s.certificatePath }),
-		of.Template(prefix+"certificate_key", in, "", func(s *sslOptions) **httpcore.Template { return &s.keyPath }),
+		of.Template(prefix+"certificate", in, "", func(s *sslOptions) **config.Template { return &s.certificatePath }),
+		of.Template(prefix+"certificate_key", in, "", func(s *sslOptions) **config.Template { return &s.keyPath }),
 		of.Flag(prefix+"session_reuse", in, "on", func(s *sslOptions) *bool { return &s.reuseSessions }),
 		{
 			Name: prefix + "protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
-			Set: func(l *httpcore.Loader, n *conf.Node) (err error) {
+			Set: func(l *config.Loader, n *conf.Node) (err error) {
 				s := of(l.Scope)
 				s.lowest, s.highest, err = ssl.AddProtocols(l, n, &s.protocols)
 				return err
@@ -67,18 +67,18 @@ func sslDirectives(prefix string, of httpcore.Rows[sslOptions]) []httpcore.Direc
 		{
 			Name: prefix + "ciphers", In: in, Args: conf.Takes(1),
 			Support: conf.Partial, Note: "Keeps the suites that Go has, and is refused if none remain.",
-			Set: func(l *httpcore.Loader, n *conf.Node) error {
+			Set: func(l *config.Loader, n *conf.Node) error {
 				of(l.Scope).ciphers = n.Args[0]
 				_, _, err := tlsopt.Ciphers(n.Args[0])
 				return err
 			},
 		},
-		httpcore.Refused(prefix+"password_file", in, "encrypted keys cannot be read; decrypt the key"),
-		httpcore.Refused(prefix+"conf_command", in, "TLS is Go's, not OpenSSL's"),
+		config.Refused(prefix+"password_file", in, "encrypted keys cannot be read; decrypt the key"),
+		config.Refused(prefix+"conf_command", in, "TLS is Go's, not OpenSSL's"),
 	}
 }
 
-func (s *sslOptions) compile(l *httpcore.Loader, prefix string) (err error) {
+func (s *sslOptions) compile(l *config.Loader, prefix string) (err error) {
 	if s.verify && s.trusted == "" {
 		return fmt.Errorf("no %s_ssl_trusted_certificate for %[1]s_ssl_verify", prefix)
 	}
@@ -107,7 +107,7 @@ func (s *sslOptions) compile(l *httpcore.Loader, prefix string) (err error) {
 	return err
 }
 
-func (s tlsSettings) load(config *httpcore.Config) (_ *tlsClient, err error) {
+func (s tlsSettings) load(cfg *config.Config) (_ *tlsClient, err error) {
 	client := &tlsClient{TLS: backend.TLS{MinVersion: s.lowest, MaxVersion: s.highest, SendName: s.sendName}}
 	if s.reuseSessions {
 		client.Sessions = tls.NewLRUClientSessionCache(sessionsKept)
@@ -119,25 +119,25 @@ func (s tlsSettings) load(config *httpcore.Config) (_ *tlsClient, err error) {
 		}
 	}
 	if s.verify {
-		client.Trust, err = s.loadTrust(config, client.strength)
+		client.Trust, err = s.loadTrust(cfg, client.strength)
 		if err != nil {
 			return nil, err
 		}
 	}
 	if s.certificate != "" {
-		pair, err := ssl.LoadKeyPair(config, s.certificate, s.key, client.strength)
+		pair, err := ssl.LoadKeyPair(cfg, s.certificate, s.key, client.strength)
 		client.certificate = &pair
 		return client, err
 	}
 	return client, nil
 }
 
-func (s tlsSettings) loadTrust(config *httpcore.Config, strength certcheck.Strength) (*certcheck.Trust, error) {
-	roots, err := ssl.LoadBundle(config, s.trusted)
+func (s tlsSettings) loadTrust(cfg *config.Config, strength certcheck.Strength) (*certcheck.Trust, error) {
+	roots, err := ssl.LoadBundle(cfg, s.trusted)
 	if err != nil {
 		return nil, err
 	}
-	crls, err := ssl.LoadCRLs(config, s.crl)
+	crls, err := ssl.LoadCRLs(cfg, s.crl)
 	return &certcheck.Trust{Roots: roots, CRLs: crls, Depth: s.depth, Strength: strength}, err
 }
 
@@ -160,11 +160,11 @@ func (c *Call) secureKey(key *backend.Key) {
 }
 
 // clientCertificate returns the one to present, or nil. One that variables chose is read for each handshake.
-func (s *sslOptions) clientCertificate(config *httpcore.Config, identity string) (*tls.Certificate, error) {
+func (s *sslOptions) clientCertificate(cfg *config.Config, identity string) (*tls.Certificate, error) {
 	certificate, key, chosen := strings.Cut(identity, "\x00")
 	if !chosen {
 		return s.client.certificate, nil
 	}
-	pair, err := ssl.LoadKeyPair(config, certificate, key, s.client.strength)
+	pair, err := ssl.LoadKeyPair(cfg, certificate, key, s.client.strength)
 	return &pair, err
 }

@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/upstream/balance"
 )
 
@@ -119,13 +121,13 @@ type Pass struct {
 	// Fixed is nil if the URL has variables.
 	Fixed *Target
 
-	url     *httpcore.Template
+	url     *config.Template
 	schemes Schemes
 }
 
 // ParsePass reads the URL of the directive in hand, and resolves a name that it spells out.
-func ParsePass(l *httpcore.Loader, url string, schemes Schemes) (*Pass, error) {
-	if location := l.Scope.Location; strings.HasSuffix(location.Name, "/") && !l.Scope.Anonymous() {
+func ParsePass(l *config.Loader, url string, schemes Schemes) (*Pass, error) {
+	if location := httpcore.ScopeOf(l.Scope).Location; strings.HasSuffix(location.Name, "/") && !l.Scope.Anonymous() {
 		location.AutoRedirect = true
 	}
 	template, err := l.Template(url)
@@ -156,15 +158,15 @@ func (reg *registry) block(t *Target) *Upstream {
 	if t.address.Addr.Path != "" {
 		return nil
 	}
-	return reg.blocks[httphead.Lower(t.host)]
+	return reg.blocks[ascii.Lower(t.host)]
 }
 
 func literalKey(address dial.Target) dial.Target {
-	address.Name = httphead.Lower(address.Name)
+	address.Name = ascii.Lower(address.Name)
 	return address
 }
 
-func (reg *registry) addLiteral(l *httpcore.Loader, t *Target) (*Upstream, error) {
+func (reg *registry) addLiteral(l *config.Loader, t *Target) (*Upstream, error) {
 	key := literalKey(t.address)
 	if u := reg.literal[key]; u != nil {
 		return u, nil

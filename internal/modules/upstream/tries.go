@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 )
 
@@ -46,8 +47,8 @@ func (c *Call) finishTryAt(now time.Time) {
 	t.response, t.length, t.sent, t.received = now.Sub(c.tryStart), c.bodySize, c.Sent, c.Received
 }
 
-func variables() []httpcore.Variable {
-	return []httpcore.Variable{
+func variables() config.Variables[*httpcore.Request] {
+	return config.Variables[*httpcore.Request]{
 		perTry("upstream_addr", func(dst []byte, t *try) []byte { return append(dst, t.peer...) }),
 		perTry("upstream_status", func(dst []byte, t *try) []byte {
 			if t.status == 0 {
@@ -72,8 +73,8 @@ func variables() []httpcore.Variable {
 }
 
 // perTry is a variable with an item for each try.
-func perTry(name string, item func(dst []byte, t *try) []byte) httpcore.Variable {
-	return httpcore.Variable{Name: name, Append: func(dst []byte, r *httpcore.Request) ([]byte, bool) {
+func perTry(name string, item func(dst []byte, t *try) []byte) config.Variable[*httpcore.Request] {
+	return config.Variable[*httpcore.Request]{Name: name, Append: func(dst []byte, r *httpcore.Request) ([]byte, bool) {
 		c := calls.Get(r)
 		if c == nil {
 			return dst, false
@@ -96,8 +97,8 @@ func perTry(name string, item func(dst []byte, t *try) []byte) httpcore.Variable
 	}}
 }
 
-func ofReply(prefix string, find func(reply *Reply, name string) (string, bool)) httpcore.Variable {
-	return httpcore.Variable{Name: prefix, Prefix: func(r *httpcore.Request, name string) (string, bool) {
+func ofReply(prefix string, find func(reply *Reply, name string) (string, bool)) config.Variable[*httpcore.Request] {
+	return config.Variable[*httpcore.Request]{Name: prefix, Prefix: func(r *httpcore.Request, name string) (string, bool) {
 		if c := calls.Get(r); c != nil {
 			return find(&c.Reply, name)
 		}

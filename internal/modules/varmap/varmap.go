@@ -5,33 +5,33 @@ package varmap
 import (
 	"strings"
 
+	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
+	"gateway/internal/sys/ascii"
 )
 
 // Module returns the module.
-func Module() *httpcore.Module {
-	return &httpcore.Module{Name: "map", Directives: []httpcore.Directive{
+func Module() *config.Module {
+	return &config.Module{Name: "map", Directives: []config.Directive{
 		{Name: "map", In: conf.HTTP, Args: conf.Takes(2), Block: true, Repeat: true, Set: setMap},
-		httpcore.NoEffect("map_hash_max_size", conf.HTTP, conf.Takes(1)),
-		httpcore.NoEffect("map_hash_bucket_size", conf.HTTP, conf.Takes(1)),
+		config.NoEffect("map_hash_max_size", conf.HTTP, conf.Takes(1)),
+		config.NoEffect("map_hash_bucket_size", conf.HTTP, conf.Takes(1)),
 	}}
 }
 
 type table struct {
-	source, fallback    *httpcore.Template
-	names               httpcore.HostTable[*httpcore.Template]
+	source, fallback    *config.Template
+	names               config.HostTable[*config.Template]
 	patterns            []pattern
 	hostnames, volatile bool
 }
 
 type pattern struct {
-	regex *httpcore.Regex
-	value *httpcore.Template
+	regex *config.Regex
+	value *config.Template
 }
 
-func setMap(l *httpcore.Loader, n *conf.Node) (err error) {
+func setMap(l *config.Loader, n *conf.Node) (err error) {
 	t := new(table)
 	t.source, err = l.Template(n.Args[0])
 	if err != nil {
@@ -45,7 +45,7 @@ func setMap(l *httpcore.Loader, n *conf.Node) (err error) {
 	return l.DefineComputed(n, n.Args[1], !t.volatile, t.lookup)
 }
 
-func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
+func (t *table) add(l *config.Loader, entry *conf.Node) error {
 	switch {
 	case entry.HasBlock:
 		return entry.Errorf(`unexpected "{"`)
@@ -70,12 +70,12 @@ func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
 		t.patterns = append(t.patterns, pattern{regex, value})
 		return nil
 	}
-	switch name := httphead.Lower(strings.TrimPrefix(entry.Name, `\`)); {
+	switch name := ascii.Lower(strings.TrimPrefix(entry.Name, `\`)); {
 	case entry.Name == "default" && t.fallback != nil:
 		return entry.Errorf("duplicate default map parameter")
 	case entry.Name == "default":
 		t.fallback = value
-	case t.hostnames && !httpcore.ValidWildcard(name):
+	case t.hostnames && !config.ValidWildcard(name):
 		return entry.Errorf(`invalid hostname or wildcard "%s"`, name)
 	case t.hostnames && !t.names.Add(name, value), !t.hostnames && !t.names.AddExact(name, value):
 		return entry.Errorf(`conflicting parameter "%s"`, name)
@@ -83,18 +83,18 @@ func (t *table) add(l *httpcore.Loader, entry *conf.Node) error {
 	return nil
 }
 
-func (t *table) lookup(r *httpcore.Request) string {
-	key := t.source.Eval(r)
+func (t *table) lookup(s config.Session) string {
+	key := t.source.Eval(s)
 	if t.hostnames {
 		key = strings.TrimSuffix(key, ".")
 	}
-	if value, ok := t.names.Find(httphead.Lower(key)); ok {
-		return value.Eval(r)
+	if value, ok := t.names.Find(ascii.Lower(key)); ok {
+		return value.Eval(s)
 	}
 	for i := 0; i < len(t.patterns) && key != ""; i++ {
-		matched, err := t.patterns[i].regex.Exec(r, key)
+		matched, err := t.patterns[i].regex.Exec(s, key)
 		if matched {
-			return t.patterns[i].value.Eval(r)
+			return t.patterns[i].value.Eval(s)
 		}
 		if err != nil {
 			break
@@ -103,5 +103,5 @@ func (t *table) lookup(r *httpcore.Request) string {
 	if t.fallback == nil {
 		return ""
 	}
-	return t.fallback.Eval(r)
+	return t.fallback.Eval(s)
 }

@@ -10,8 +10,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/lualib"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
@@ -56,7 +56,7 @@ func Rows() []Row {
 }
 
 // Install sets the global rows in a new VM. scope is the http block.
-func Install(L *lua.LState, scope *httpcore.Scope) {
+func Install(L *lua.LState, scope *config.Scope) {
 	luart.TaskOf(L).Host = &Env{Block: scope}
 	b := builder{L: L, root: L.G.Global}
 	for _, row := range Rows() {

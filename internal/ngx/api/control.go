@@ -12,6 +12,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/ngx/luahttp"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
@@ -124,7 +125,7 @@ func redirectClient(L *lua.LState) int {
 
 func controlByte(s string) (c byte, found bool) {
 	for i := range len(s) {
-		if httphead.IsControl(s[i]) {
+		if ascii.IsControl(s[i]) {
 			return s[i], true
 		}
 	}

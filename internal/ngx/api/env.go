@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/luatls"
@@ -19,7 +20,7 @@ type Env struct {
 	// Request is nil in timers, in the init and exit phases, and under `gateway run`.
 	Request *httpcore.Request
 	// Block is the scope in force when there is no request.
-	Block *httpcore.Scope
+	Block *config.Scope
 	// Ctx is ngx.ctx, or nil until it is used.
 	Ctx *lua.LTable
 	// TLS is set in the ssl_* phases.
@@ -38,9 +39,9 @@ func EnvOf(L *lua.LState) *Env { return luart.TaskOf(L).Host.(*Env) }
 
 // Scope returns the block in force. It is never nil: `gateway run` has a
 // configuration too, made of defaults.
-func (e *Env) Scope() *httpcore.Scope {
+func (e *Env) Scope() *config.Scope {
 	if e.Request != nil {
-		return e.Request.Scope
+		return e.Request.Block()
 	}
 	return e.Block
 }
@@ -131,7 +132,7 @@ type Config struct {
 // NextLogNumber returns the "*N" of log lines for a call that has no connection.
 func (c *Config) NextLogNumber() uint64 { return c.logNumbers.Add(1) }
 
-var configs = httpcore.NewState[Config]()
+var configs = config.NewState[Config]()
 
 // ConfigOf returns the Config of a configuration.
-func ConfigOf(c *httpcore.Config) *Config { return configs.Of(c) }
+func ConfigOf(c *config.Config) *Config { return configs.Of(c) }

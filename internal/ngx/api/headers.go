@@ -5,9 +5,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/ascii"
 )
 
 // truncated is the second result of a function that reached its limit.
@@ -37,13 +37,13 @@ func newHeaderTable(L *lua.LState, size int, raw bool) headerTable {
 }
 
 func findHeader(L *lua.LState) int {
-	name := strings.ReplaceAll(httphead.Lower(lval.CheckString(L, 2)), "_", "-")
+	name := strings.ReplaceAll(ascii.Lower(lval.CheckString(L, 2)), "_", "-")
 	return lval.Return(L, lval.GetString(lval.CheckTable(L, 1), name))
 }
 
 func (h headerTable) add(name, value string) {
 	if !h.raw {
-		name = httphead.Lower(name)
+		name = ascii.Lower(name)
 	}
 	boxed := h.strings.box(value)
 	switch earlier := lval.GetString(h.table, name).(type) {

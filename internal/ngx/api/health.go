@@ -3,16 +3,16 @@ package ngxapi
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/lval"
 	"gateway/internal/sys/health"
 )
 
-var conditions = httpcore.NewState[health.Conditions]()
+var conditions = config.NewState[health.Conditions]()
 
 // HealthOf returns the conditions that a configuration's scripts have set.
-func HealthOf(c *httpcore.Config) *health.Conditions { return conditions.Of(c) }
+func HealthOf(c *config.Config) *health.Conditions { return conditions.Of(c) }
 
 func healthRows() []Row {
 	return []Row{{

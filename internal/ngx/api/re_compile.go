@@ -5,8 +5,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/regex"
@@ -14,11 +14,11 @@ import (
 
 type reSettings struct{ cacheSize, matchLimit int }
 
-var reSettingsKey = httpcore.NewSettings[reSettings](nil)
+var reSettingsKey = config.NewSettings[reSettings](nil)
 
 // RegexDirectives returns the directives that tune ngx.re.
-func RegexDirectives() []httpcore.Directive {
-	return []httpcore.Directive{
+func RegexDirectives() []config.Directive {
+	return []config.Directive{
 		reSettingsKey.Number("lua_regex_cache_max_entries", nginxconf.HTTP, "1024", func(c *reSettings) *int { return &c.cacheSize }),
 		reSettingsKey.Number("lua_regex_match_limit", nginxconf.HTTP, "0", func(c *reSettings) *int { return &c.matchLimit }),
 	}

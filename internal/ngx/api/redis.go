@@ -5,16 +5,16 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/ngx/redisclient"
+	"gateway/internal/sys/ascii"
 )
 
 // RedisClients holds the clients of gateway.redis, which all workers share.
-var RedisClients = httpcore.NewState[redisclient.Set]()
+var RedisClients = config.NewState[redisclient.Set]()
 
 func redisRows() []Row {
 	return []Row{{
@@ -69,7 +69,7 @@ func newPooledRedis(L *lua.LState) int {
 	scope := EnvOf(L).Scope()
 	options := redisOptions(L, lval.CheckTable(L, 1))
 	options.Names = *scope.Names()
-	client, err := RedisClients.Of(scope.Config).Get(options, &SocketSettings.Of(scope.Config.HTTP).TLS)
+	client, err := RedisClients.Of(scope.Config).Get(options, &SocketSettings.Of(scope.Config.Block(nginxconf.HTTP)).TLS)
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
@@ -78,7 +78,7 @@ func newPooledRedis(L *lua.LState) int {
 
 // pooledRedisCommand runs or queues a command whose arguments start at first.
 func pooledRedisCommand(L *lua.LState, name string, first int) int {
-	name = httphead.Lower(name)
+	name = ascii.Lower(name)
 	if redisclient.Stateful(name) {
 		return lval.Errorf(L, `"%s" needs a connection of its own: use an option of new(), transaction(), or resty.redis`, name)
 	}

@@ -8,9 +8,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
@@ -31,9 +31,9 @@ func socketRows() []Row {
 
 var (
 	// SocketSettings is the key to the lua_socket_* and lua_ssl_* settings of a block.
-	SocketSettings = httpcore.NewSettings[cosocket.Settings](nil)
+	SocketSettings = config.NewSettings[cosocket.Settings](nil)
 	// SocketPools is the key to the pools of a configuration's workers.
-	SocketPools = httpcore.NewState[cosocket.Registry]()
+	SocketPools = config.NewState[cosocket.Registry]()
 
 	workerPools luart.Key[*cosocket.Pools]
 )

@@ -56,7 +56,7 @@ func reqSocket(L *lua.LState) int {
 	s := new(tcpSocket)
 	object := class.NewTable(s, class.Metatable(L, methods))
 	_, holder := tcpClass.InTable(object)
-	s.Attach(stream, SocketSettings.Of(r.Scope))
+	s.Attach(stream, SocketSettings.Of(r.Block()))
 	s.claim(c, s, holder)
 	return lval.Return(L, object)
 }

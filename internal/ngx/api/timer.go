@@ -6,8 +6,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/cosocket/moves"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 )
@@ -75,7 +75,7 @@ func addTimer(L *lua.LState, repeat bool) int {
 // timerOrigin is what a timer keeps of the handler that set it. As in nginx that
 // is the block, so a timer set at start uses the http block's resolver.
 type timerOrigin struct {
-	scope   *httpcore.Scope
+	scope   *config.Scope
 	context string
 	series  *moves.Timer
 }

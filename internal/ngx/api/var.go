@@ -5,10 +5,11 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/ascii"
 )
 
 func varRows() []Row {
@@ -22,7 +23,7 @@ func varRows() []Row {
 // knownVariable remembers what a name in a script refers to, and its last value.
 type knownVariable struct {
 	name string
-	httpcore.Var
+	config.Var
 	last lua.LValue
 }
 
@@ -35,7 +36,7 @@ func (c *stringCache) variable(r *httpcore.Request, name string) *knownVariable 
 	address := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name))))
 	slot := &c.variables[address*spread>>(64-knownVariableBits)]
 	if slot.name != name || name == "" {
-		v, known := r.Scope.Config.Var(name)
+		v, known := r.Scope.Var(name)
 		if !known {
 			return nil
 		}
@@ -100,7 +101,7 @@ func setVariable(L *lua.LState) int {
 	switch v := e.stringCache(L).variable(e.Request, string(name)); {
 	case v == nil || v.InFamily():
 		return lval.Errorf(L, `variable "%s" not found for writing; maybe it is a built-in variable that is not changeable `+
-			`or you forgot to use "set $%[1]s '';" in the config file to define it first`, httphead.Lower(string(name)))
+			`or you forgot to use "set $%[1]s '';" in the config file to define it first`, ascii.Lower(string(name)))
 	case !v.Changeable():
 		return lval.Errorf(L, `variable "%s" not changeable`, v.Name())
 	case lval.IsNil(value):

@@ -9,6 +9,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
+	"gateway/internal/sys/ascii"
 )
 
 // The texts of these errors are what scripts see. Their causes are logged.
@@ -96,8 +97,8 @@ func (x *Exchange) NewCapture(spec *CaptureSpec) (*Capture, error) {
 
 func (x *Exchange) assign(sub *httpcore.Request, values httphead.Fields) error {
 	for _, field := range values {
-		name := httphead.Lower(field.Name)
-		v, known := sub.Scope.Config.Var(name)
+		name := ascii.Lower(field.Name)
+		v, known := sub.Scope.Var(name)
 		switch {
 		case !known || v.InFamily():
 			x.logError(`variable "%s" cannot be assigned a value (maybe you forgot to define it first?) `, name)

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/sys/errlog"
@@ -27,7 +28,7 @@ type Options struct {
 }
 
 // Settings is the key to Options.
-var Settings = httpcore.NewSettings[Options](nil)
+var Settings = config.NewSettings[Options](nil)
 
 // Exchange is a request as its scripts see it, up to an internal redirect.
 // Methods that take a task are for bindings, which hold the worker's lock.
@@ -50,7 +51,7 @@ type Exchange struct {
 }
 
 // Options returns the flags in force.
-func (x *Exchange) Options() *Options { return Settings.Of(x.Request.Scope) }
+func (x *Exchange) Options() *Options { return Settings.Of(x.Request.Block()) }
 
 // Run calls a handler for the request. A filter reached from a script's own
 // output runs inside that script's turn.

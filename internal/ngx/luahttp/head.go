@@ -35,7 +35,7 @@ func (x *Exchange) SetRequestHeader(name string, values []string, replace bool) 
 		return nil
 	}
 	if httphead.EqualFold(name, "Host") {
-		host, _ := x.Request.Scope.Config.Var("host")
+		host, _ := x.Request.Scope.Var("host")
 		host.Forget(x.Request)
 	}
 	return setValues(x.Request, (*httpcore.Request).SetRequestHeader, name, values, replace)

@@ -237,7 +237,7 @@ func (x *Exchange) prepareHead() {
 }
 
 func setDefaultType(r *httpcore.Request) {
-	if Settings.Of(r.Scope).UseDefaultType {
+	if Settings.Of(r.Block()).UseDefaultType {
 		r.SetDefaultType()
 	}
 }

@@ -1,8 +1,8 @@
-package httpcore
+package config
 
 import (
-	"gateway/internal/http/httphead"
 	"gateway/internal/regex"
+	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
 )
 
@@ -32,7 +32,7 @@ func (l *Loader) Regex(pattern string, caseless bool) (*Regex, error) {
 		if name == "" {
 			continue
 		}
-		v, err := l.Define(Variable{Name: name, Weak: true})
+		v, err := l.Define(Variable[Session]{Name: name, Weak: true})
 		if err != nil {
 			return nil, err
 		}
@@ -42,43 +42,27 @@ func (l *Loader) Regex(pattern string, caseless bool) (*Regex, error) {
 }
 
 // Exec matches subject. A match, even with no groups, replaces the captures
-// of r, which may be nil. A runaway match is logged, and is the error.
-func (re *Regex) Exec(r *Request, subject string) (matched bool, err error) {
-	if r == nil {
-		return re.Match(subject)
-	}
+// of s. A runaway match is logged, and is the error.
+func (re *Regex) Exec(s Session, subject string) (matched bool, err error) {
+	values := s.values()
 	if re.Groups() == 0 {
 		matched, err = re.Match(subject)
 		if matched {
-			r.ClearCaptures()
+			values.ClearCaptures()
 		}
 	} else {
 		var offsets []int
-		offsets, err = re.Find(subject, 0, r.spareCaptures)
+		offsets, err = re.Find(subject, 0, values.spareCaptures)
 		if offsets != nil {
-			r.captures, r.spareCaptures, r.captured, matched = offsets, r.captures, subject, true
+			values.captures, values.spareCaptures, values.captured, matched = offsets, values.captures, subject, true
 			for _, named := range re.named {
-				text, _ := r.Capture(named.group)
-				named.v.Set(r, text)
+				text, _ := values.Capture(named.group)
+				named.v.Set(s, text)
 			}
 		}
 	}
 	if err != nil {
-		r.Logf(errlog.Alert, `%v on "%s" using "%s"`, err, httphead.EscapeValue(subject), re)
+		s.Logf(errlog.Alert, `%v on "%s" using "%s"`, err, ascii.Escape(subject, ascii.IsControl), re)
 	}
 	return matched, err
 }
-
-// Capture returns group n of the last match, and whether the pattern had that group.
-func (r *Request) Capture(n int) (string, bool) {
-	if 2*n >= len(r.captures) {
-		return "", false
-	}
-	if r.captures[2*n] < 0 {
-		return "", true
-	}
-	return r.captured[r.captures[2*n]:r.captures[2*n+1]], true
-}
-
-// ClearCaptures forgets $1 to $9, as a rewrite or an if that does not match does.
-func (r *Request) ClearCaptures() { r.captures = r.captures[:0] }

@@ -1,4 +1,4 @@
-package httpcore
+package config
 
 import (
 	"net/netip"
@@ -19,11 +19,11 @@ func (l *Loader) Network(n *nginxconf.Node, text string) (netip.Prefix, bool) {
 }
 
 // DefineComputed defines the "$name" of a map or its like.
-func (l *Loader) DefineComputed(n *nginxconf.Node, target string, cache bool, get func(*Request) string) error {
+func (l *Loader) DefineComputed(n *nginxconf.Node, target string, cache bool, get func(Session) string) error {
 	name, ok := strings.CutPrefix(target, "$")
 	if !ok {
 		return n.Errorf(`invalid variable name "%s"`, target)
 	}
-	_, err := l.Define(Variable{Name: name, Cache: cache, Get: func(r *Request) (string, bool) { return get(r), true }})
+	_, err := l.Define(Variable[Session]{Name: name, Cache: cache, Get: func(s Session) (string, bool) { return get(s), true }})
 	return err
 }

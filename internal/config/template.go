@@ -1,9 +1,11 @@
-package httpcore
+package config
 
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Template is a string with $variables and $1 captures, compiled at load.
@@ -64,52 +66,58 @@ func (t *Template) Constant() (string, bool) {
 }
 
 // Eval returns the part's value.
-func (p *Part) Eval(r *Request) string {
+func (p *Part) Eval(s Session) string {
 	switch {
 	case p.Var != nil:
-		text, _ := p.Var.Get(r)
+		text, _ := p.Var.Get(s)
 		return text
 	case p.Capture != 0:
-		text, _ := r.Capture(p.Capture)
+		text, _ := s.values().Capture(p.Capture)
 		return text
 	}
 	return p.Text
 }
 
 // Eval returns the value. It allocates only to join several parts.
-func (t *Template) Eval(r *Request) string {
+func (t *Template) Eval(s Session) string {
 	switch len(t.Parts) {
 	case 0:
 		return ""
 	case 1:
-		return t.Parts[0].Eval(r)
+		return t.Parts[0].Eval(s)
 	}
 	var storage [256]byte
 	text := storage[:0]
 	for i := range t.Parts {
-		text = append(text, t.Parts[i].Eval(r)...)
+		text = append(text, t.Parts[i].Eval(s)...)
 	}
 	return string(text)
 }
 
 // Append appends the value.
-func (t *Template) Append(dst []byte, r *Request) []byte {
+func (t *Template) Append(dst []byte, s Session) []byte {
 	for i := range t.Parts {
 		if p := &t.Parts[i]; p.Var != nil {
-			dst, _ = p.Var.Append(dst, r)
+			dst, _ = p.Var.Append(dst, s)
 		} else {
-			dst = append(dst, p.Eval(r)...)
+			dst = append(dst, p.Eval(s)...)
 		}
 	}
 	return dst
 }
 
 // AnyTrue reports whether some template is neither empty nor "0", as nginx's conditions test.
-func AnyTrue(r *Request, conditions ...*Template) bool {
+func AnyTrue(s Session, conditions ...*Template) bool {
 	for _, condition := range conditions {
-		if value := condition.Eval(r); value != "" && value != "0" {
+		if value := condition.Eval(s); value != "" && value != "0" {
 			return true
 		}
 	}
 	return false
+}
+
+// AppendSeconds appends a time as nginx's logs give it: seconds with three decimals.
+func AppendSeconds(dst []byte, d time.Duration) []byte {
+	ms := max(d.Milliseconds(), 0)
+	return append(strconv.AppendInt(dst, ms/1000, 10), '.', byte('0'+ms/100%10), byte('0'+ms/10%10), byte('0'+ms%10))
 }

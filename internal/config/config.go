@@ -1,4 +1,8 @@
-package httpcore
+// Package config turns a configuration tree into scopes with settings. It owns
+// the loader, modules and their directive rows, variables and templates, and a
+// configuration's files and logs. It knows no protocol: a protocol's core is a
+// module like any other, and keeps its part of each scope under a Settings key.
+package config
 
 import (
 	"context"
@@ -9,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
@@ -65,23 +70,21 @@ type Hooks struct {
 // Config is one loaded configuration. It does not change after the load.
 type Config struct {
 	Options
-	// Main is the top level, and HTTP the http block, which may be nil.
-	Main, HTTP *Scope
-	// Sockets are the sockets to listen on.
-	Sockets []*Socket
+	// Main is the top level.
+	Main *Scope
 	// MaxConnections bounds the open client connections; 0 is no bound.
 	MaxConnections int
-	// NewTrace, if set before Start, is called as each client request begins.
-	NewTrace func() Trace
 
-	variables variableTable
-	state     []atomic.Value
-	hooks     []Hooks
-	halted    sync.Once
-	files     map[string]*errlog.File
-	syslogs   []*errlog.Syslog
-	observers []func(*Request)
+	blocks  map[nginxconf.Context]*Scope
+	state   []atomic.Value
+	hooks   []Hooks
+	halted  sync.Once
+	files   map[string]*errlog.File
+	syslogs []*errlog.Syslog
 }
+
+// Block returns the top-level block of a kind, such as http, or nil.
+func (c *Config) Block(kind nginxconf.Context) *Scope { return c.blocks[kind] }
 
 // Path makes a path absolute against the prefix.
 func (c *Config) Path(path string) string { return under(c.Prefix, path) }
@@ -98,9 +101,6 @@ func under(folder, path string) string {
 
 // AddHooks joins the configuration's life. Call it during the load.
 func (c *Config) AddHooks(h Hooks) { c.hooks = append(c.hooks, h) }
-
-// Observe has fn called at the end of every main request, after its logs. Call it before Start.
-func (c *Config) Observe(fn func(*Request)) { c.observers = append(c.observers, fn) }
 
 // LogFile opens a log once per configuration, and keeps it reopened. Call it during the load.
 func (c *Config) LogFile(path string) (*errlog.File, error) {

@@ -1,4 +1,4 @@
-package httpcore
+package config
 
 import (
 	"cmp"
@@ -22,34 +22,41 @@ type Loader struct {
 	// Scope is the block whose directive is being applied.
 	Scope *Scope
 
-	rows     map[string][]*Directive
-	node     *nginxconf.Node
-	seen     map[string]int
-	nested   []nestedBlock
-	scopes   []*Scope
-	noticed  map[string]bool
-	listens  listenTable
-	failures []error
-	failed   map[string]bool
+	rows    map[string][]*Directive
+	node    *nginxconf.Node
+	seen    map[string]int
+	nested  []nestedBlock
+	scopes  []*Scope
+	noticed map[string]bool
+	// tables has each protocol's variables, and variables those in force.
+	tables    map[nginxconf.Context]*variableTable
+	variables *variableTable
+	// references are resolved after the load, since a variable may be used before it is defined.
+	references []reference
+	failures   []error
+	failed     map[string]bool
 }
 
 type nestedBlock struct {
 	scope *Scope
 	nodes []*nginxconf.Node
+	begin func(*Scope)
 }
 
-// Load builds a configuration from the core and the modules. It goes on past a
+// Load builds a configuration from the modules. It goes on past a
 // mistake, and its error joins every one that it found.
 func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *Config) (*Config, error) {
 	if options.Stats == nil {
 		options.Stats = new(Stats)
 	}
 	c := &Config{Options: options, state: make([]atomic.Value, stateKeys.Load()), files: map[string]*errlog.File{}}
-	c.Main = newScope(c, nil, nginxconf.Main, nginxconf.Pos{})
+	l := &Loader{
+		Config: c, Previous: previous, rows: map[string][]*Directive{}, tables: map[nginxconf.Context]*variableTable{},
+		noticed: map[string]bool{}, failed: map[string]bool{},
+	}
+	c.Main, c.blocks = l.newScope(nginxconf.Main, nginxconf.Pos{}), map[nginxconf.Context]*Scope{}
+	l.Scope = c.Main
 	c.seedNames(previous)
-	l := &Loader{Config: c, Previous: previous, Scope: c.Main, rows: map[string][]*Directive{}, noticed: map[string]bool{}}
-	l.failed = map[string]bool{}
-	modules = append([]*Module{CoreModule()}, modules...)
 	for _, step := range []func(){
 		func() { l.register(modules) },
 		func() { l.applyBlock(c.Main, tree) },
@@ -70,8 +77,14 @@ func Load(tree []*nginxconf.Node, modules []*Module, options Options, previous *
 
 func (l *Loader) register(modules []*Module) {
 	for _, module := range modules {
-		for _, v := range module.Variables {
-			l.Config.variables.add(v)
+		if module.Protocol == 0 && (module.Attach != nil || module.Variables != nil) {
+			l.fail(fmt.Errorf(`the module "%s" names no protocol`, module.Name))
+		}
+		l.variables = l.table(module.Protocol)
+		if module.Variables != nil {
+			for _, v := range module.Variables.All() {
+				l.variables.add(v)
+			}
 		}
 		for i := range module.Directives {
 			row := &module.Directives[i]
@@ -97,7 +110,7 @@ func (l *Loader) fail(err error) {
 }
 
 func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
-	l.Scope, l.seen, l.nested = s, map[string]int{}, nil
+	l.Scope, l.variables, l.seen, l.nested = s, s.variables, map[string]int{}, nil
 	for _, n := range nodes {
 		l.node = n
 		if len(l.failures) < maxFailures {
@@ -111,8 +124,11 @@ func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 		l.fail(l.addErrorLog(cmp.Or(l.Config.ErrorLog, "logs/error.log"), errlog.Error))
 	}
 	for _, block := range nested {
-		block.scope.inherit()
-		if block.scope.Kind&(nginxconf.Events|nginxconf.Upstream) == 0 {
+		block.scope.Log = s.Log
+		if block.begin != nil {
+			block.begin(block.scope)
+		}
+		if block.scope.Kind&(nginxconf.Upstream|nginxconf.StreamUpstream) == 0 {
 			l.scopes = append(l.scopes, block.scope)
 		}
 		l.applyBlock(block.scope, block.nodes)
@@ -153,10 +169,10 @@ func (l *Loader) apply(n *nginxconf.Node) error {
 
 func (l *Loader) attach(modules []*Module) {
 	for _, s := range l.scopes {
-		l.Scope, l.node = s, &nginxconf.Node{Pos: s.Pos}
+		l.Scope, l.variables, l.node = s, s.variables, &nginxconf.Node{Pos: s.Pos}
 		for rank, module := range modules {
-			if module.Attach != nil {
-				s.rank = rank
+			if module.Attach != nil && module.Protocol == s.Protocol {
+				s.Rank = rank
 				l.fail(module.Attach(l, s))
 			}
 		}
@@ -168,6 +184,7 @@ func (l *Loader) finish(modules []*Module) {
 	l.Scope = l.Config.Main
 	for _, module := range modules {
 		if module.Finish != nil {
+			l.variables = l.table(module.Protocol)
 			l.fail(module.Finish(l))
 		}
 	}
@@ -175,10 +192,13 @@ func (l *Loader) finish(modules []*Module) {
 
 // Enter makes the scope of a block directive. The block's directives are applied
 // after the rest of the current block's, so its settings must not be touched
-// before then; Attach and Finish come later still.
-func (l *Loader) Enter(n *nginxconf.Node, kind nginxconf.Context) *Scope {
-	s := newScope(l.Config, l.Scope, kind, n.Pos)
-	l.nested = append(l.nested, nestedBlock{s, n.Block})
+// before begin, which may be nil, is called. Attach and Finish come later still.
+func (l *Loader) Enter(n *nginxconf.Node, kind nginxconf.Context, begin func(*Scope)) *Scope {
+	s := l.newScope(kind, n.Pos)
+	if l.Scope == l.Config.Main {
+		l.Config.blocks[kind] = s
+	}
+	l.nested = append(l.nested, nestedBlock{s, n.Block, begin})
 	return s
 }
 
@@ -208,6 +228,11 @@ func (l *Loader) addErrorLog(target string, level errlog.Level) error {
 	}
 	l.Scope.Log = l.Scope.Log.With(errlog.Target{Sink: sink, Level: level})
 	return nil
+}
+
+// ErrorLog is the row of error_log, for a protocol's core to list with its contexts.
+func ErrorLog(in nginxconf.Context) Directive {
+	return Directive{Name: "error_log", In: in, Args: nginxconf.AtLeast(1), Repeat: true, Set: setErrorLog}
 }
 
 func setErrorLog(l *Loader, n *nginxconf.Node) error {

@@ -1,11 +1,4 @@
-// Package httpcore is nginx's HTTP core: it turns a configuration tree into
-// servers and locations, and takes a request through phases, variables, filters
-// and subrequests. It touches no wire format and no Lua; a transport feeds it
-// requests, and modules give it behaviour.
-//
-// A request runs from start to end on one goroutine. Only the methods that say
-// so may be called from another.
-package httpcore
+package config
 
 import (
 	"sync/atomic"
@@ -16,14 +9,16 @@ import (
 // Directive is a row of a module's table.
 type Directive = nginxconf.Directive[*Loader]
 
-// Module is one nginx module. It holds no state: that lives under Settings,
-// State and Local keys. Handlers of one phase run in the order of the module list.
+// Module is one nginx module. It holds no state: that lives under Settings
+// and State keys. Handlers of one phase run in the order of the module list.
 type Module struct {
-	Name       string
+	Name string
+	// Protocol is the top-level block, such as http, that Variables and Attach are for.
+	Protocol   nginxconf.Context
 	Directives []Directive
-	Variables  []Variable
-	// Attach is called for the http block and each server, location, if and
-	// limit_except in it, parents first, once every directive has been applied.
+	Variables  VariableList
+	// Attach is called for the protocol's block and each block in it but an
+	// upstream, parents first, once every directive has been applied.
 	// It compiles that block's settings and adds only the handlers that they
 	// need; handlers and filters are not inherited.
 	Attach func(l *Loader, s *Scope) error
@@ -32,7 +27,7 @@ type Module struct {
 }
 
 // Keys are numbered as they are made, so they must be package variables.
-var settingsKeys, stateKeys, localKeys atomic.Int32
+var settingsKeys, stateKeys atomic.Int32
 
 // Settings is the key to a module's settings in every block. A block starts
 // with a copy of its parent's, taken after all of the parent's own directives,
@@ -83,29 +78,4 @@ func (k State[T]) Of(c *Config) *T {
 	}
 	slot.CompareAndSwap(nil, new(T))
 	return k.Of(c)
-}
-
-// Local is the key to what a module keeps for one request.
-type Local[T any] struct{ index int32 }
-
-// NewLocal makes a key whose value an internal redirect forgets, as nginx forgets module contexts.
-func NewLocal[T any]() Local[T] { return Local[T]{2 * (localKeys.Add(1) - 1)} }
-
-// NewLastingLocal makes a key whose value outlives internal redirects.
-func NewLastingLocal[T any]() Local[T] { return Local[T]{2*(localKeys.Add(1)-1) + 1} }
-
-type localValue struct {
-	value   any
-	lasting bool
-}
-
-// Get returns the request's value, or nil.
-func (k Local[T]) Get(r *Request) *T {
-	value, _ := r.locals[k.index/2].value.(*T)
-	return value
-}
-
-// Set stores the request's value.
-func (k Local[T]) Set(r *Request, value *T) {
-	r.locals[k.index/2] = localValue{value, k.index%2 == 1}
 }
