@@ -14,7 +14,6 @@ import (
 	"gateway/internal/app"
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
 	"gateway/lua"
@@ -45,7 +44,7 @@ may not form a cycle. A configuration includes at most %d files and %d MiB.
 func Markdown() string {
 	var p page
 	p.printf(introduction, config.Version, nginxconf.MaxDepth, nginxconf.MaxIncludes, nginxconf.MaxBytes>>20)
-	modules := append([]*config.Module{httpcore.CoreModule()}, app.Modules()...)
+	modules := app.Modules()
 	p.directives(modules)
 	p.variables(modules)
 	p.api()
@@ -116,16 +115,17 @@ func (p *page) directives(modules []*config.Module) {
 func (p *page) variables(modules []*config.Module) {
 	p.printf("\n## Variables\n\n| Module | Variables |\n| --- | --- |\n")
 	for _, module := range modules {
+		if module.Variables == nil {
+			continue
+		}
 		var names []string
-		for _, v := range module.Variables {
+		for _, v := range module.Variables.All() {
 			if v.Prefix != nil {
 				v.Name += "*"
 			}
 			names = append(names, "$"+v.Name)
 		}
-		if len(names) > 0 {
-			p.printf("| %s | %s |\n", module.Name, codeList(names))
-		}
+		p.printf("| %s | %s |\n", module.Name, codeList(names))
 	}
 }
 
