@@ -37,6 +37,7 @@ const (
 // apart lists what a folder may not depend on, even indirectly, beyond what the layers forbid.
 var apart = map[string][]string{
 	"internal/http":     {gopherLua},
+	"internal/upstream": {gopherLua, fastHTTP, "gateway/internal/http"},
 	"internal/luart":    {fastHTTP},
 	"internal/cosocket": {gopherLua, fastHTTP},
 	"internal/config":   {gopherLua, fastHTTP},

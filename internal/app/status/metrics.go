@@ -19,6 +19,7 @@ import (
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/version"
 	"gateway/internal/upstream/balance"
+	"gateway/internal/upstream/peers"
 )
 
 // maxRuntimeLabels bounds the names and addresses, which clients and scripts
@@ -147,13 +148,13 @@ func (s scrape) names(env *resolver.Env) {
 }
 
 func (s scrape) upstreams(cfg *config.Config) {
-	for _, u := range upstream.Snapshot(cfg) {
+	for _, u := range upstream.Groups.Snapshot(cfg) {
 		for result, n := range u.Results {
 			s.counter("upstream_tries_total", "Tries of an upstream, by result.", n,
-				"upstream", u.Name, "result", upstream.Result(result).String())
+				"upstream", u.Name, "result", peers.Result(result).String())
 		}
 		s.gauge("upstream_idle_connections", "Connections in an upstream's keepalive pool.", float64(u.Idle), "upstream", u.Name)
-		if u.Scripted || u.Name == upstream.Dynamic {
+		if u.Scripted || u.Name == peers.Dynamic {
 			continue
 		}
 		states := map[balance.State]float64{balance.Up: 0}

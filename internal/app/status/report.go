@@ -13,6 +13,7 @@ import (
 	"gateway/internal/modules/upstream"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/version"
+	"gateway/internal/upstream/peers"
 )
 
 // maxRows bounds each list whose entries clients and scripts choose.
@@ -187,11 +188,11 @@ func (r *report) addNetwork(cfg *config.Config) {
 	for _, p := range pools[:min(len(pools), maxRows)] {
 		r.Pools = append(r.Pools, poolRow{p.Target, p.Size, p.Active, p.Idle, p.Waiting})
 	}
-	for _, u := range upstream.Snapshot(cfg) {
+	for _, u := range upstream.Groups.Snapshot(cfg) {
 		row := upstreamRow{u.Name, u.Scripted, u.Idle, map[string]uint64{}, []peerRow{}}
 		for result, n := range u.Results {
 			if n > 0 {
-				row.Tries[upstream.Result(result).String()] = n
+				row.Tries[peers.Result(result).String()] = n
 			}
 		}
 		// The servers of a scripted upstream are placeholders.

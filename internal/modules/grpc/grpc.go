@@ -9,6 +9,7 @@ import (
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/upstream/backend"
 )
 
 type settings struct {
@@ -21,17 +22,22 @@ type settings struct {
 
 var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
+var traits = upstream.Traits{
+	Name: "grpc", Protocol: backend.Protocol{ALPN: []string{"h2"}}, NeverBuffers: true,
+	Schemes: upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true},
+	Hidden:  []string{"Date", "Server", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset"},
+}
+
 // Module returns the module.
 func Module() *config.Module {
-	shared := upstream.Directives("grpc", func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	shared := upstream.Directives(traits.Name, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
 	pass := config.Directive{Name: "grpc_pass", In: conf.Location | conf.LocationIf, Args: conf.Takes(1), Set: setPass}
 	return &config.Module{Name: "grpc", Protocol: conf.HTTP, Directives: append(shared, pass), Attach: attach}
 }
 
 func setPass(l *config.Loader, n *conf.Node) (err error) {
 	s := key.Of(l.Scope)
-	schemes := upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true}
-	s.Pass, err = upstream.ParsePass(l, n.Args[0], schemes)
+	s.Pass, err = upstream.ParsePass(l, n.Args[0], &traits)
 	if err == nil {
 		httpcore.ScopeOf(l.Scope).Content = handle
 	}
@@ -51,13 +57,12 @@ func attach(l *config.Loader, scope *config.Scope) error {
 	}
 	s.setsHost, s.setsLength, s.setsTE = s.Sets("Host"), s.Sets("Content-Length"), s.Sets("TE")
 	s.replaced = s.Replaced("Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade")
-	return s.Compile(l, "grpc", "Date", "Server",
-		"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset")
+	return s.Compile(l)
 }
 
 func handle(r *httpcore.Request) httpcore.Result {
 	s := key.Of(r.Block())
-	c := upstream.Begin(r, &s.Options, true)
+	c := upstream.Begin(r, &s.Options)
 	if c == nil {
 		return httpcore.Status(500)
 	}

@@ -67,10 +67,10 @@ const fieldOverhead = 128 * 32
 // Send implements upstream.Protocol.
 func (s *stream) Send() (bodyFollows bool, err error) {
 	c := s.call
-	if c.Conn.H2 == nil {
-		c.Conn.H2 = h2client.New(c.Conn)
+	if c.Conn.State == nil {
+		c.Conn.State = h2client.New(c.Conn)
 	}
-	s.client, s.ended, bodyFollows = c.Conn.H2, false, c.Streaming || c.Body != nil
+	s.client, s.ended, bodyFollows = c.Conn.State.(*h2client.Client), false, c.Streaming || c.Body != nil
 	s.client.Begin(s.head, !bodyFollows, int(min(s.settings.HeadLimit, 1<<30))+fieldOverhead)
 	// A unary call has usually arrived whole, and then goes out with its head in one write.
 	size, whole := c.Request.BodyArrived()
@@ -84,7 +84,7 @@ func (s *stream) Send() (bodyFollows bool, err error) {
 // SendBody implements upstream.Protocol.
 func (s *stream) SendBody(p []byte, last bool) error {
 	s.call.Sent += int64(len(p))
-	return s.client.WriteData(p, last, s.call.SendTimeout())
+	return s.client.WriteData(p, last, s.call.Choice.Timeouts.Send)
 }
 
 // StopSending implements upstream.Protocol.

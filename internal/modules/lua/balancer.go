@@ -29,7 +29,7 @@ func balancerDirectives() []config.Directive {
 // codeBusy is NGX_BUSY, with which a balancer says that it has no peer.
 const codeBusy = -3
 
-// balance is an upstream.Chooser.
+// balance is for upstream.SetChooser.
 func (h *handler) balance(r *httpcore.Request, choice *balance.Choice) httpcore.Result {
 	ngxapi.BalancerChoice.Set(r, choice)
 	x, call := h.prepare(r, luart.Balancer)

@@ -35,9 +35,14 @@ type settings struct {
 
 var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
+var traits = upstream.Traits{
+	Name: "proxy", Schemes: upstream.Schemes{Plain: "http://", Secure: "https://"}, LogsURI: true,
+	Hidden: []string{"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset"},
+}
+
 // Module returns the module.
 func Module() *config.Module {
-	shared := upstream.Directives("proxy", func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	shared := upstream.Directives(traits.Name, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
 	return &config.Module{
 		Name: "proxy", Protocol: conf.HTTP,
 		Directives: append(append(directives(), shared...), cacheDirectives()...),
@@ -110,7 +115,7 @@ func cacheDirectives() []config.Directive {
 
 func setPass(l *config.Loader, n *conf.Node) (err error) {
 	s, location := key.Of(l.Scope), httpcore.ScopeOf(l.Scope).Location
-	s.Pass, err = upstream.ParsePass(l, n.Args[0], upstream.Schemes{Plain: "http://", Secure: "https://"})
+	s.Pass, err = upstream.ParsePass(l, n.Args[0], &traits)
 	if err != nil {
 		return err
 	}
@@ -158,8 +163,7 @@ func attach(l *config.Loader, scope *config.Scope) error {
 	if s.HeadLimit == 0 {
 		return errors.New(`"proxy_buffer_size" must not be 0`)
 	}
-	return s.Compile(l, "proxy", "Date", "Server", "X-Pad",
-		"X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset")
+	return s.Compile(l)
 }
 
 // targets is where proxy_pass sends a request, until an internal redirect.

@@ -36,6 +36,11 @@ func (*sink) WatchClient()                {}
 // startProxy returns a function that passes one request to a backend, and returns the status and
 // body of the response. The backend gives each request to reply, which says whether to go on.
 func startProxy(t testing.TB, reply func(net.Conn) bool) func() (int, []byte) {
+	return startProxyWith(t, reply, handle)
+}
+
+// startProxyWith is startProxy with content in place of proxy_pass's handler.
+func startProxyWith(t testing.TB, reply func(net.Conn) bool, content func(*httpcore.Request) httpcore.Result) func() (int, []byte) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -60,7 +65,13 @@ func startProxy(t testing.TB, reply func(net.Conn) bool) func() (int, []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg, err := config.Load(tree, []*config.Module{httpcore.CoreModule(), process.Module(), resolve.Module(), upstream.Module(), Module()},
+	replace := &config.Module{Name: "test", Protocol: nginxconf.HTTP, Attach: func(_ *config.Loader, s *config.Scope) error {
+		if s.Kind == nginxconf.Location {
+			httpcore.ScopeOf(s).Content = content
+		}
+		return nil
+	}}
+	cfg, err := config.Load(tree, []*config.Module{httpcore.CoreModule(), process.Module(), resolve.Module(), upstream.Module(), Module(), replace},
 		config.Options{Prefix: t.TempDir() + "/", Host: hostio.Direct{}}, nil)
 	if err != nil {
 		t.Fatal(err)

@@ -48,7 +48,7 @@ const keptHead = 16 << 10
 
 func handle(r *httpcore.Request) httpcore.Result {
 	s := key.Of(r.Block())
-	c := upstream.Begin(r, &s.Options, false)
+	c := upstream.Begin(r, &s.Options)
 	if c == nil {
 		return httpcore.Status(500)
 	}

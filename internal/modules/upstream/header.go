@@ -108,9 +108,6 @@ func GuardWord(word string) string {
 	return word
 }
 
-// oneLine makes text fit for a log.
-func oneLine(text string) string { return string(GuardValue([]byte(text), 0)) }
-
 // RequestURI is the URI as the client sent it or, if it has been changed, made anew.
 func RequestURI(r *httpcore.Request) string {
 	if !r.Rewritten {

@@ -9,39 +9,57 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/http1"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/netio"
-	"gateway/internal/sys/errlog"
-	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/peers"
 )
 
-// probe asks a peer once, with the location's timeouts and TLS. There is no client's request,
-// so settings with variables are left out.
-func (h *healthCheck) probe(ctx context.Context, addr netio.Addr) error {
-	o, key := h.options, backend.Key{Addr: addr}
-	key.Local, _ = ParseLocal(constantOr(o.bind, "")) // none if it is not an address
-	socket, err := netio.Dial(ctx, route(h.scope, addr), o.dialOptions(key.Local, o.Timeouts.Connect))
-	if err != nil {
-		return probeError("connect()", err)
-	}
-	if t := o.Pass.Fixed; t.TLS {
-		key.TLS, key.ServerName = &o.ssl.client.TLS, strings.Trim(withoutPort(constantOr(o.ssl.name, t.host)), "[]")
-	}
-	conn := backend.NewConn(socket, key, time.Now())
-	defer conn.Close()
-	defer context.AfterFunc(ctx, socket.Interrupt)()
-	if key.TLS != nil {
-		if err := conn.Handshake(o.ssl.client.certificate, o.Timeouts.Connect); err != nil {
-			return probeError("SSL_do_handshake()", err)
+// healthCheck is the HTTP side of a health_check directive. It implements peers.Prober.
+type healthCheck struct {
+	uri   string
+	scope *config.Scope
+}
+
+// checked is the options of the *_pass that a block's health checks belong to.
+var checked = config.NewSettings[*Options](nil)
+
+func setHealthCheck(l *config.Loader, n *conf.Node) error {
+	for _, arg := range n.Args {
+		if name, _, _ := strings.Cut(arg, "="); name == "match" || name == "type" || strings.HasPrefix(name, "grpc_") {
+			return n.Errorf(`the "%s" parameter is not supported: a check is an HTTP GET that passes on 2xx or 3xx`, name)
 		}
 	}
-	socket.SetWriteTimeout(o.Timeouts.Send)
-	if _, err := conn.Write(h.request()); err != nil {
-		return probeError("send()", err)
+	return Groups.AddCheck(l, n, &healthCheck{"/", l.Scope},
+		"the location needs proxy_pass or grpc_pass, without variables or balancer_by_lua")
+}
+
+func (h *healthCheck) SetParameter(name, value string) (ok bool) {
+	switch name {
+	case "uri":
+		h.uri, ok = value, strings.HasPrefix(value, "/") && GuardWord(value) == value
+	case "keepalive_time": // each check has a connection of its own
+		_, ok = conf.ParseDuration(value)
+	}
+	return ok
+}
+
+// Probe uses the location's timeouts and TLS.
+func (h *healthCheck) Probe(ctx context.Context, addr netio.Addr) error {
+	o := *checked.Of(h.scope)
+	conn, err := o.Probe(ctx, h.scope, addr, o.Pass.Fixed.Host, o.Pass.Fixed.TLS)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Interrupt)()
+	conn.SetWriteTimeout(o.Timeouts.Send)
+	if _, err := conn.Write(h.request(o)); err != nil {
+		return peers.ProbeError("send()", err)
 	}
 	if o.Timeouts.Read > 0 {
-		_ = socket.SetReadDeadline(time.Now().Add(o.Timeouts.Read)) // fails only on a closed socket
+		_ = conn.SetReadDeadline(time.Now().Add(o.Timeouts.Read)) // fails only on a closed socket
 	}
 	return readVerdict(bufio.NewReader(io.LimitReader(conn, probeLimit)))
 }
@@ -49,11 +67,11 @@ func (h *healthCheck) probe(ctx context.Context, addr netio.Addr) error {
 // probeLimit is how much of a reply to a check is read.
 const probeLimit = 64 << 10
 
-func (h *healthCheck) request() []byte {
-	headers := httphead.Fields{{Name: "Host", Value: h.options.Pass.Fixed.Authority}, {Name: "User-Agent", Value: "nginx (health check)"}}
+func (h *healthCheck) request(o *Options) []byte {
+	headers := httphead.Fields{{Name: "Host", Value: o.Pass.Fixed.Authority}, {Name: "User-Agent", Value: "nginx (health check)"}}
 	framing := NewNames([]string{"Connection", "Content-Length", "Transfer-Encoding", "Upgrade"})
-	for _, header := range h.options.Headers {
-		if value := constantOr(header.Value, ""); value != "" && !framing.Has(header.Name) {
+	for _, header := range o.Headers {
+		if value, constant := header.Value.Constant(); constant && value != "" && !framing.Has(header.Name) {
 			headers.Set(header.Name, value)
 		}
 	}
@@ -69,7 +87,7 @@ func readVerdict(reply *bufio.Reader) error {
 	if errors.Is(err, io.EOF) {
 		return errors.New("upstream prematurely closed connection")
 	} else if err != nil {
-		return probeError("recv()", err)
+		return peers.ProbeError("recv()", err)
 	}
 	switch status, _, kind := http1.ParseStatusLine(line); {
 	case kind != http1.Plain:
@@ -78,20 +96,4 @@ func readVerdict(reply *bufio.Reader) error {
 		return errors.New("status " + status.Text)
 	}
 	return nil
-}
-
-func probeError(call string, err error) error {
-	if netio.Errno(err) != 0 {
-		err = netio.Errno(err)
-	}
-	return errors.New(call + " failed " + errlog.Errno(err))
-}
-
-func constantOr(t *config.Template, otherwise string) string {
-	if t != nil {
-		if text, constant := t.Constant(); constant {
-			return text
-		}
-	}
-	return otherwise
 }

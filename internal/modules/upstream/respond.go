@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
@@ -13,8 +14,31 @@ import (
 	"gateway/internal/sys/errlog"
 )
 
-// respond answers the client from the reply in hand.
-func (c *Call) respond() httpcore.Result {
+// response is the part of a call that answers the client. It does not know where a reply came from.
+type response struct {
+	*Call
+	source Source         // nil once closed
+	config *config.Config // for the spool's goroutine, which may not look at the request
+
+	spool     *spool
+	stall     *time.Timer
+	idleSpool *spool // the one that stall would fill
+}
+
+// Respond answers the client with c.Reply and the body from source, which is closed by End at the latest.
+func (c *Call) Respond(source Source) httpcore.Result {
+	c.response.source, c.response.config = source, c.Request.Scope.Config
+	return c.response.respond()
+}
+
+func (c *response) close(err error) {
+	if source := c.source; source != nil {
+		c.source, c.config = nil, nil
+		source.Close(err)
+	}
+}
+
+func (c *response) respond() httpcore.Result {
 	r, o, reply := c.Request, c.Options, &c.Reply
 	if reply.Status >= 300 && o.interceptErrors && r.HasErrorPage(reply.Status) {
 		if reply.Status == 401 {
@@ -44,7 +68,7 @@ func (c *Call) respond() httpcore.Result {
 		return httpcore.Outcome(err)
 	}
 	if reply.Upgrade {
-		return c.tunnel()
+		return c.fetch.tunnel()
 	}
 	if r.HeaderOnly() {
 		return httpcore.Done
@@ -53,13 +77,13 @@ func (c *Call) respond() httpcore.Result {
 }
 
 // accel returns an X-Accel header of the reply, unless it is to be ignored.
-func (c *Call) accel(name string) (string, bool) {
+func (c *response) accel(name string) (string, bool) {
 	value, ok := c.Reply.Headers.Lookup(name)
 	return value, ok && !c.Options.ignores(name)
 }
 
 // applyAccel follows the headers by which a reply says how it is to be sent.
-func (c *Call) applyAccel() (buffering bool) {
+func (c *response) applyAccel() (buffering bool) {
 	if text, ok := c.accel("X-Accel-Limit-Rate"); ok {
 		if rate, ok := nginxconf.ParseNumber(text); ok {
 			c.Request.SetLimitRate(rate)
@@ -68,14 +92,14 @@ func (c *Call) applyAccel() (buffering bool) {
 	if charset, ok := c.accel("X-Accel-Charset"); ok {
 		c.Request.Out.Charset = charset
 	}
-	if text, ok := c.accel("X-Accel-Buffering"); ok && !c.http2 {
+	if text, ok := c.accel("X-Accel-Buffering"); ok && !c.Options.Pass.traits.NeverBuffers {
 		return httphead.EqualFold(text, "yes") || c.Options.Buffering && !httphead.EqualFold(text, "no")
 	}
 	return c.Options.Buffering
 }
 
 // pass copies a header of the reply, unless it is hidden or is about the connection.
-func (c *Call) pass(field httphead.Field) error {
+func (c *response) pass(field httphead.Field) error {
 	out, name := &c.Request.Out, field.Name
 	is := func(other string) bool { return httphead.EqualFold(name, other) }
 	switch {
@@ -94,7 +118,7 @@ func (c *Call) pass(field httphead.Field) error {
 	return c.protocol.Pass(field)
 }
 
-func (c *Call) passOnly(names ...string) error {
+func (c *response) passOnly(names ...string) error {
 	wanted := NewNames(names)
 	for _, field := range c.Reply.Headers {
 		if wanted.Has(field.Name) {
@@ -107,13 +131,13 @@ func (c *Call) passOnly(names ...string) error {
 }
 
 // redirect follows X-Accel-Redirect.
-func (c *Call) redirect(target string) httpcore.Result {
+func (c *response) redirect(target string) httpcore.Result {
 	r := c.Request
 	if c.passOnly("Content-Type", "Set-Cookie", "Content-Disposition", "Cache-Control", "Expires", "Accept-Ranges") != nil {
 		return httpcore.Status(500)
 	}
 	c.applyAccel()
-	c.finishTry()
+	c.close(nil)
 	if strings.HasPrefix(target, "@") {
 		return r.RedirectNamed(target)
 	}

@@ -25,20 +25,20 @@ type sender struct {
 	err   error
 }
 
-func (c *Call) startSender() {
+func (f *fetch) startSender() {
 	s := &sender{done: make(chan struct{})}
 	var source io.Reader
-	size := c.Request.ContentLength
-	if c.Streaming {
-		s.client = c.Request.StreamBody()
+	size := f.Request.ContentLength
+	if f.Streaming {
+		s.client = f.Request.StreamBody()
 		source = s.client
 	} else {
-		source, size = c.Body.Reader(), c.Body.Size
+		source, size = f.Body.Reader(), f.Body.Size
 	}
-	c.sender = s
-	socket := c.Conn
+	f.sender = s
+	socket := f.Conn
 	run := func(space []byte) {
-		s.err, s.ended = s.send(c.protocol, source, size, space), time.Now()
+		s.err, s.ended = s.send(f.protocol, source, size, space), time.Now()
 		// A peer that stopped reading may have replied, and the reader finds out either way.
 		if _, peerClosed := errors.AsType[sendError](s.err); s.err != nil && (!peerClosed || errors.Is(s.err, os.ErrDeadlineExceeded)) {
 			socket.InterruptRead()
@@ -46,10 +46,10 @@ func (c *Call) startSender() {
 		close(s.done)
 	}
 	switch {
-	case c.BodyFits:
-		run(c.Buffer())
-		c.dropBuffer()
-	case c.Streaming:
+	case f.BodyFits:
+		run(f.Buffer())
+		f.dropBuffer()
+	case f.Streaming:
 		go run(make([]byte, quietRead))
 	default:
 		go run(nil)
@@ -86,19 +86,19 @@ func (s *sender) send(p Protocol, source io.Reader, left int64, space []byte) er
 }
 
 // stopSender ends the sender, if there is one, and returns its own failure.
-func (c *Call) stopSender() error {
-	s := c.sender
+func (f *fetch) stopSender() error {
+	s := f.sender
 	if s == nil {
 		return nil
 	}
-	c.sender = nil
+	f.sender = nil
 	if s.client != nil {
 		defer s.client.Rewind()
 	}
 	select {
 	case <-s.done:
 		if _, unreadable := errors.AsType[*os.PathError](s.err); unreadable {
-			c.Request.Logf(errlog.Crit, "%v", s.err)
+			f.Request.Logf(errlog.Crit, "%v", s.err)
 			return httpcore.ErrBodyStorage
 		}
 		return s.err
@@ -107,10 +107,10 @@ func (c *Call) stopSender() error {
 	if s.client != nil && !s.readAll.Load() {
 		s.client.Interrupt()
 	}
-	c.Conn.Socket.InterruptWrite()
-	c.protocol.StopSending()
+	f.Conn.InterruptWrite()
+	f.protocol.StopSending()
 	<-s.done
-	c.Conn.Socket.ClearWriteInterrupt()
+	f.Conn.ClearWriteInterrupt()
 	if errors.Is(s.err, netio.ErrInterrupted) || errors.Is(s.err, httpcore.ErrInterrupted) {
 		return nil
 	}
@@ -118,14 +118,14 @@ func (c *Call) stopSender() error {
 }
 
 // awaitHead waits for the reply. As in nginx, the read timeout counts from the end of the request.
-func (c *Call) awaitHead() error {
-	s, timeout := c.sender, c.choice.Timeouts.Read
+func (f *fetch) awaitHead() error {
+	s, timeout := f.sender, f.Choice.Timeouts.Read
 	if s == nil {
-		return c.protocol.Wait()
+		return f.protocol.Wait()
 	}
-	defer c.Conn.Socket.SetReadTimeout(timeout)
+	defer f.Conn.SetReadTimeout(timeout)
 	for {
-		err := c.protocol.Wait()
+		err := f.protocol.Wait()
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
@@ -135,7 +135,7 @@ func (c *Call) awaitHead() error {
 			if left <= 0 {
 				return err
 			}
-			c.Conn.Socket.SetReadTimeout(left)
+			f.Conn.SetReadTimeout(left)
 		default:
 		}
 	}

@@ -24,11 +24,9 @@ type spool struct {
 	changed  sync.Cond
 	queue    []segment
 	inMemory int64
-	stopped  bool // by the emptier
-	done     bool // by the filler
-	// These are set with done.
-	err   error
-	ended time.Time
+	stopped  bool  // by the emptier
+	done     bool  // by the filler
+	err      error // set with done
 
 	file     *os.File
 	fileSize int64
@@ -43,7 +41,7 @@ type segment struct {
 
 // writeOrSpool writes data, or sends what is queued if there is none. If that takes long,
 // the timer's goroutine starts to fill c.spool.
-func (c *Call) writeOrSpool(data []byte) error {
+func (c *response) writeOrSpool(data []byte) error {
 	if c.idleSpool == nil {
 		c.idleSpool = new(spool)
 		c.idleSpool.changed.L = &c.idleSpool.mu
@@ -61,20 +59,20 @@ func (c *Call) writeOrSpool(data []byte) error {
 	return c.writeOrDrain(data)
 }
 
-func (c *Call) writeOrDrain(data []byte) error {
+func (c *response) writeOrDrain(data []byte) error {
 	if len(data) == 0 {
 		return c.Request.Drain()
 	}
 	return c.Request.Write(data, 0)
 }
 
-func (c *Call) fillSpool() {
+func (c *response) fillSpool() {
 	s := c.idleSpool
 	var err error
 	for err == nil {
 		var data []byte
 		b := newBuffer()
-		data, err = c.readBody(b[:])
+		data, err = c.source.ReadBody(b[:])
 		if len(data) > 0 {
 			if !s.add(c, b, copy(b[:], data)) {
 				err = netio.ErrInterrupted
@@ -82,22 +80,21 @@ func (c *Call) fillSpool() {
 			continue
 		}
 		buffers.Put(b)
-		if err == nil && !c.protocol.Buffered() {
-			err = c.protocol.Wait()
+		if err == nil && !c.source.Buffered() {
+			err = c.source.Wait()
 		}
 	}
-	now := time.Now()
 	if errors.Is(err, io.EOF) {
-		c.release(now)
+		c.source.Release()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.done, s.err, s.ended = true, err, now
+	s.done, s.err = true, err
 	s.changed.Broadcast()
 }
 
 // add takes over b, and reports whether the spool is still wanted.
-func (s *spool) add(c *Call, b *buffer, size int) bool {
+func (s *spool) add(c *response, b *buffer, size int) bool {
 	o, next := c.Options, segment{buffer: b, size: int64(size)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,7 +120,7 @@ func (s *spool) add(c *Call, b *buffer, size int) bool {
 
 // store appends data to the file. It needs s.mu, and drops it meanwhile. If the disk fails,
 // the upstream is held back instead, and the reply stays whole.
-func (s *spool) store(c *Call, data []byte) bool {
+func (s *spool) store(c *response, data []byte) bool {
 	file, offset := s.file, s.fileSize
 	s.mu.Unlock()
 	var err error
@@ -180,7 +177,7 @@ func (s *spool) take(buf []byte, wait bool) (data []byte, end bool, err error) {
 }
 
 // relaySpooled is the rest of relay, once the spool is in use.
-func (c *Call) relaySpooled() httpcore.Result {
+func (c *response) relaySpooled() httpcore.Result {
 	s := c.spool
 	for wait := false; ; {
 		data, end, err := s.take(c.Buffer(), wait)
@@ -200,12 +197,12 @@ func (c *Call) relaySpooled() httpcore.Result {
 	if !errors.Is(s.err, io.EOF) {
 		return c.cutShort(nil, s.err)
 	}
-	c.finishTryAt(s.ended)
+	c.close(io.EOF)
 	return httpcore.Outcome(c.writeLast(nil))
 }
 
 // stopSpool ends the filler, if there is one, and takes the connection back.
-func (c *Call) stopSpool() {
+func (c *response) stopSpool() {
 	s := c.spool
 	if s == nil {
 		return

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"errors"
-	"net/netip"
 	"strconv"
 	"strings"
 
@@ -10,9 +9,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/dial"
-	"gateway/internal/net/netio"
-	"gateway/internal/sys/ascii"
-	"gateway/internal/upstream/balance"
+	"gateway/internal/upstream/peers"
 )
 
 // Schemes are the two URL prefixes of a protocol.
@@ -36,18 +33,15 @@ type Target struct {
 	// URI is what follows the address, which may be nothing.
 	URI string
 
-	host     string // as written, without the port
-	address  dial.Target
-	hasPort  bool
-	upstream *Upstream // nil if variables gave an address that no upstream has
+	peers.Destination
 }
 
 // Port is the port as $proxy_port gives it.
 func (t *Target) Port() string {
-	if t.address.Port == 0 {
+	if t.Dial.Port == 0 {
 		return ""
 	}
-	return strconv.Itoa(int(t.address.Port))
+	return strconv.Itoa(int(t.Dial.Port))
 }
 
 // errScheme is a URL with a scheme of another protocol.
@@ -74,46 +68,20 @@ func parseTarget(url string, schemes Schemes) (t Target, err error) {
 		t.Authority, t.URI = rest[:end], rest[end:]
 	}
 	var problem string
-	t.address, problem = parseAddress(t.Authority, usualPort)
+	t.Dial, problem = peers.ParseAddress(t.Authority, usualPort)
 	if problem != "" {
 		return t, errors.New(problem + ` in upstream "` + rest + `"`)
 	}
 	if unix {
-		t.Authority, t.Address, t.host = "localhost", "localhost", "localhost"
+		t.Authority, t.Address, t.Host = "localhost", "localhost", "localhost"
 		return t, nil
 	}
-	t.Address, t.host = t.Authority, withoutPort(t.Authority)
-	t.hasPort = t.host != t.Authority
-	if t.address.Port == usualPort {
-		t.Authority = t.host
+	t.Address, t.Host = t.Authority, peers.WithoutPort(t.Authority)
+	t.HasPort = t.Host != t.Authority
+	if t.Dial.Port == usualPort {
+		t.Authority = t.Host
 	}
 	return t, nil
-}
-
-func withoutPort(authority string) string {
-	if colon := strings.LastIndexByte(authority, ':'); colon > strings.LastIndexByte(authority, ']') {
-		return authority[:colon]
-	}
-	return authority
-}
-
-// parseAddress returns what is wrong, if anything, in nginx's words.
-func parseAddress(text string, usualPort uint16) (address dial.Target, problem string) {
-	if !dial.IsUnix(text) && !strings.HasPrefix(text, "[") && strings.Count(text, ":") > 1 {
-		return address, "invalid port"
-	}
-	if !dial.IsUnix(text) && strings.ContainsFunc(text, func(c rune) bool { return c <= ' ' }) {
-		return address, "invalid host"
-	}
-	return dial.ReadTarget(text, usualPort)
-}
-
-func withPort(ips []netip.Addr, port uint16) []netio.Addr {
-	addrs := make([]netio.Addr, len(ips))
-	for i, ip := range ips {
-		addrs[i].IP = netip.AddrPortFrom(ip, port)
-	}
-	return addrs
 }
 
 // Pass is the argument of a *_pass directive.
@@ -121,12 +89,12 @@ type Pass struct {
 	// Fixed is nil if the URL has variables.
 	Fixed *Target
 
-	url     *config.Template
-	schemes Schemes
+	url    *config.Template
+	traits *Traits
 }
 
 // ParsePass reads the URL of the directive in hand, and resolves a name that it spells out.
-func ParsePass(l *config.Loader, url string, schemes Schemes) (*Pass, error) {
+func ParsePass(l *config.Loader, url string, traits *Traits) (*Pass, error) {
 	if location := httpcore.ScopeOf(l.Scope).Location; strings.HasSuffix(location.Name, "/") && !l.Scope.Anonymous() {
 		location.AutoRedirect = true
 	}
@@ -134,78 +102,33 @@ func ParsePass(l *config.Loader, url string, schemes Schemes) (*Pass, error) {
 	if err != nil {
 		return nil, err
 	}
-	pass := &Pass{url: template, schemes: schemes}
+	pass := &Pass{url: template, traits: traits}
 	if _, constant := template.Constant(); !constant {
 		return pass, nil
 	}
-	t, err := parseTarget(url, schemes)
+	t, err := parseTarget(url, traits.Schemes)
 	if err != nil {
 		return nil, err
 	}
 	pass.Fixed = &t
-	reg := registries.Of(l.Config)
-	t.upstream = reg.block(&t)
-	if t.upstream != nil && t.hasPort {
-		return nil, errors.New(`upstream "` + t.upstream.Name + `" may not have port ` + t.Port())
-	}
-	if t.upstream == nil {
-		t.upstream, err = reg.addLiteral(l, &t)
-	}
-	return pass, err
+	return pass, Groups.Bind(l, &t.Destination)
 }
 
-func (reg *registry) block(t *Target) *Upstream {
-	if t.address.Addr.Path != "" {
-		return nil
-	}
-	return reg.blocks[ascii.Lower(t.host)]
-}
-
-func literalKey(address dial.Target) dial.Target {
-	address.Name = ascii.Lower(address.Name)
-	return address
-}
-
-func (reg *registry) addLiteral(l *config.Loader, t *Target) (*Upstream, error) {
-	key := literalKey(t.address)
-	if u := reg.literal[key]; u != nil {
-		return u, nil
-	}
-	addrs, found := lookUpAtLoad(l, t.address)
-	if !found {
-		return nil, errors.New(`host not found in upstream "` + t.host + `"`)
-	}
-	u := &Upstream{Name: key.String(), scope: l.Scope}
-	u.members = []balance.Member{{Server: balance.NewServer(u.Name), Addrs: addrs}}
-	if reg.literal == nil {
-		reg.literal = map[dial.Target]*Upstream{}
-	}
-	reg.literal[key], reg.all = u, append(reg.all, u)
-	return u, nil
-}
-
-// evaluate gives the target of one request. As in nginx, a name is sought among the
-// upstreams before DNS is asked.
+// evaluate gives the target of one request.
 func (p *Pass) evaluate(r *httpcore.Request, into *Target) (_ *Target, err error) {
 	if p.Fixed != nil {
 		return p.Fixed, nil
 	}
 	url := p.url.Eval(r)
-	*into, err = parseTarget(url, p.schemes)
+	*into, err = parseTarget(url, p.traits.Schemes)
 	if errors.Is(err, errScheme) {
-		return nil, errors.New(`invalid URL prefix in "` + oneLine(url) + `"`)
+		return nil, errors.New(`invalid URL prefix in "` + peers.OneLine(url) + `"`)
 	} else if err != nil {
-		return nil, errors.New(oneLine(err.Error()))
+		return nil, errors.New(peers.OneLine(err.Error()))
 	}
 	if strings.HasPrefix(into.URI, "?") {
 		into.URI = "/" + into.URI
 	}
-	reg := registries.Of(r.Scope.Config)
-	if !into.hasPort {
-		into.upstream = reg.block(into)
-	}
-	if into.upstream == nil {
-		into.upstream = reg.literal[literalKey(into.address)]
-	}
+	Groups.Find(r.Scope.Config, &into.Destination)
 	return into, nil
 }

@@ -14,16 +14,16 @@ import (
 
 // tunnel copies both ways after a 101. As in nginx, it ends when either side closes, or when
 // neither has sent anything for the read timeout.
-func (c *Call) tunnel() httpcore.Result {
-	r := c.Request
-	_ = c.stopSender() // a failure shows again below
+func (f *fetch) tunnel() httpcore.Result {
+	r := f.Request
+	_ = f.stopSender() // a failure shows again below
 	client, err := r.Hijack()
 	if err != nil {
 		return httpcore.Abort
 	}
 	// What a client sends just before it leaves must still be passed on.
-	r.Unwatch(c)
-	r.Watch(c, false)
+	r.Unwatch(f.Call)
+	r.Watch(f.Call, false)
 	r.Action = "proxying upgraded connection"
 	client.Socket.SetReadTimeout(0)
 	client.Socket.SetWriteTimeout(r.Scope.Core.SendTimeout)
@@ -31,18 +31,18 @@ func (c *Call) tunnel() httpcore.Result {
 	var active atomic.Int64 // when the client last sent, since the start of the try
 	upward := make(chan error, 1)
 	go func() {
-		err := c.copyUp(client, &active)
-		c.Conn.Socket.InterruptRead()
+		err := f.copyUp(client, &active)
+		f.Conn.InterruptRead()
 		upward <- err // last, because the call may end at once
 	}()
-	err = c.copyDown(client, &active)
+	err = f.copyDown(client, &active)
 	client.Socket.InterruptRead()
-	c.Conn.Socket.InterruptWrite()
+	f.Conn.InterruptWrite()
 	if other := <-upward; errors.Is(err, netio.ErrInterrupted) {
 		err = other
 	}
 	client.Socket.ClearReadInterrupt()
-	c.Interrupt() // the connection is not HTTP any more, and must not be pooled
+	f.Interrupt() // the connection is not HTTP any more, and must not be pooled
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		r.Logf(errlog.Error, "upstream timed out %s", errlog.Errno(netio.Errno(err)))
 		return httpcore.Done
@@ -53,25 +53,25 @@ func (c *Call) tunnel() httpcore.Result {
 	return httpcore.Outcome(r.Write(nil, httpcore.Last))
 }
 
-func (c *Call) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
-	timeout := c.choice.Timeouts.Read
+func (f *fetch) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
+	timeout := f.Choice.Timeouts.Read
 	for {
-		data, err := c.readBody(c.Buffer())
+		data, err := f.ReadBody(f.Buffer())
 		if len(data) > 0 {
 			n, err := client.Conn.Write(data)
-			c.Request.AddSent(int64(n))
+			f.Request.AddSent(int64(n))
 			if err != nil {
 				return nil // the client has gone, which is how tunnels end
 			}
-			c.Conn.Socket.SetReadTimeout(timeout)
+			f.Conn.SetReadTimeout(timeout)
 		}
 		if err == nil && len(data) == 0 {
-			c.dropBuffer()
-			err = c.protocol.Wait()
+			f.dropBuffer()
+			err = f.protocol.Wait()
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			if left := timeout - (time.Since(c.tryStart) - time.Duration(active.Load())); left > 0 {
-				c.Conn.Socket.SetReadTimeout(left)
+			if left := timeout - (f.Elapsed() - time.Duration(active.Load())); left > 0 {
+				f.Conn.SetReadTimeout(left)
 				continue
 			}
 		}
@@ -81,11 +81,11 @@ func (c *Call) copyDown(client *httpcore.Hijacked, active *atomic.Int64) error {
 	}
 }
 
-func (c *Call) copyUp(client *httpcore.Hijacked, active *atomic.Int64) error {
+func (f *fetch) copyUp(client *httpcore.Hijacked, active *atomic.Int64) error {
 	forward := func(data []byte) error {
-		active.Store(int64(time.Since(c.tryStart)))
-		n, err := c.Conn.Write(data)
-		c.Sent += int64(n)
+		active.Store(int64(f.Elapsed()))
+		n, err := f.Conn.Write(data)
+		f.Sent += int64(n)
 		return err
 	}
 	if len(client.Buffered) > 0 {

@@ -7,10 +7,15 @@ import (
 	"net/netip"
 	"time"
 
-	"gateway/internal/http/h2client"
 	"gateway/internal/net/connpool"
 	"gateway/internal/net/netio"
 )
+
+// A Protocol is what is spoken on a connection. Its address is its identity.
+type Protocol struct {
+	// ALPN is offered in the TLS handshake.
+	ALPN []string
+}
 
 // Key is all that must be equal for one connection to stand in for another.
 type Key struct {
@@ -21,7 +26,8 @@ type Key struct {
 	ServerName string
 	// Identity names the client's certificate, where variables choose it.
 	Identity string
-	HTTP2    bool
+	// Protocol is nil for a health check.
+	Protocol *Protocol
 }
 
 // Conn is a connection to an upstream server. One goroutine may read while another writes.
@@ -31,8 +37,8 @@ type Conn struct {
 	Opened time.Time
 	// Requests counts those that the connection has been used for.
 	Requests int
-	// H2 is set by the first request of an HTTP/2 connection.
-	H2 *h2client.Client
+	// State is what the protocol keeps between requests, in a type of its own.
+	State any
 }
 
 // NewConn wraps a connected socket. If key has TLS, Handshake comes next.

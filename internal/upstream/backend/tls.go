@@ -45,8 +45,8 @@ func (c *Conn) Handshake(certificate *tls.Certificate, timeout time.Duration) er
 		// As in OpenSSL, it is sent whichever issuers the server asks for.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
 	}
-	if c.Key.HTTP2 {
-		config.NextProtos = []string{"h2"}
+	if c.Key.Protocol != nil {
+		config.NextProtos = c.Key.Protocol.ALPN
 	}
 	if timeout > 0 {
 		// Setting a deadline fails only on a closed socket, as the handshake then does.

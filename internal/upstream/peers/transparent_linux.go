@@ -1,4 +1,4 @@
-package upstream
+package peers
 
 import "golang.org/x/sys/unix"
 

@@ -1,4 +1,4 @@
-package upstream
+package peers
 
 import (
 	"sync/atomic"
@@ -28,21 +28,6 @@ func (r Result) String() string {
 	return [...]string{"answered", "error", "timeout", "invalid_header", "bad_status", "no_peer", "unresolved"}[r]
 }
 
-func resultOf(kind failure) Result {
-	switch kind {
-	case failError:
-		return Failed
-	case failTimeout:
-		return TimedOut
-	case failHeader:
-		return InvalidHeader
-	case failNoPeer:
-		return NoPeer
-	default:
-		return BadStatus
-	}
-}
-
 // results are counters that an upstream hands to its namesake on a reload.
 type results [resultCount]atomic.Uint64
 
@@ -53,13 +38,6 @@ func (r *results) snapshot() (counts [resultCount]uint64) {
 		counts[i] = r[i].Load()
 	}
 	return counts
-}
-
-func (c *Call) results() *results {
-	if u := c.Target.upstream; u != nil {
-		return u.results
-	}
-	return registries.Of(c.config).dynamic
 }
 
 // Dynamic is the name under which Snapshot counts the addresses that variables gave.
@@ -79,13 +57,13 @@ type Info struct {
 }
 
 // Snapshot describes the upstreams of a configuration. Any goroutine may call it.
-func Snapshot(cfg *config.Config) []Info {
-	reg, now := registries.Of(cfg), time.Now()
+func (f *Family) Snapshot(cfg *config.Config) []Info {
+	reg, now := f.registries.Of(cfg), time.Now()
 	infos := make([]Info, 0, len(reg.all)+1)
 	for _, u := range reg.all {
 		infos = append(infos, Info{
-			Name: u.Name, Scripted: u.chooser != nil,
-			Peers: u.group.Snapshot(now), Idle: u.pool.Len(), Results: u.results.snapshot(),
+			Name: u.Name, Scripted: u.script != nil,
+			Peers: u.balancer.Snapshot(now), Idle: u.pool.Len(), Results: u.results.snapshot(),
 		})
 	}
 	if reg.dynamic != nil && reg.dynamic.snapshot() != [resultCount]uint64{} {

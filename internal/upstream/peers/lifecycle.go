@@ -1,4 +1,4 @@
-package upstream
+package peers
 
 import (
 	"context"
@@ -8,30 +8,30 @@ import (
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/modules/process"
 	"gateway/internal/net/connpool"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
-func finish(l *config.Loader) error {
-	reg, previous := registries.Of(l.Config), new(registry)
+// Finish is for the module's Finish: it makes the groups ready, and has them started and stopped.
+func (f *Family) Finish(l *config.Loader) error {
+	reg, previous := f.registries.Of(l.Config), new(registry)
 	if err := reg.refuseUnplacedChecks(); err != nil {
 		return err
 	}
 	if l.Previous != nil {
-		previous = registries.Of(l.Previous)
+		previous = f.registries.Of(l.Previous)
 	}
 	reg.dynamic = previous.dynamic
 	if reg.dynamic == nil {
 		reg.dynamic = new(results)
 	}
-	before := map[string]*Upstream{}
+	before := map[string]*Group{}
 	for _, u := range previous.all {
 		before[u.Name] = u
 	}
 	for _, u := range reg.all {
-		if err := u.build(l, before[u.Name]); err != nil {
+		if err := u.build(f.workers(l.Config), before[u.Name]); err != nil {
 			return err
 		}
 	}
@@ -53,25 +53,25 @@ func finish(l *config.Loader) error {
 
 // build makes the upstream ready for requests. before is its namesake in the configuration
 // that is being replaced, or nil.
-func (u *Upstream) build(l *config.Loader, before *Upstream) error {
+func (u *Group) build(workers int, before *Group) error {
 	if !slices.ContainsFunc(u.members, func(m balance.Member) bool { return !m.Server.Backup }) {
 		return &conf.Error{Pos: u.scope.Pos, Message: `no servers in upstream "` + u.Name + `"`}
 	}
 	if names := u.scope.Names(); len(u.followers) > 0 && names.Resolver == nil && !names.Env.Fallback {
 		return &conf.Error{Pos: u.followers[0].pos, Message: `no resolver defined to resolve names at run time in upstream "` + u.Name + `"`}
 	}
-	u.group, u.results = balance.NewGroup(u.method), new(results)
-	u.group.Set(u.members...)
+	u.balancer, u.results = balance.NewGroup(u.method), new(results)
+	u.balancer.Set(u.members...)
 	if before != nil {
 		u.results = before.results
 		u.takeAddresses(before)
 	}
 	size := u.keepalive
-	if size == 0 && u.chooser != nil {
+	if size == 0 && u.script != nil {
 		size = u.scriptKeepalive
 	}
 	if size > 0 {
-		u.pool = connpool.New[backend.Key, *backend.Conn](size*process.Of(l.Config).WorkerCount(), nil)
+		u.pool = connpool.New[backend.Key, *backend.Conn](size*workers, nil)
 	}
 	return u.prepareChecks(before)
 }

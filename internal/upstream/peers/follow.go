@@ -1,4 +1,4 @@
-package upstream
+package peers
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
@@ -19,13 +18,23 @@ import (
 // until the name's time is up.
 const followEvery = 500 * time.Millisecond
 
+// signal wakes a goroutine, now or when it next waits.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
 // follower keeps the peers of one `server NAME resolve` in step with DNS.
 type follower struct {
 	server  *balance.Server
 	address dial.Target
 	pos     conf.Pos
-	// doubted asks for a second look, after a peer has failed.
-	doubted httpcore.Signal
+	// recheck asks for a second look, after a peer has failed.
+	recheck signal
 
 	// These belong to run.
 	answer  *resolver.Answer
@@ -34,7 +43,7 @@ type follower struct {
 }
 
 // run calls settled after the first lookup, and returns when ctx ends.
-func (f *follower) run(ctx context.Context, u *Upstream, settled func()) {
+func (f *follower) run(ctx context.Context, u *Group, settled func()) {
 	names, tick := u.scope.Names(), time.NewTicker(followEvery)
 	defer tick.Stop()
 	f.look(ctx, u)
@@ -43,7 +52,7 @@ func (f *follower) run(ctx context.Context, u *Upstream, settled func()) {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
-		case <-f.doubted:
+		case <-f.recheck:
 			if f.answer != nil && names.Follow {
 				names.Recheck(ctx, f.answer) // its answer is cached for the next look
 			}
@@ -52,7 +61,7 @@ func (f *follower) run(ctx context.Context, u *Upstream, settled func()) {
 }
 
 // look keeps the last addresses unless DNS says that the name has none.
-func (f *follower) look(ctx context.Context, u *Upstream) {
+func (f *follower) look(ctx context.Context, u *Group) {
 	answer, err := u.scope.Names().Lookup(ctx, f.address.Name)
 	switch {
 	case ctx.Err() != nil:
@@ -71,33 +80,33 @@ func (f *follower) look(ctx context.Context, u *Upstream) {
 	}
 }
 
-func (f *follower) set(u *Upstream, addrs []netio.Addr) {
+func (f *follower) set(u *Group, addrs []netio.Addr) {
 	if slices.Equal(addrs, f.addrs) {
 		return
 	}
 	f.addrs = addrs
-	if gone := u.group.Set(balance.Member{Server: f.server, Addrs: addrs}); u.pool != nil {
+	if gone := u.balancer.Set(balance.Member{Server: f.server, Addrs: addrs}); u.pool != nil {
 		u.pool.Drop(func(c *backend.Conn) bool { return slices.Contains(gone, c.Key.Addr) })
 	}
 	for _, check := range u.checks {
-		check.peersChanged.Interrupt()
+		check.peersChanged.raise()
 	}
 }
 
-// doubt has the name of a server that failed looked up again, if it is followed.
-func (u *Upstream) doubt(server *balance.Server) {
+// lookAgain has the name of a server that failed looked up again, if it is followed.
+func (u *Group) lookAgain(server *balance.Server) {
 	for _, f := range u.followers {
 		if f.server == server {
-			f.doubted.Interrupt()
+			f.recheck.raise()
 		}
 	}
 }
 
 // takeAddresses starts the followed servers with the addresses that they had before a reload.
-func (u *Upstream) takeAddresses(before *Upstream) {
+func (u *Group) takeAddresses(before *Group) {
 	for _, f := range u.followers {
 		var addrs []netio.Addr
-		for _, peer := range before.group.Peers() {
+		for _, peer := range before.balancer.Peers() {
 			if peer.Server.Name == f.server.Name && !slices.Contains(addrs, peer.Addr) {
 				addrs = append(addrs, peer.Addr)
 			}

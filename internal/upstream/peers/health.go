@@ -1,4 +1,4 @@
-package upstream
+package peers
 
 import (
 	"context"
@@ -12,50 +12,56 @@ import (
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
+	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
 
-// healthCheck is one health_check directive.
-type healthCheck struct {
+// check is one health_check directive.
+type check struct {
+	Prober
 	interval, jitter time.Duration
 	fails, passes    int
-	uri              string
 	port             uint16
 	mandatory        bool
 
 	scope *config.Scope
 	pos   conf.Pos
+	hint  string
 
-	// These are set once the location's pass is known.
-	options      *Options
 	id           balance.Check
-	peersChanged httpcore.Signal
+	peersChanged signal
 	// inherited is whether each address was healthy before a reload.
 	inherited map[string]bool
 }
 
-func setHealthCheck(l *config.Loader, n *conf.Node) error {
-	check := &healthCheck{interval: 5 * time.Second, fails: 1, passes: 1, uri: "/", scope: l.Scope, pos: n.Pos}
+// A Prober is the part of a health check that its protocol supplies.
+type Prober interface {
+	// SetParameter takes a parameter of the directive that is particular to the protocol.
+	SetParameter(name, value string) bool
+	// Probe asks a peer once, and returns what is wrong with it, if anything.
+	Probe(ctx context.Context, addr netio.Addr) error
+}
+
+// AddCheck reads a health_check directive. PlaceChecks must follow for the same block, or
+// the load fails with the hint.
+func (f *Family) AddCheck(l *config.Loader, n *conf.Node, prober Prober, hint string) error {
+	h := &check{Prober: prober, peersChanged: make(signal, 1), interval: 5 * time.Second, fails: 1, passes: 1, scope: l.Scope, pos: n.Pos, hint: hint}
 	for _, arg := range n.Args {
-		if name, _, _ := strings.Cut(arg, "="); name == "match" || name == "type" || strings.HasPrefix(name, "grpc_") {
-			return n.Errorf(`the "%s" parameter is not supported: a check is an HTTP GET that passes on 2xx or 3xx`, name)
-		}
-		if !check.setParameter(arg) {
+		if !h.setParameter(arg) {
 			return n.BadParameter(arg)
 		}
 	}
-	reg := registries.Of(l.Config)
+	reg := f.registries.Of(l.Config)
 	if reg.unplaced == nil {
-		reg.unplaced = map[*config.Scope][]*healthCheck{}
+		reg.unplaced = map[*config.Scope][]*check{}
 	}
-	reg.unplaced[l.Scope] = append(reg.unplaced[l.Scope], check)
+	reg.unplaced[l.Scope] = append(reg.unplaced[l.Scope], h)
 	return nil
 }
 
-func (h *healthCheck) setParameter(arg string) (ok bool) {
+func (h *check) setParameter(arg string) (ok bool) {
 	name, value, hasValue := strings.Cut(arg, "=")
 	number, isNumber := conf.ParseNumber(value)
 	duration, isDuration := conf.ParseDuration(value)
@@ -70,28 +76,24 @@ func (h *healthCheck) setParameter(arg string) (ok bool) {
 		h.passes, ok = int(number), isNumber && number > 0
 	case "port":
 		h.port, ok = uint16(number), isNumber && number > 0 && number < 1<<16
-	case "uri":
-		h.uri, ok = value, strings.HasPrefix(value, "/") && GuardWord(value) == value
 	case "mandatory":
 		h.mandatory, ok = true, !hasValue
 	case "persistent": // verdicts always outlive a reload
 		ok = !hasValue
-	case "keepalive_time": // each check has a connection of its own
-		ok = isDuration
+	default:
+		ok = h.SetParameter(name, value)
 	}
 	return ok
 }
 
-// placeChecks gives the checks of the block in hand to the upstream that it passes to.
-func (o *Options) placeChecks(l *config.Loader) {
-	reg := registries.Of(l.Config)
-	if t := o.Pass.Fixed; t != nil && t.upstream.chooser == nil {
-		for _, check := range reg.unplaced[l.Scope] {
-			check.options, check.peersChanged = o, httpcore.NewSignal()
-			t.upstream.checks = append(t.upstream.checks, check)
-		}
-		delete(reg.unplaced, l.Scope)
-	}
+// PlaceChecks gives the checks of the block in hand to the group that it passes to, and
+// reports whether there were any.
+func (f *Family) PlaceChecks(l *config.Loader, u *Group) bool {
+	reg := f.registries.Of(l.Config)
+	checks := reg.unplaced[l.Scope]
+	u.checks = append(u.checks, checks...)
+	delete(reg.unplaced, l.Scope)
+	return len(checks) > 0
 }
 
 func (reg *registry) refuseUnplacedChecks() error {
@@ -99,17 +101,17 @@ func (reg *registry) refuseUnplacedChecks() error {
 	for _, checks := range reg.unplaced {
 		failures = append(failures, &conf.Error{
 			Pos: checks[0].pos, Message: "health check requires an upstream",
-			Hint: "the location needs proxy_pass or grpc_pass, without variables or balancer_by_lua",
+			Hint: checks[0].hint,
 		})
 	}
 	return errors.Join(failures...)
 }
 
 // prepareChecks registers the checks with the group. before may be nil.
-func (u *Upstream) prepareChecks(before *Upstream) error {
+func (u *Group) prepareChecks(before *Group) error {
 	inherited := map[string]bool{}
 	if before != nil && len(before.checks) > 0 {
-		for _, peer := range before.group.Snapshot(time.Now()) {
+		for _, peer := range before.balancer.Snapshot(time.Now()) {
 			if peer.State != balance.Checking && peer.State != balance.Down {
 				inherited[peer.Addr] = peer.State != balance.Unhealthy
 			}
@@ -117,14 +119,14 @@ func (u *Upstream) prepareChecks(before *Upstream) error {
 	}
 	for _, check := range u.checks {
 		var ok bool
-		check.id, ok = u.group.AddCheck(check.mandatory)
+		check.id, ok = u.balancer.AddCheck(check.mandatory)
 		if !ok {
 			return &conf.Error{Pos: check.pos, Message: fmt.Sprintf("an upstream can have at most %d health checks", balance.MaxChecks)}
 		}
 		check.inherited = inherited
-		for _, peer := range u.group.Peers() {
+		for _, peer := range u.balancer.Peers() {
 			if healthy, known := inherited[peer.Name]; known {
-				u.group.SetHealth(peer, check.id, healthy)
+				u.balancer.SetHealth(peer, check.id, healthy)
 			}
 		}
 	}
@@ -132,13 +134,13 @@ func (u *Upstream) prepareChecks(before *Upstream) error {
 }
 
 // run keeps a goroutine on each peer, so that one which hangs delays no other's check.
-func (h *healthCheck) run(ctx context.Context, u *Upstream) {
+func (h *check) run(ctx context.Context, u *Group) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	watched := map[*balance.Peer]context.CancelFunc{}
 	for {
 		present := map[*balance.Peer]context.CancelFunc{}
-		for _, peer := range u.group.Peers() {
+		for _, peer := range u.balancer.Peers() {
 			present[peer] = watched[peer]
 			if present[peer] == nil {
 				peerCtx, cancel := context.WithCancel(ctx)
@@ -161,7 +163,7 @@ func (h *healthCheck) run(ctx context.Context, u *Upstream) {
 }
 
 // watch checks one peer until ctx ends. Until it is decided, the first result decides.
-func (h *healthCheck) watch(ctx context.Context, u *Upstream, peer *balance.Peer, healthy, decided bool) {
+func (h *check) watch(ctx context.Context, u *Group, peer *balance.Peer, healthy, decided bool) {
 	if peer.Server.Down {
 		return
 	}
@@ -176,7 +178,7 @@ func (h *healthCheck) watch(ctx context.Context, u *Upstream, peer *balance.Peer
 		case <-time.After(pause + rand.N(h.jitter+1)):
 		}
 		began := time.Now()
-		problem := h.probe(ctx, addr)
+		problem := h.Probe(ctx, addr)
 		if ctx.Err() != nil {
 			return
 		}
@@ -189,14 +191,14 @@ func (h *healthCheck) watch(ctx context.Context, u *Upstream, peer *balance.Peer
 		if decided && passed == healthy {
 			contrary = 0
 		} else if !decided || contrary >= needed {
-			u.group.SetHealth(peer, h.id, passed)
+			u.balancer.SetHealth(peer, h.id, passed)
 			h.report(u, peer, problem)
 			healthy, decided, contrary = passed, true, 0
 		}
 	}
 }
 
-func (h *healthCheck) report(u *Upstream, peer *balance.Peer, problem error) {
+func (h *check) report(u *Group, peer *balance.Peer, problem error) {
 	if problem == nil {
 		h.scope.Log.Logf(errlog.Notice, `peer is healthy, upstream: "%s", peer: %s`, u.Name, peer.Name)
 		return
@@ -205,7 +207,7 @@ func (h *healthCheck) report(u *Upstream, peer *balance.Peer, problem error) {
 	if u.pool != nil {
 		u.pool.Drop(func(c *backend.Conn) bool { return c.Key.Addr == peer.Addr })
 	}
-	u.doubt(peer.Server)
+	u.lookAgain(peer.Server)
 	h.scope.Log.LogAs(errlog.Warn, errlog.Error, nil,
-		fmt.Sprintf(`peer is unhealthy: %s, upstream: "%s", peer: %s`, oneLine(problem.Error()), u.Name, peer.Name))
+		fmt.Sprintf(`peer is unhealthy: %s, upstream: "%s", peer: %s`, OneLine(problem.Error()), u.Name, peer.Name))
 }

@@ -1,4 +1,6 @@
-package upstream
+// Package upstreamssl holds the *_ssl_* directives of connections to upstreams, for any
+// protocol. It loads their certificates, and makes no handshake.
+package upstreamssl
 
 import (
 	"cmp"
@@ -12,6 +14,7 @@ import (
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/tlsopt"
 	"gateway/internal/upstream/backend"
+	"gateway/internal/upstream/peers"
 )
 
 // tlsSettings are the *_ssl_* directives that need no request. Blocks that agree on them
@@ -30,7 +33,8 @@ type tlsClient struct {
 	strength    certcheck.Strength
 }
 
-type sslOptions struct {
+// Options are the directives of one block.
+type Options struct {
 	tlsSettings
 	protocols                      []string
 	name, certificatePath, keyPath *config.Template
@@ -40,22 +44,24 @@ type sslOptions struct {
 	chosen bool
 }
 
+var clients = config.NewState[map[tlsSettings]*tlsClient]()
+
 // sessionsKept is how many peers' sessions each tlsClient remembers.
 const sessionsKept = 1024
 
-func sslDirectives(prefix string, of config.Rows[sslOptions]) []config.Directive {
-	const in = conf.AnyHTTP
+// Directives returns the directives under a prefix such as "proxy".
+func Directives(prefix string, in conf.Context, of config.Rows[Options]) []config.Directive {
 	prefix += "_ssl_"
 	return []config.Directive{
-		of.Flag(prefix+"server_name", in, "off", func(s *sslOptions) *bool { return &s.sendName }),
-		of.Template(prefix+"name", in, "", func(s *sslOptions) **config.Template { return &s.name }),
-		of.Flag(prefix+"verify", in, "off", func(s *sslOptions) *bool { return &s.verify }),
-		of.Number(prefix+"verify_depth", in, "1", func(s *sslOptions) *int { return &s.depth }),
-		of.Text(prefix+"trusted_certificate", in, "", func(s *sslOptions) *string { return &s.trusted }),
-		of.Text(prefix+"crl", in, "", func(s *sslOptions) *string { return &s.crl }),
-		of.Template(prefix+"certificate", in, "", func(s *sslOptions) **config.Template { return &s.certificatePath }),
-		of.Template(prefix+"certificate_key", in, "", func(s *sslOptions) **config.Template { return &s.keyPath }),
-		of.Flag(prefix+"session_reuse", in, "on", func(s *sslOptions) *bool { return &s.reuseSessions }),
+		of.Flag(prefix+"server_name", in, "off", func(s *Options) *bool { return &s.sendName }),
+		of.Template(prefix+"name", in, "", func(s *Options) **config.Template { return &s.name }),
+		of.Flag(prefix+"verify", in, "off", func(s *Options) *bool { return &s.verify }),
+		of.Number(prefix+"verify_depth", in, "1", func(s *Options) *int { return &s.depth }),
+		of.Text(prefix+"trusted_certificate", in, "", func(s *Options) *string { return &s.trusted }),
+		of.Text(prefix+"crl", in, "", func(s *Options) *string { return &s.crl }),
+		of.Template(prefix+"certificate", in, "", func(s *Options) **config.Template { return &s.certificatePath }),
+		of.Template(prefix+"certificate_key", in, "", func(s *Options) **config.Template { return &s.keyPath }),
+		of.Flag(prefix+"session_reuse", in, "on", func(s *Options) *bool { return &s.reuseSessions }),
 		{
 			Name: prefix + "protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
 			Set: func(l *config.Loader, n *conf.Node) (err error) {
@@ -78,8 +84,12 @@ func sslDirectives(prefix string, of config.Rows[sslOptions]) []config.Directive
 	}
 }
 
-func (s *sslOptions) compile(l *config.Loader, prefix string) (err error) {
-	if s.verify && s.trusted == "" {
+// LacksTrust reports whether certificates are to be verified with nothing to verify them by.
+func (s *Options) LacksTrust() bool { return s.verify && s.trusted == "" }
+
+// Compile loads what the directives name. It comes before any use of the options.
+func (s *Options) Compile(l *config.Loader, prefix string) (err error) {
+	if s.LacksTrust() {
 		return fmt.Errorf("no %s_ssl_trusted_certificate for %[1]s_ssl_verify", prefix)
 	}
 	s.certificate, s.key, s.chosen = "", "", false
@@ -94,16 +104,16 @@ func (s *sslOptions) compile(l *config.Loader, prefix string) (err error) {
 			s.certificate, s.key = certificate, key
 		}
 	}
-	reg := registries.Of(l.Config)
-	s.client = reg.tls[s.tlsSettings]
+	known := clients.Of(l.Config)
+	s.client = (*known)[s.tlsSettings]
 	if s.client != nil {
 		return nil
 	}
-	if reg.tls == nil {
-		reg.tls = map[tlsSettings]*tlsClient{}
+	if *known == nil {
+		*known = map[tlsSettings]*tlsClient{}
 	}
 	s.client, err = s.load(l.Config)
-	reg.tls[s.tlsSettings] = s.client
+	(*known)[s.tlsSettings] = s.client
 	return err
 }
 
@@ -141,27 +151,30 @@ func (s tlsSettings) loadTrust(cfg *config.Config, strength certcheck.Strength) 
 	return &certcheck.Trust{Roots: roots, CRLs: crls, Depth: s.depth, Strength: strength}, err
 }
 
-// secureKey adds to key what TLS makes particular about a connection.
-func (c *Call) secureKey(key *backend.Key) {
-	s := &c.Options.ssl
+// Secure implements peers.TLS.
+func (s *Options) Secure(session config.Session, key backend.Key, host, serverName string) backend.Key {
 	key.TLS = &s.client.TLS
 	if s.sendName || s.verify {
-		name := c.Target.host
 		if s.name != nil {
-			name = withoutPort(s.name.Eval(c.Request))
+			if name, constant := s.name.Constant(); constant {
+				host = peers.WithoutPort(name)
+			} else if session != nil {
+				host = peers.WithoutPort(s.name.Eval(session))
+			}
 		}
-		key.ServerName = strings.Trim(cmp.Or(c.choice.ServerName, name), "[]")
+		key.ServerName = strings.Trim(cmp.Or(serverName, host), "[]")
 	}
-	if s.chosen {
-		if certificate := s.certificatePath.Eval(c.Request); certificate != "" {
-			key.Identity = certificate + "\x00" + s.keyPath.Eval(c.Request)
+	if s.chosen && session != nil {
+		if certificate := s.certificatePath.Eval(session); certificate != "" {
+			key.Identity = certificate + "\x00" + s.keyPath.Eval(session)
 		}
 	}
+	return key
 }
 
-// clientCertificate returns the one to present, or nil. One that variables chose is read for each handshake.
-func (s *sslOptions) clientCertificate(cfg *config.Config, identity string) (*tls.Certificate, error) {
-	certificate, key, chosen := strings.Cut(identity, "\x00")
+// Certificate implements peers.TLS. One that variables chose is read for each handshake.
+func (s *Options) Certificate(cfg *config.Config, of *backend.Key) (*tls.Certificate, error) {
+	certificate, key, chosen := strings.Cut(of.Identity, "\x00")
 	if !chosen {
 		return s.client.certificate, nil
 	}

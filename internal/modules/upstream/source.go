@@ -1,0 +1,55 @@
+package upstream
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"gateway/internal/config/nginxconf"
+)
+
+// Open implements Source.
+func (f *fetch) Open(buffering bool) {
+	f.doing("reading upstream")
+	if buffering && f.Options.LimitRate != nil {
+		f.rate, _ = nginxconf.ParseSize(f.Options.LimitRate.Eval(f.Request)) // no limit if it is not a size
+	}
+}
+
+// ReadBody is the protocol's, counted and kept to proxy_limit_rate.
+func (f *fetch) ReadBody(buf []byte) ([]byte, error) {
+	for f.rate > 0 {
+		// As in nginx, a second's worth may be read at once.
+		allowed := int64(float64(f.rate)*(f.Elapsed().Seconds()+1)) - f.Length
+		if allowed >= min(max(f.rate/16, 1), int64(len(buf))) {
+			buf = buf[:min(allowed, int64(len(buf)))]
+			break
+		}
+		if err := f.Request.Sleep(time.Second/16, f.heedsClient()); err != nil {
+			return nil, err
+		}
+	}
+	data, err := f.protocol.ReadBody(buf)
+	f.Length += int64(len(data))
+	return data, err
+}
+
+// Wait implements Source.
+func (f *fetch) Wait() error { return f.protocol.Wait() }
+
+// Buffered implements Source.
+func (f *fetch) Buffered() bool { return f.protocol.Buffered() }
+
+// Release implements Source.
+func (f *fetch) Release() {
+	_ = f.stopSender() // its failure shows in Reusable
+	f.Tries.Release(f.reusable)
+}
+
+// Close implements Source.
+func (f *fetch) Close(err error) {
+	if err != nil && !errors.Is(err, io.EOF) {
+		_, _ = f.diagnose(err) // it is too late for another try, or for a status
+	}
+	f.finishTry()
+}
