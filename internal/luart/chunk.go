@@ -67,17 +67,17 @@ func (c *Chunk) Fresh() *Chunk {
 }
 
 // Directive names the chunk's directive as errors do, such as "init_by_lua_file".
-func (c *Chunk) Directive(phase Phase) string {
-	name := strings.TrimSuffix(phase.Context(), "*")
+func (c *Chunk) Directive(phase *Phase) string {
+	name := strings.TrimSuffix(phase.Context, "*")
 	if c != nil && c.path != "" {
 		name += "_file"
 	}
 	return name
 }
 
-func (c *Chunk) loadFailure(phase Phase, err *Error) string {
+func (c *Chunk) loadFailure(phase *Phase, err *Error) string {
 	switch {
-	case phase&(Init|InitWorker|ExitWorker) != 0:
+	case phase.startsOrStops():
 		return c.Directive(phase) + " error: " + err.Message
 	case c.path == "":
 		return "failed to load inlined Lua code: " + err.Message

@@ -110,7 +110,7 @@ func CheckLuaFunction(L *lua.LState, n int) *lua.LFunction {
 
 // scheduled reports whether nginx would use its own coroutine functions, which
 // differ from LuaJIT's in their errors and let an entry thread yield.
-func (t *Task) scheduled() bool { return t.Phase&Yieldable != 0 && !t.worker.rt.opts.Standalone }
+func (t *Task) scheduled() bool { return t.Phase.Yields && !t.worker.rt.opts.Standalone }
 
 func openCoroutine(L *lua.LState) {
 	library(L, "coroutine", []function{

@@ -1,6 +1,7 @@
 package luart
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"strconv"
@@ -85,7 +86,7 @@ func (f *fiber) describe(L *lua.LState, value lua.LValue) *Error {
 	if !ok {
 		message = t.describeObject(L, value)
 	}
-	if t.Phase&Yieldable == 0 || t.worker.rt.opts.Standalone {
+	if !t.Phase.Yields || t.worker.rt.opts.Standalone {
 		return &Error{Message: message, Traceback: lval.Traceback(L, 0), value: value}
 	}
 	var text strings.Builder
@@ -161,14 +162,12 @@ func (t *Task) fail(err *Error, chunk *Chunk) {
 	t.result.Err = err
 	t.stop(Failed)
 	switch {
-	case t.Phase&Yieldable != 0:
+	case t.Phase.Yields:
 		t.report("lua entry thread aborted: runtime error: " + err.Error())
-	case t.Phase&(Init|InitWorker|ExitWorker) != 0:
+	case t.Phase.startsOrStops():
 		t.report(chunk.Directive(t.Phase) + " error: " + err.Error())
-	case t.Phase == SSLSessionStore: // nginx's one message that shortens the name
-		t.report("failed to run session_store_by_lua*: " + err.Error())
 	default:
-		t.report("failed to run " + t.Phase.Context() + ": " + err.Error())
+		t.report("failed to run " + cmp.Or(t.Phase.FailureContext, t.Phase.Context) + ": " + err.Error())
 	}
 }
 

@@ -96,7 +96,7 @@ func newRig(limits Limits) rig {
 }
 
 func (r rig) run(code string) Result {
-	return r.Run(&Call{Phase: Content, Chunk: InlineChunk("@t.lua", code), Log: r.rt.opts.Log})
+	return r.Run(&Call{Phase: Timer, Chunk: InlineChunk("@t.lua", code), Log: r.rt.opts.Log})
 }
 
 func (r rig) expect(t *testing.T, code, want string) {
@@ -108,7 +108,7 @@ func (r rig) expect(t *testing.T, code, want string) {
 
 func TestRunDoesNotAllocate(t *testing.T) {
 	r := newRig(Limits{})
-	call := &Call{Phase: Content, Chunk: InlineChunk("=x", "return pcall(type, 1)")}
+	call := &Call{Phase: Timer, Chunk: InlineChunk("=x", "return pcall(type, 1)")}
 	if n := testing.AllocsPerRun(100, func() { r.Run(call) }); n > 0 {
 		t.Errorf("%v allocations per call", n)
 	}
@@ -117,7 +117,7 @@ func TestRunDoesNotAllocate(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	r := newRig(Limits{})
 	for _, code := range []string{"return 1", "exit(0)", "for _ in coroutine.wrap(function() coroutine.yield(1) end) do end"} {
-		call := &Call{Phase: Content, Chunk: InlineChunk("=x", code)}
+		call := &Call{Phase: Timer, Chunk: InlineChunk("=x", code)}
 		b.Run(code[:7], func(b *testing.B) {
 			for b.Loop() {
 				r.Run(call)

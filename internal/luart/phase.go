@@ -1,61 +1,42 @@
 package luart
 
-// Phase is where Lua runs. Phases are bits, so that a set of them is a mask.
-type Phase uint32
-
-// The phases.
-const (
-	Set Phase = 1 << iota
-	Rewrite
-	Access
-	Content
-	Log
-	HeaderFilter
-	BodyFilter
-	Timer
-	InitWorker
-	Balancer
-	SSLCert
-	SSLSessionStore
-	SSLSessionFetch
-	ExitWorker
-	SSLClientHello
-	ServerRewrite
-	PreContent
-	Init
-	// Thread is a function run by ngx.run_worker_thread.
-	Thread
-
-	// AnyPhase is every phase.
-	AnyPhase = Thread<<1 - 1
-	// Yieldable are the phases in which Lua may wait.
-	Yieldable = Rewrite | ServerRewrite | Access | PreContent | Content | Timer | SSLClientHello | SSLCert | SSLSessionFetch
-)
-
-var phaseNames = map[Phase]struct{ name, context string }{
-	Set:             {"set", "set_by_lua*"},
-	Rewrite:         {"rewrite", "rewrite_by_lua*"},
-	Access:          {"access", "access_by_lua*"},
-	Content:         {"content", "content_by_lua*"},
-	Log:             {"log", "log_by_lua*"},
-	HeaderFilter:    {"header_filter", "header_filter_by_lua*"},
-	BodyFilter:      {"body_filter", "body_filter_by_lua*"},
-	Timer:           {"timer", "ngx.timer"},
-	InitWorker:      {"init_worker", "init_worker_by_lua*"},
-	Balancer:        {"balancer", "balancer_by_lua*"},
-	SSLCert:         {"ssl_cert", "ssl_certificate_by_lua*"},
-	SSLSessionStore: {"ssl_session_store", "ssl_session_store_by_lua*"},
-	SSLSessionFetch: {"ssl_session_fetch", "ssl_session_fetch_by_lua*"},
-	ExitWorker:      {"exit_worker", "exit_worker_by_lua*"},
-	SSLClientHello:  {"ssl_client_hello", "ssl_client_hello_by_lua*"},
-	ServerRewrite:   {"server_rewrite", "server_rewrite_by_lua*"},
-	PreContent:      {"precontent", "precontent_by_lua*"},
-	Init:            {"init", "init_by_lua*"},
-	Thread:          {"thread", "ngx.run_worker_thread"},
+// A Phase is where Lua runs. The host defines those of its protocol, as package
+// variables that never change.
+type Phase struct {
+	// Name is what ngx.get_phase gives, such as "header_filter".
+	Name string
+	// Context is the name in nginx's errors, such as "header_filter_by_lua*".
+	Context string
+	// FailureContext replaces Context in the report of an uncaught error, if it is set.
+	FailureContext string
+	// Bit stands for the phase in a set. No two phases of one VM have the same.
+	Bit Phases
+	// Yields is set where Lua may wait.
+	Yields bool
 }
 
-// String is the name that ngx.get_phase gives, such as "header_filter".
-func (p Phase) String() string { return phaseNames[p].name }
+// Phases is a set of phases.
+type Phases uint32
 
-// Context is the name in nginx's errors, such as "header_filter_by_lua*".
-func (p Phase) Context() string { return phaseNames[p].context }
+const (
+	// Yieldable stands for all phases that yield, whichever protocol defines them.
+	Yieldable Phases = 1 << 31
+	// AnyPhase is every phase.
+	AnyPhase = Yieldable - 1
+)
+
+// The phases that belong to no protocol. Their bits are those of ngx.get_raw_phase.
+var (
+	Timer      = &Phase{Name: "timer", Context: "ngx.timer", Bit: 1 << 7, Yields: true}
+	InitWorker = &Phase{Name: "init_worker", Context: "init_worker_by_lua*", Bit: 1 << 8}
+	ExitWorker = &Phase{Name: "exit_worker", Context: "exit_worker_by_lua*", Bit: 1 << 13}
+	Init       = &Phase{Name: "init", Context: "init_by_lua*", Bit: 1 << 17}
+	// Thread is a function run by ngx.run_worker_thread.
+	Thread = &Phase{Name: "thread", Context: "ngx.run_worker_thread", Bit: 1 << 18}
+)
+
+// In reports whether p is in a set.
+func (p *Phase) In(set Phases) bool { return set&p.Bit != 0 || p.Yields && set&Yieldable != 0 }
+
+// startsOrStops reports the phases whose errors nginx names by their directive.
+func (p *Phase) startsOrStops() bool { return p == Init || p == InitWorker || p == ExitWorker }

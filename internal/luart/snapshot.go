@@ -37,7 +37,7 @@ type WorkerState struct {
 
 // Stuck describes the calls that have not returned from one line.
 type Stuck struct {
-	Phase Phase
+	Phase *Phase
 	// Handler and At are "file:line": where the handler is defined, and where it is now.
 	Handler, At string
 	// WaitingOn is empty for a call that holds its worker.
@@ -88,7 +88,7 @@ func (w *Worker) holder(limit time.Duration) (stuck Stuck, since time.Duration, 
 	}
 	s := w.sampleHolder()
 	// If the lock has changed hands, the sample may be of two calls.
-	if s.phase == 0 || w.heldSince.Load() != int64(since) {
+	if s.phase == nil || w.heldSince.Load() != int64(since) {
 		return Stuck{}, since, false
 	}
 	return s.stuck(now), since, true
@@ -125,7 +125,7 @@ func (w *Worker) overdueWaits(limit time.Duration, visit func(*fiber, Stuck)) (w
 
 // sample is a copy of what a report needs from a call that may be running.
 type sample struct {
-	phase       Phase
+	phase       *Phase
 	started     time.Duration
 	handler, at place
 }

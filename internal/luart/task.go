@@ -14,7 +14,7 @@ import (
 
 // Call describes one run of a handler.
 type Call struct {
-	Phase Phase
+	Phase *Phase
 	// Chunk is the code to run. If it is nil, Fn is: a function of the same worker.
 	Chunk *Chunk
 	Fn    *lua.LFunction
@@ -64,7 +64,7 @@ type Cleanup interface{ TaskEnded() }
 // Task is one call in progress. Its methods are for bindings, which hold the
 // worker's lock. Tasks are reused: to name one beyond its end, keep a Ref.
 type Task struct {
-	Phase  Phase
+	Phase  *Phase
 	Log    *errlog.Logger
 	Source errlog.Source
 	Host   Holder

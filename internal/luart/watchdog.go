@@ -39,7 +39,7 @@ type watchdog struct {
 }
 
 type stuckKey struct {
-	phase       Phase
+	phase       *Phase
 	handler, at string
 }
 
@@ -98,7 +98,7 @@ func (d *watchdog) checkHolds(workers []*Worker) {
 			continue
 		}
 		held := d.rt.now() - since
-		if limits.BusyLimit > 0 && held >= limits.BusyLimit && stuck.Phase&(Init|Thread) == 0 {
+		if limits.BusyLimit > 0 && held >= limits.BusyLimit && !stuck.Phase.In(Init.Bit|Thread.Bit) {
 			w.overdue.Store(int64(since))
 			w.interrupt.Request()
 		}
@@ -166,7 +166,7 @@ func groupStuck(calls []Stuck) []Stuck {
 }
 
 func (s Stuck) String() string {
-	text := "phase: " + s.Phase.String() + ", handler: " + s.Handler + ", at: " + s.At
+	text := "phase: " + s.Phase.Name + ", handler: " + s.Handler + ", at: " + s.At
 	if s.WaitingOn != "" {
 		text += ", waiting on: " + s.WaitingOn
 	}
@@ -188,7 +188,7 @@ func (f *fiber) abortBusy() {
 		L = th.L
 	}
 	t.abort(L, fmt.Sprintf("held its worker for longer than lua_busy_limit (%v): phase: %v, handler: %s",
-		w.rt.opts.Limits.BusyLimit, t.Phase, f.sample().handler), "")
+		w.rt.opts.Limits.BusyLimit, t.Phase.Name, f.sample().handler), "")
 }
 
 // excuse keeps a wait that was meant to be long, and was, out of the length of

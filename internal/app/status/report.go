@@ -161,7 +161,7 @@ func (r *report) addLua(cfg *config.Config) {
 		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})
 	}
 	for _, s := range snapshot.Stuck {
-		r.Stuck = append(r.Stuck, stuckRow{s.Phase.String(), short(s.Handler), short(s.At), s.WaitingOn, s.Elapsed.Seconds(), s.Count})
+		r.Stuck = append(r.Stuck, stuckRow{s.Phase.Name, short(s.Handler), short(s.At), s.WaitingOn, s.Elapsed.Seconds(), s.Count})
 	}
 	for _, t := range snapshot.Timers {
 		row := timerRow{short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.RedisRefusals, t.LoggedErrors, t.LastClean, []runRow{}}

@@ -16,6 +16,7 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/luahttp"
 	"gateway/lua"
 )
 
@@ -143,13 +144,13 @@ func (p *page) api() {
 	}
 }
 
-func phases(set luart.Phase) string {
+func phases(set luart.Phases) string {
 	var in, out []string
-	for phase := luart.Phase(1); phase <= luart.AnyPhase; phase <<= 1 {
-		if set == 0 || set&phase != 0 {
-			in = append(in, phase.String())
+	for _, phase := range luahttp.Phases {
+		if set == 0 || phase.In(set) {
+			in = append(in, phase.Name)
 		} else {
-			out = append(out, phase.String())
+			out = append(out, phase.Name)
 		}
 	}
 	switch {

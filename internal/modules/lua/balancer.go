@@ -32,7 +32,7 @@ const codeBusy = -3
 // balance is for upstream.SetChooser.
 func (h *handler) balance(r *httpcore.Request, choice *balance.Choice) httpcore.Result {
 	ngxapi.BalancerChoice.Set(r, choice)
-	x, call := h.prepare(r, luart.Balancer)
+	x, call := h.prepare(r, luahttp.Balancer)
 	x.TakeExit() // an earlier phase's
 	end := x.Run(&call)
 	switch code, _ := x.TakeExit(); {

@@ -113,7 +113,7 @@ func Pin(c *config.Config, files luart.Pinned) {
 
 // phaseSource ends the log lines of a phase that has no request.
 type phaseSource struct {
-	phase  luart.Phase
+	phase  *luart.Phase
 	number uint64
 }
 
@@ -122,10 +122,10 @@ func (p phaseSource) LogNumber() uint64 { return p.number }
 
 // AppendLogContext implements errlog.Source.
 func (p phaseSource) AppendLogContext(line []byte) []byte {
-	return append(append(line, ", context: "...), p.phase.Context()...)
+	return append(append(line, ", context: "...), p.phase.Context...)
 }
 
-func (m *machine) call(phase luart.Phase, chunk *luart.Chunk) *luart.Call {
+func (m *machine) call(phase *luart.Phase, chunk *luart.Chunk) *luart.Call {
 	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.Block(nginxconf.HTTP).Log, Host: &ngxapi.Env{Block: m.config.Block(nginxconf.HTTP)}}
 	if phase == luart.InitWorker { // nginx gives the lines of init and exit_worker no context
 		call.Source = phaseSource{phase, ngxapi.ConfigOf(m.config).NextLogNumber()}

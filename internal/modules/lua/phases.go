@@ -74,14 +74,14 @@ func contentRows() []config.Directive {
 
 func serveContent(r *httpcore.Request) httpcore.Result {
 	if h := phaseKey.Of(r.Block()).content; h != nil {
-		return h.handle(r, luart.Content)
+		return h.handle(r, luahttp.Content)
 	}
 	return httpcore.Next
 }
 
 func attachPhases(_ *config.Loader, s *config.Scope) error {
 	c := phaseKey.Of(s)
-	attach := func(phase httpcore.Phase, h *handler, as luart.Phase, first bool) {
+	attach := func(phase httpcore.Phase, h *handler, as *luart.Phase, first bool) {
 		run := func(r *httpcore.Request) httpcore.Result {
 			if r.Rematching() && phase <= httpcore.Rewrite {
 				return httpcore.Next
@@ -96,10 +96,10 @@ func attachPhases(_ *config.Loader, s *config.Scope) error {
 			httpcore.ScopeOf(s).HandleLast(phase, run)
 		}
 	}
-	attach(httpcore.ServerRewrite, c.serverRewrite, luart.ServerRewrite, true)
-	attach(httpcore.Rewrite, c.rewrite, luart.Rewrite, c.rewriteFirst)
-	attach(httpcore.Access, c.access, luart.Access, c.accessFirst)
-	attach(httpcore.PreContent, c.preContent, luart.PreContent, c.preContentFirst)
+	attach(httpcore.ServerRewrite, c.serverRewrite, luahttp.ServerRewrite, true)
+	attach(httpcore.Rewrite, c.rewrite, luahttp.Rewrite, c.rewriteFirst)
+	attach(httpcore.Access, c.access, luahttp.Access, c.accessFirst)
+	attach(httpcore.PreContent, c.preContent, luahttp.PreContent, c.preContentFirst)
 	attachSSL(s)
 	if c.headerFilter != nil || c.bodyFilter != nil {
 		httpcore.ScopeOf(s).AddFilter(httpcore.FilterLua, c.filterHeader)
@@ -107,7 +107,7 @@ func attachPhases(_ *config.Loader, s *config.Scope) error {
 	if h := c.log; h != nil {
 		httpcore.ScopeOf(s).OnLog(func(r *httpcore.Request) {
 			netio.Gather() // the response's write has just emptied the caches
-			x, call := h.prepare(r, luart.Log)
+			x, call := h.prepare(r, luahttp.Log)
 			x.Run(&call)
 		})
 	}
@@ -115,7 +115,7 @@ func attachPhases(_ *config.Loader, s *config.Scope) error {
 }
 
 // prepare returns the call of h for a request, and the exchange to run it through.
-func (h *handler) prepare(r *httpcore.Request, phase luart.Phase) (*luahttp.Exchange, luart.Call) {
+func (h *handler) prepare(r *httpcore.Request, phase *luart.Phase) (*luahttp.Exchange, luart.Call) {
 	env := ngxapi.RequestEnv(r)
 	if env.Exchange.Worker == nil {
 		env.Exchange.Worker = workerFor(r)
@@ -123,7 +123,7 @@ func (h *handler) prepare(r *httpcore.Request, phase luart.Phase) (*luahttp.Exch
 	return &env.Exchange, luart.Call{Phase: phase, Chunk: h.chunkFor(r), Host: env}
 }
 
-func (h *handler) handle(r *httpcore.Request, phase luart.Phase) httpcore.Result {
+func (h *handler) handle(r *httpcore.Request, phase *luart.Phase) httpcore.Result {
 	x, call := h.prepare(r, phase)
 	result, jumped := x.Handle(&call)
 	if jumped {
@@ -134,7 +134,7 @@ func (h *handler) handle(r *httpcore.Request, phase luart.Phase) httpcore.Result
 
 func (c *phaseSettings) filterHeader(r *httpcore.Request) httpcore.Result {
 	if c.headerFilter != nil {
-		x, call := c.headerFilter.prepare(r, luart.HeaderFilter)
+		x, call := c.headerFilter.prepare(r, luahttp.HeaderFilter)
 		if result := x.FilterHeader(&call); result != httpcore.Next {
 			return result
 		}
@@ -149,7 +149,7 @@ type bodyFilter handler
 
 // FilterBody implements httpcore.BodyFilter.
 func (f *bodyFilter) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
-	x, call := (*handler)(f).prepare(next.Request(), luart.BodyFilter)
+	x, call := (*handler)(f).prepare(next.Request(), luahttp.BodyFilter)
 	return x.FilterBody(&call, next, p, flags)
 }
 
@@ -174,7 +174,7 @@ func addSet(l *config.Loader, n *nginxconf.Node) error {
 		}
 	}
 	rewrite.Add(l, func(r *httpcore.Request) httpcore.Result {
-		x, call := h.prepare(r, luart.Set)
+		x, call := h.prepare(r, luahttp.Set)
 		x.Args = make([]string, len(args))
 		for i, arg := range args {
 			x.Args[i] = rewrite.Value(r, arg)

@@ -53,7 +53,7 @@ func attachSSL(s *config.Scope) {
 	}
 	if c.clientHello != nil {
 		httpcore.ScopeOf(s).Server.OnClientHello = func(h *httpcore.Handshake) error {
-			if !c.clientHello.shake(handshakeEnv(h), luart.SSLClientHello) {
+			if !c.clientHello.shake(handshakeEnv(h), luahttp.SSLClientHello) {
 				return errClientHello
 			}
 			return nil
@@ -66,15 +66,15 @@ func attachSSL(s *config.Scope) {
 
 func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
 	env := handshakeEnv(h)
-	if !c.certificate.shake(env, luart.SSLCert) {
+	if !c.certificate.shake(env, luahttp.SSLCert) {
 		return errCertificate
 	}
 	if c.sessionFetch == nil && c.sessionStore == nil {
 		return nil
 	}
-	store := func() { c.sessionStore.shake(env, luart.SSLSessionStore) }
+	store := func() { c.sessionStore.shake(env, luahttp.SSLSessionStore) }
 	fetch := func() {
-		if !c.sessionFetch.shake(env, luart.SSLSessionFetch) {
+		if !c.sessionFetch.shake(env, luahttp.SSLSessionFetch) {
 			env.TLS.Session.State = nil // the handshake goes on, as a full one
 		}
 	}
@@ -101,7 +101,7 @@ func handshakeEnv(h *httpcore.Handshake) *ngxapi.Env {
 }
 
 // shake runs a handler of the handshake, if there is one, and reports whether it succeeded.
-func (h *handler) shake(env *ngxapi.Env, phase luart.Phase) bool {
+func (h *handler) shake(env *ngxapi.Env, phase *luart.Phase) bool {
 	if h == nil {
 		return true
 	}
@@ -114,7 +114,7 @@ func (h *handler) shake(env *ngxapi.Env, phase luart.Phase) bool {
 // handshakeSource is the context of a handler's log lines.
 type handshakeSource struct {
 	conn  *httpcore.Connection
-	phase luart.Phase
+	phase *luart.Phase
 }
 
 // LogNumber implements errlog.Source.
@@ -126,5 +126,5 @@ func (s handshakeSource) AppendLogContext(line []byte) []byte {
 	if s.conn.Local.IsValid() {
 		server = s.conn.Local.String()
 	}
-	return append(line, ", context: "+s.phase.Context()+", client: "+s.conn.RemoteText+", server: "+server...)
+	return append(line, ", context: "+s.phase.Context+", client: "+s.conn.RemoteText+", server: "+server...)
 }

@@ -27,7 +27,7 @@ type Row struct {
 	Module string
 	// Phases is where Fn, Get and Set work; 0 is everywhere. Elsewhere they raise
 	// nginx's error, unless OwnCheck leaves that to them.
-	Phases   luart.Phase
+	Phases   luart.Phases
 	OwnCheck bool
 
 	Fn lua.LGFunction
@@ -106,13 +106,13 @@ func openModule(L *lua.LState, rows []Row) lua.LValue {
 }
 
 // CheckPhase raises nginx's error unless the running task is in one of phases.
-func CheckPhase(L *lua.LState, phases luart.Phase) *luart.Task {
+func CheckPhase(L *lua.LState, phases luart.Phases) *luart.Task {
 	t := luart.TaskOf(L)
-	if t.Phase&phases == 0 {
+	if !t.Phase.In(phases) {
 		if t.Phase == luart.Init {
 			lval.Error(L, "no request found")
 		}
-		lval.Error(L, "API disabled in the context of "+t.Phase.Context())
+		lval.Error(L, "API disabled in the context of "+t.Phase.Context)
 	}
 	return t
 }

@@ -11,6 +11,7 @@ import (
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
+	"gateway/internal/ngx/luahttp"
 	"gateway/internal/upstream/balance"
 )
 
@@ -20,12 +21,12 @@ var BalancerChoice = httpcore.NewLocal[balance.Choice]()
 func balancerRows() []Row {
 	// As in lua-resty-core, a call in the wrong phase returns its error and does not raise it.
 	row := func(name string, refusal []lua.LValue, fn func(*lua.LState, *balance.Choice) int) Row {
-		return Row{Module: "ngx.balancer", Name: name, Phases: luart.Balancer, OwnCheck: true, Fn: func(L *lua.LState) int {
+		return Row{Module: "ngx.balancer", Name: name, Phases: luahttp.Balancer.Bit, OwnCheck: true, Fn: func(L *lua.LState) int {
 			t, r := luart.TaskOf(L), EnvOf(L).Request
 			switch {
 			case t.Phase == luart.Init:
 				lval.Error(L, "no request found")
-			case t.Phase == luart.Balancer:
+			case t.Phase == luahttp.Balancer:
 				return fn(L, BalancerChoice.Get(r))
 			case r == nil || r.Upstream == nil:
 				return lval.Return(L, refusal...) + lval.Return(L, lua.LString("no upstream found"))

@@ -17,8 +17,8 @@ import (
 )
 
 // exiting are the phases of ngx.exit.
-const exiting = responding | luart.Timer | luart.HeaderFilter | luart.Balancer |
-	luart.SSLClientHello | luart.SSLCert | luart.SSLSessionStore | luart.SSLSessionFetch
+var exiting = responding | luart.Timer.Bit | luahttp.HeaderFilter.Bit | luahttp.Balancer.Bit |
+	luahttp.SSLClientHello.Bit | luahttp.SSLCert.Bit | luahttp.SSLSessionStore.Bit | luahttp.SSLSessionFetch.Bit
 
 func controlRows() []Row {
 	return append(outputRows(),
@@ -27,7 +27,7 @@ func controlRows() []Row {
 		respondingRow("ngx.redirect", redirectClient),
 		respondingRow("ngx.on_abort", onAbort),
 		Row{Name: "ngx.get_phase", Fn: func(L *lua.LState) int {
-			return lval.Return(L, stringCacheOf(L).box(luart.TaskOf(L).Phase.String()))
+			return lval.Return(L, stringCacheOf(L).box(luart.TaskOf(L).Phase.Name))
 		}},
 	)
 }

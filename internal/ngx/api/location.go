@@ -15,7 +15,7 @@ import (
 )
 
 // capturing are the phases that may make subrequests.
-const capturing = responding &^ luart.ServerRewrite
+var capturing = responding &^ luahttp.ServerRewrite.Bit
 
 func locationRows() []Row {
 	const note = "Also works over HTTP/2, where nginx refuses. Control characters in the query are escaped."

@@ -65,7 +65,7 @@ func guardGlobals(L *lua.LState) {
 		key := L.Get(2)
 		lval.CheckKey(L, key)
 		lval.Set(lval.CheckTable(L, 1), key, L.Get(3))
-		if t := luart.TaskOf(L); t.Phase&(luart.Init|luart.InitWorker|luart.Thread) == 0 && t.Log.Enabled(errlog.Warn) {
+		if t := luart.TaskOf(L); !t.Phase.In(luart.Init.Bit|luart.InitWorker.Bit|luart.Thread.Bit) && t.Log.Enabled(errlog.Warn) {
 			t.Logf(errlog.Warn, "[lua] _G write guard:12: __newindex(): writing a global Lua variable ('%s') which may lead to "+
 				"race conditions between concurrent requests, so prefer the use of 'local' variables\n%s",
 				lval.RawString(key), lval.Traceback(L, 1))

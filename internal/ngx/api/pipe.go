@@ -19,7 +19,7 @@ import (
 func pipeRows() []Row {
 	return []Row{
 		{Module: "ngx.pipe", Name: "version", Value: constant(coreVersion)},
-		{Module: "ngx.pipe", Name: "spawn", Phases: luart.AnyPhase &^ luart.Init, OwnCheck: true, Fn: pipeSpawn},
+		{Module: "ngx.pipe", Name: "spawn", Phases: luart.AnyPhase &^ luart.Init.Bit, OwnCheck: true, Fn: pipeSpawn},
 	}
 }
 

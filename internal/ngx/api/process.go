@@ -20,7 +20,7 @@ func processRows() []Row {
 		{Module: module, Name: "type", Fn: processType},
 		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(os.Getpid())) }},
 		{
-			Module: module, Name: "enable_privileged_agent", Phases: luart.Init, OwnCheck: true, Fn: enableAgent,
+			Module: module, Name: "enable_privileged_agent", Phases: luart.Init.Bit, OwnCheck: true, Fn: enableAgent,
 			Support: nginxconf.Partial, Note: "The agent is one more worker that takes no requests. It has the workers' user, not root.",
 		},
 		{

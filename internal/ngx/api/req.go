@@ -8,6 +8,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/luahttp"
 )
 
 func reqRows() []Row {
@@ -16,7 +17,7 @@ func reqRows() []Row {
 			return lval.Bool(requestOf(L).IsSubrequest())
 		}},
 		requestRow("ngx.req.is_internal", func(L *lua.LState) int { return lval.Return(L, lval.Bool(requestOf(L).Internal)) }),
-		Row{Name: "ngx.req.start_time", Phases: luart.AnyPhase &^ (luart.Init | luart.Thread), Fn: startTime},
+		Row{Name: "ngx.req.start_time", Phases: luart.AnyPhase &^ (luart.Init.Bit | luart.Thread.Bit), Fn: startTime},
 		requestRow("ngx.req.http_version", func(L *lua.LState) int {
 			return lval.Return(L, lval.Number(float64(requestOf(L).Version)/10))
 		}),
@@ -95,7 +96,7 @@ func setURI(L *lua.LState) int {
 		return lval.Errorf(L, `unsafe byte "0x%02x" in uri "%s" (maybe you want to set the 'binary' argument?)`, c, escapeForLog(path))
 	}
 	if n >= 2 && lval.CheckBool(L, 2) {
-		CheckPhase(L, luart.Rewrite|luart.ServerRewrite)
+		CheckPhase(L, luahttp.Rewrite.Bit|luahttp.ServerRewrite.Bit)
 		t, x := leavingTask(L)
 		x.Jump(t, path)
 	}

@@ -11,11 +11,11 @@ import (
 	"gateway/internal/ngx/luahttp"
 )
 
-const (
+var (
 	// responding are the phases that may send a response and read a body.
-	responding = luart.ServerRewrite | luart.Rewrite | luart.Access | luart.PreContent | luart.Content
+	responding = luahttp.ServerRewrite.Bit | luahttp.Rewrite.Bit | luahttp.Access.Bit | luahttp.PreContent.Bit | luahttp.Content.Bit
 	// withRequest are the phases that have a request.
-	withRequest = responding | luart.Set | luart.HeaderFilter | luart.BodyFilter | luart.Log | luart.Balancer
+	withRequest = responding | luahttp.Set.Bit | luahttp.HeaderFilter.Bit | luahttp.BodyFilter.Bit | luahttp.Log.Bit | luahttp.Balancer.Bit
 )
 
 // RequestState is what the request-bound bindings keep between calls.
@@ -96,7 +96,7 @@ func noted(row Row, note string) Row {
 }
 
 // proxyRow is the row of an empty table whose members are computed, such as ngx.var.
-func proxyRow(name string, phases luart.Phase, index, newIndex lua.LGFunction) Row {
+func proxyRow(name string, phases luart.Phases, index, newIndex lua.LGFunction) Row {
 	return Row{Name: name, Phases: phases, OwnCheck: true, Value: func(L *lua.LState) lua.LValue {
 		t, metatable := lval.NewTable(0, 0), lval.NewTable(0, 2)
 		lval.SetString(metatable, "__index", L.NewFunction(index))

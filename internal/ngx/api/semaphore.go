@@ -115,8 +115,8 @@ func semaphoreWait(L *lua.LState) int {
 	switch {
 	case seconds < 0:
 		return lval.Error(L, "no negative number")
-	case t.Phase&luart.Yieldable == 0:
-		return lval.Fail(L, "API disabled in the context of "+t.Phase.Context())
+	case !t.Phase.Yields:
+		return lval.Fail(L, "API disabled in the context of "+t.Phase.Context)
 	case !s.wait(t, milliseconds(seconds)):
 		return lval.Fail(L, "timeout")
 	}

@@ -14,6 +14,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
+	"gateway/internal/ngx/luahttp"
 	"gateway/internal/sys/errlog"
 )
 
@@ -24,7 +25,7 @@ func socketRows() []Row {
 		{Name: "ngx.socket.stream", Phases: luart.Yieldable, Fn: socketTCP},
 		{Name: "ngx.socket.connect", Phases: luart.Yieldable, Fn: socketConnect},
 		{Name: "ngx.socket.udp", Phases: luart.Yieldable, Fn: socketUDP},
-		{Name: "ngx.req.socket", Phases: luart.Rewrite | luart.ServerRewrite | luart.Access | luart.Content, Fn: reqSocket,
+		{Name: "ngx.req.socket", Phases: luahttp.Rewrite.Bit | luahttp.ServerRewrite.Bit | luahttp.Access.Bit | luahttp.Content.Bit, Fn: reqSocket,
 			Note: "Also reads the body of an HTTP/2 request, which nginx refuses."},
 	}
 }

@@ -178,7 +178,7 @@ func (s *tcpSocket) ready(L *lua.LState, c socketCaller, read, write bool) error
 	if !(read && s.CanRead() || write && s.CanWrite()) {
 		return cosocket.ErrClosed
 	}
-	if read != write && c.task.Phase&luart.Yieldable == 0 {
+	if read != write && !c.task.Phase.Yields {
 		CheckPhase(L, luart.Yieldable) // a socket of an earlier phase cannot wait in this one
 	}
 	return nil

@@ -12,14 +12,14 @@ import (
 
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/luahttp"
 	"gateway/internal/ngx/luatls"
 )
 
 // choosing are the phases in which a handshake's certificate is still open.
-const choosing = luart.SSLClientHello | luart.SSLCert
+var choosing = luahttp.SSLClientHello.Bit | luahttp.SSLCert.Bit
 
 func sslRows() []Row {
 	const unencrypted = "The key must not be encrypted."

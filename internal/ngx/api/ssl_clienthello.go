@@ -4,14 +4,14 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/luahttp"
 	"gateway/internal/ngx/luatls"
 )
 
 func clientHelloRows() []Row {
-	const phase = luart.SSLClientHello
+	phase := luahttp.SSLClientHello.Bit
 	number := func(v uint16) lua.LValue { return lval.Int(int(v)) }
 	return inModule("ngx.ssl.clienthello", []Row{
 		{Name: "get_client_hello_server_name", Phases: phase, Fn: sslServerName},

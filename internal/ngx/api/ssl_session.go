@@ -6,23 +6,23 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/luahttp"
 )
 
 func sslSessionRows() []Row {
 	return inModule("ngx.ssl.session", []Row{
-		{Name: "get_session_id", Phases: luart.SSLSessionStore | luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
+		{Name: "get_session_id", Phases: luahttp.SSLSessionStore.Bit | luahttp.SSLSessionFetch.Bit, Fn: func(L *lua.LState) int {
 			return lval.Return(L, lua.LString(hex.EncodeToString(EnvOf(L).TLS.Session.ID)))
 		}},
 		{
-			Name: "get_serialized_session", Phases: luart.SSLSessionStore, Fn: func(L *lua.LState) int {
+			Name: "get_serialized_session", Phases: luahttp.SSLSessionStore.Bit, Fn: func(L *lua.LState) int {
 				serialized, err := EnvOf(L).TLS.Session.State.Bytes()
 				return pushBytes(L, serialized, err)
 			},
 			Support: nginxconf.Partial, Note: "Sessions are shared with other gateways, not with nginx.",
 		},
-		{Name: "set_serialized_session", Phases: luart.SSLSessionFetch, Fn: func(L *lua.LState) int {
+		{Name: "set_serialized_session", Phases: luahttp.SSLSessionFetch.Bit, Fn: func(L *lua.LState) int {
 			return lval.ReturnOr(L, lua.LTrue, EnvOf(L).TLS.Session.Restore(checkBytes(L, 1)))
 		}},
 	})

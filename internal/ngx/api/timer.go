@@ -13,7 +13,7 @@ import (
 )
 
 func timerRows() []Row {
-	const phases = luart.AnyPhase &^ (luart.Init | luart.ExitWorker | luart.Thread)
+	phases := luart.AnyPhase &^ (luart.Init.Bit | luart.ExitWorker.Bit | luart.Thread.Bit)
 	return []Row{
 		{Name: "ngx.timer.at", Phases: phases, Fn: func(L *lua.LState) int { return addTimer(L, false) }},
 		{Name: "ngx.timer.every", Phases: phases, Fn: func(L *lua.LState) int { return addTimer(L, true) }},

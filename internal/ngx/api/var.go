@@ -9,14 +9,15 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/luahttp"
 	"gateway/internal/sys/ascii"
 )
 
 func varRows() []Row {
 	return []Row{
 		proxyRow("ngx.var", withRequest, getVariable, setVariable),
-		proxyRow("ngx.arg", luart.Set|luart.BodyFilter, getArg, setArg),
-		{Name: "ngx.ctx", Phases: luart.AnyPhase &^ (luart.Init | luart.Thread), Get: getCtx, Set: setCtx},
+		proxyRow("ngx.arg", luahttp.Set.Bit|luahttp.BodyFilter.Bit, getArg, setArg),
+		{Name: "ngx.ctx", Phases: luart.AnyPhase &^ (luart.Init.Bit | luart.Thread.Bit), Get: getCtx, Set: setCtx},
 	}
 }
 
@@ -117,20 +118,20 @@ func getArg(L *lua.LState) int {
 	x := exchangeOf(L)
 	index, _ := lval.Arg(L, 2).(lua.LNumber)
 	switch i, phase := lval.ToInt(float64(index)), luart.TaskOf(L).Phase; {
-	case phase == luart.Set && i >= 1 && i <= len(x.Args) && x.Args[i-1] != "":
+	case phase == luahttp.Set && i >= 1 && i <= len(x.Args) && x.Args[i-1] != "":
 		return lval.Return(L, lua.LString(x.Args[i-1]))
-	case phase == luart.BodyFilter && i == 1:
+	case phase == luahttp.BodyFilter && i == 1:
 		return lval.Return(L, lua.LString(x.Chunk.Data))
-	case phase == luart.BodyFilter && i == 2:
+	case phase == luahttp.BodyFilter && i == 2:
 		return lval.Return(L, lval.Bool(x.Chunk.Last))
-	case phase != luart.Set && phase != luart.BodyFilter:
+	case phase != luahttp.Set && phase != luahttp.BodyFilter:
 		return lval.Error(L, "API disabled in the current context")
 	}
 	return lval.Return(L, lua.LNil)
 }
 
 func setArg(L *lua.LState) int {
-	CheckPhase(L, luart.BodyFilter)
+	CheckPhase(L, luahttp.BodyFilter.Bit)
 	chunk, value := &exchangeOf(L).Chunk, lval.Arg(L, 3)
 	switch index := lval.CheckInt(L, 2); {
 	case index == 2:

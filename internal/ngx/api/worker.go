@@ -31,7 +31,7 @@ func workerRows() []Row {
 }
 
 // rawPhase gives the phase's bit, which is the same as in nginx.
-func rawPhase(L *lua.LState) int { return lval.Return(L, lval.Int(int(luart.TaskOf(L).Phase))) }
+func rawPhase(L *lua.LState) int { return lval.Return(L, lval.Int(int(luart.TaskOf(L).Phase.Bit))) }
 
 func workerPids(L *lua.LState) int {
 	var pids []lua.LValue

@@ -66,7 +66,7 @@ func (x *Exchange) Run(call *luart.Call) luart.Result {
 	if end.Err != nil {
 		failure = end.Err
 	}
-	trace.Handler(x.Request, call.Phase.String(), start, failure)
+	trace.Handler(x.Request, call.Phase.Name, start, failure)
 	return end
 }
 
@@ -105,7 +105,7 @@ func (x *Exchange) Handle(call *luart.Call) (result httpcore.Result, jumped bool
 	return x.ended(call.Phase, end), false
 }
 
-func (x *Exchange) ended(phase luart.Phase, end luart.Result) httpcore.Result {
+func (x *Exchange) ended(phase *luart.Phase, end luart.Result) httpcore.Result {
 	switch {
 	case end.Outcome == luart.Returned:
 		return x.passOn(phase)
@@ -121,11 +121,11 @@ func (x *Exchange) ended(phase luart.Phase, end luart.Result) httpcore.Result {
 
 // passOn is the result of a handler with no status to give. One that has begun
 // a response ends the request, whatever its phase.
-func (x *Exchange) passOn(phase luart.Phase) httpcore.Result {
+func (x *Exchange) passOn(phase *luart.Phase) httpcore.Result {
 	switch {
-	case phase == luart.Content || x.HeadersSent() || x.buffering:
+	case phase == Content || x.HeadersSent() || x.buffering:
 		return x.finish()
-	case phase == luart.Access:
+	case phase == Access:
 		return httpcore.Allow
 	}
 	return httpcore.Next

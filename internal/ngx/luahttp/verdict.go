@@ -57,7 +57,7 @@ func (x *Exchange) Exit(t *luart.Task, code int) error {
 		}
 	}
 	x.verdict = verdict{kind: exit, code: code}
-	if t.Phase&(luart.HeaderFilter|luart.Balancer) == 0 {
+	if !t.Phase.In(HeaderFilter.Bit | Balancer.Bit) {
 		t.Exit(code)
 	}
 	return nil
@@ -92,7 +92,7 @@ func (x *Exchange) Jump(t *luart.Task, uri string) {
 	t.Exit(CodeOK)
 }
 
-func (x *Exchange) carryOut(phase luart.Phase) httpcore.Result {
+func (x *Exchange) carryOut(phase *luart.Phase) httpcore.Result {
 	r := x.Request
 	switch {
 	case x.kind == exit:
@@ -110,7 +110,7 @@ func (x *Exchange) carryOut(phase luart.Phase) httpcore.Result {
 	return r.RedirectNamed(x.uri)
 }
 
-func (x *Exchange) exitWith(phase luart.Phase, code int) httpcore.Result {
+func (x *Exchange) exitWith(phase *luart.Phase, code int) httpcore.Result {
 	out := &x.Request.Out
 	if out.Status == 0 && code >= 200 && !x.HeadersSent() {
 		out.Status = code
@@ -124,7 +124,7 @@ func (x *Exchange) exitWith(phase luart.Phase, code int) httpcore.Result {
 		return x.finish()
 	case code == CodeOK:
 		return x.passOn(phase)
-	case code == CodeDeclined && phase != luart.Content:
+	case code == CodeDeclined && phase != Content:
 		return httpcore.Next
 	case code < 200:
 		return httpcore.Abort
