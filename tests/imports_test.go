@@ -31,20 +31,24 @@ var layers = [][]string{
 
 const (
 	gopherLua = "github.com/yuin/gopher-lua"
+	httpCore  = "gateway/internal/http/httpcore"
+	transport = "gateway/internal/http/transport"
 	fastHTTP  = "github.com/valyala/fasthttp"
 )
 
 // apart lists what a folder may not depend on, even indirectly, beyond what the layers forbid.
 var apart = map[string][]string{
-	"internal/http":     {gopherLua},
-	"internal/upstream": {gopherLua, fastHTTP, "gateway/internal/http"},
-	"internal/luart":    {fastHTTP},
-	"internal/cosocket": {gopherLua, fastHTTP},
-	"internal/config":   {gopherLua, fastHTTP},
-	"internal/net":      {gopherLua, fastHTTP},
-	"internal/timer":    {gopherLua, fastHTTP},
-	"internal/shdict":   {gopherLua, fastHTTP},
-	"tests/harness":     {"gateway/internal"},
+	"internal/http":      {gopherLua},
+	"internal/upstream":  {gopherLua, fastHTTP, "gateway/internal/http"},
+	"internal/luart":     {fastHTTP},
+	"internal/cosocket":  {gopherLua, fastHTTP},
+	"internal/config":    {gopherLua, fastHTTP},
+	"internal/net":       {gopherLua, fastHTTP},
+	"internal/timer":     {gopherLua, fastHTTP},
+	"internal/shdict":    {gopherLua, fastHTTP},
+	"tests/harness":      {"gateway/internal"},
+	"internal/ngx/api":   {httpCore, transport, fastHTTP},
+	"internal/ngx/redis": {httpCore, transport, fastHTTP},
 }
 
 func inFolder(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }

@@ -15,9 +15,10 @@ import (
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
+	"gateway/internal/modules/lua"
 	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
-	"gateway/lua"
+	bundled "gateway/lua"
 )
 
 const introduction = `# Compatibility
@@ -132,7 +133,7 @@ func (p *page) variables(modules []*config.Module) {
 
 func (p *page) api() {
 	byModule := map[string][]entry{}
-	for _, row := range ngxapi.Rows() {
+	for _, row := range lua.Rows() {
 		byModule[row.Module] = append(byModule[row.Module], entry{cmp.Or(row.Name, row.Module), phases(row.Phases), row.Support, row.Note})
 	}
 	p.printf("\n## Lua API\n")
@@ -164,11 +165,11 @@ func phases(set luart.Phases) string {
 
 func (p *page) libraries() {
 	var fixed, replaceable []string
-	for _, module := range ngxapi.Modules() {
+	for _, module := range ngxapi.Modules(lua.Rows()) {
 		fixed = append(fixed, module.Name)
 	}
 	// Walking an embedded folder cannot fail.
-	_ = fs.WalkDir(lua.Libraries(), ".", func(path string, _ fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(bundled.Libraries(), ".", func(path string, _ fs.DirEntry, _ error) error {
 		name, isLua := strings.CutSuffix(strings.ReplaceAll(path, "/", "."), ".lua")
 		if isLua && !slices.Contains(fixed, name) {
 			replaceable = append(replaceable, name)

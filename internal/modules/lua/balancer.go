@@ -6,7 +6,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/modules/upstream"
-	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/http"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/upstream/balance"
 )
@@ -31,7 +31,7 @@ const codeBusy = -3
 
 // balance is for upstream.SetChooser.
 func (h *handler) balance(r *httpcore.Request, choice *balance.Choice) httpcore.Result {
-	ngxapi.BalancerChoice.Set(r, choice)
+	ngxhttp.BalancerChoice.Set(r, choice)
 	x, call := h.prepare(r, luahttp.Balancer)
 	x.TakeExit() // an earlier phase's
 	end := x.Run(&call)

@@ -14,6 +14,9 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/http"
+	"gateway/internal/ngx/redis"
+	"gateway/internal/ngx/ssl"
 	"gateway/internal/shdict"
 	"gateway/internal/sys/errlog"
 )
@@ -157,4 +160,9 @@ func addDict(l *config.Loader, n *nginxconf.Node) error {
 	}
 	cfg.Dicts[name] = dict
 	return nil
+}
+
+// Rows returns the Lua API of the http block.
+func Rows() []ngxapi.Row {
+	return slices.Concat(ngxapi.Rows(), ngxredis.Rows(), ngxhttp.Rows(), ngxssl.Rows())
 }

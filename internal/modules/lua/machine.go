@@ -77,11 +77,12 @@ func finish(l *config.Loader) error {
 func (m *machine) options(c *config.Config) luart.Options {
 	s := vmKey.Of(c.Block(nginxconf.HTTP))
 	m.config, m.settings = c, s
+	rows := Rows()
 	return luart.Options{
 		Log: c.Block(nginxconf.HTTP).Log, Path: s.path, CPath: s.cpath, Limits: s.limits,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
-		Modules: ngxapi.Modules(), Bundled: bundled.Libraries(),
-		Open: func(L *glua.LState) { ngxapi.Install(L, c.Block(nginxconf.HTTP)) },
+		Modules: ngxapi.Modules(rows), Bundled: bundled.Libraries(),
+		Open: func(L *glua.LState) { ngxapi.Install(L, c.Block(nginxconf.HTTP), rows) },
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"gateway/internal/luart/lval"
 	"gateway/internal/modules/rewrite"
 	"gateway/internal/net/netio"
-	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/http"
 	"gateway/internal/ngx/luahttp"
 )
 
@@ -116,18 +116,18 @@ func attachPhases(_ *config.Loader, s *config.Scope) error {
 
 // prepare returns the call of h for a request, and the exchange to run it through.
 func (h *handler) prepare(r *httpcore.Request, phase *luart.Phase) (*luahttp.Exchange, luart.Call) {
-	env := ngxapi.RequestEnv(r)
-	if env.Exchange.Worker == nil {
-		env.Exchange.Worker = workerFor(r)
+	env := ngxhttp.RequestEnv(r)
+	if env.Worker == nil {
+		env.Worker = workerFor(r)
 	}
-	return &env.Exchange, luart.Call{Phase: phase, Chunk: h.chunkFor(r), Host: env}
+	return &env.Exchange, luart.Call{Phase: phase, Chunk: h.chunkFor(r), Host: &env.Env}
 }
 
 func (h *handler) handle(r *httpcore.Request, phase *luart.Phase) httpcore.Result {
 	x, call := h.prepare(r, phase)
 	result, jumped := x.Handle(&call)
 	if jumped {
-		ngxapi.RequestEnv(r).Ctx = nil
+		ngxhttp.RequestEnv(r).Ctx = nil
 	}
 	return result
 }

@@ -10,9 +10,8 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/modules/ssl"
-	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
-	"gateway/internal/ngx/luatls"
+	"gateway/internal/ngx/ssl"
 )
 
 // sslSettings are the handlers of a server's TLS handshakes.
@@ -88,43 +87,16 @@ func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
 }
 
 // handshakeEnv returns the surroundings that all the handlers of a handshake share.
-func handshakeEnv(h *httpcore.Handshake) *ngxapi.Env {
-	env, ok := h.Conn.Script.(*ngxapi.Env)
+func handshakeEnv(h *httpcore.Handshake) *ngxssl.Env {
+	env, ok := h.Conn.Script.(*ngxssl.Env)
 	if !ok {
-		env = &ngxapi.Env{TLS: luatls.Begin(h)}
-		env.Exchange.Worker = machineOf(h.Scope.Config).workerOf(h.Conn)
-		h.Conn.Script = env
-		h.Edits = append(h.Edits, env.TLS.Apply)
+		env = ngxssl.Begin(h, machineOf(h.Scope.Config).workerOf(h.Conn))
 	}
 	env.Block = h.Scope.Scope
 	return env
 }
 
 // shake runs a handler of the handshake, if there is one, and reports whether it succeeded.
-func (h *handler) shake(env *ngxapi.Env, phase *luart.Phase) bool {
-	if h == nil {
-		return true
-	}
-	source := handshakeSource{env.TLS.Conn, phase}
-	result := env.Exchange.Worker.Run(&luart.Call{Phase: phase, Chunk: h.chunk, Log: env.Block.Log, Source: source, Host: env})
-	return result.Outcome == luart.Returned ||
-		result.Outcome == luart.Exited && result.Code != luahttp.CodeError && result.Code < 300
-}
-
-// handshakeSource is the context of a handler's log lines.
-type handshakeSource struct {
-	conn  *httpcore.Connection
-	phase *luart.Phase
-}
-
-// LogNumber implements errlog.Source.
-func (s handshakeSource) LogNumber() uint64 { return s.conn.Number }
-
-// AppendLogContext implements errlog.Source.
-func (s handshakeSource) AppendLogContext(line []byte) []byte {
-	server := s.conn.LocalText
-	if s.conn.Local.IsValid() {
-		server = s.conn.Local.String()
-	}
-	return append(line, ", context: "+s.phase.Context+", client: "+s.conn.RemoteText+", server: "+server...)
+func (h *handler) shake(env *ngxssl.Env, phase *luart.Phase) bool {
+	return h == nil || env.Run(phase, h.chunk)
 }

@@ -5,6 +5,7 @@ import (
 
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
+	"gateway/internal/luart/offload"
 	"gateway/internal/ngx/api"
 )
 
@@ -40,8 +41,8 @@ func addThreadPool(l *config.Loader, n *nginxconf.Node) error {
 		return n.Errorf(`"%s" must have "threads" parameter`, n.Name)
 	}
 	if cfg.ThreadPools == nil {
-		cfg.ThreadPools = map[string]*ngxapi.ThreadPool{}
+		cfg.ThreadPools = map[string]*offload.Pool{}
 	}
-	cfg.ThreadPools[n.Args[0]] = ngxapi.NewThreadPool(int(values["threads"]), int(values["max_queue"]))
+	cfg.ThreadPools[n.Args[0]] = offload.NewPool(int(values["threads"]), int(values["max_queue"]))
 	return nil
 }

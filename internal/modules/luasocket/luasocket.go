@@ -9,6 +9,7 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
 	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/redis"
 )
 
 type settings = cosocket.Settings
@@ -21,7 +22,7 @@ func Module() *config.Module {
 		Name: "lua_socket", Protocol: nginxconf.HTTP,
 		Attach: attachIdentity,
 		Finish: func(l *config.Loader) error {
-			l.Config.AddHooks(config.Hooks{Close: ngxapi.RedisClients.Of(l.Config).Close})
+			l.Config.AddHooks(config.Hooks{Close: ngxredis.Clients.Of(l.Config).Close})
 			return nil
 		},
 		Directives: append([]config.Directive{

@@ -1,7 +1,8 @@
-// Package ngxapi binds the ngx table, and the require() modules that need a
-// request or the configuration, to the layers below. ngx.X.y lives in X.go, as
-// one row of that file's list. Bindings only convert arguments, and hold no state
-// of their own: see luart.Key and Env.
+// Package ngxapi binds the parts of the ngx table that every protocol has, and
+// installs the rows of all binding packages. It knows a request only as a Session,
+// and may not import a protocol's core. ngx.X.y lives in X.go, as one row of that
+// file's list. Bindings only convert arguments, and hold no state of their own:
+// see luart.Key and Env.
 package ngxapi
 
 import (
@@ -44,22 +45,21 @@ type Row struct {
 	Note    string
 }
 
-// Rows returns the whole API.
+// Rows returns this package's part of the API.
 func Rows() []Row {
 	return slices.Concat(
 		constantRows(), configRows(), logRows(), timerRows(), threadRows(), workerRows(),
 		semaphoreRows(), pipeRows(), errlogRows(), processRows(), healthRows(),
 		timeRows(), codecRows(), reRows(), ndkRows(), lockRows(),
-		socketRows(), restyRedisRows(), redisRows(), balancerRows(), sslRows(),
-		sharedRows(), varRows(), reqRows(), respRows(), controlRows(), locationRows(),
+		socketRows(), sharedRows(),
 	)
 }
 
-// Install sets the global rows in a new VM. scope is the http block.
-func Install(L *lua.LState, scope *config.Scope) {
+// Install sets the global rows in a new VM. scope is the protocol's top block.
+func Install(L *lua.LState, scope *config.Scope, rows []Row) {
 	luart.TaskOf(L).Host = &Env{Block: scope}
 	b := builder{L: L, root: L.G.Global}
-	for _, row := range Rows() {
+	for _, row := range rows {
 		if row.Module == "" {
 			b.add(row)
 		}
@@ -77,10 +77,10 @@ func Install(L *lua.LState, scope *config.Scope) {
 
 // Modules returns every module that is found before any file: lualib's, and those
 // that rows make. The runtime and the compatibility page both read this list.
-func Modules() []luart.Module {
+func Modules(rows []Row) []luart.Module {
 	modules := lualib.Modules()
 	byName := map[string][]Row{}
-	for _, row := range Rows() {
+	for _, row := range rows {
 		if row.Module == "" {
 			continue
 		}
@@ -214,7 +214,15 @@ func (fields fieldSet) newIndex(L *lua.LState) int {
 	return 0
 }
 
-// constant is the Value of a row that never changes.
-func constant(v lua.LValue) func(*lua.LState) lua.LValue {
+// Constant is the Value of a row that never changes.
+func Constant(v lua.LValue) func(*lua.LState) lua.LValue {
 	return func(*lua.LState) lua.LValue { return v }
+}
+
+// TextOf is tostring, quick for a string.
+func TextOf(L *lua.LState, v lua.LValue) string {
+	if s, ok := v.(lua.LString); ok {
+		return string(s)
+	}
+	return lval.ToString(L, v)
 }

@@ -12,17 +12,17 @@ import (
 	"gateway/internal/sys/errlog"
 )
 
-// defaultMaxArgs is how many arguments are read unless the script says otherwise.
-const defaultMaxArgs = 100
+// DefaultMaxArgs is how many arguments are read unless the script says otherwise.
+const DefaultMaxArgs = 100
 
 func encodeArgsBinding(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "expecting 1 argument but seen %d")
-	return lval.Return(L, lua.LString(encodeArgs(L, lval.CheckTable(L, 1))))
+	return lval.Return(L, lua.LString(EncodeArgs(L, lval.CheckTable(L, 1))))
 }
 
-// encodeArgs turns a table into a query string. true is a bare name, false is
+// EncodeArgs turns a table into a query string. true is a bare name, false is
 // left out, and a table repeats the name.
-func encodeArgs(L *lua.LState, args *lua.LTable) string {
+func EncodeArgs(L *lua.LState, args *lua.LTable) string {
 	query := make([]byte, 0, 128)
 	for key, value := range lval.All(args) {
 		name, ok := key.(lua.LString)
@@ -59,16 +59,16 @@ func appendArg(L *lua.LState, query []byte, name string, value lua.LValue) []byt
 func decodeArgsBinding(L *lua.LState) int {
 	lval.CheckCount(L, 1, 2, "expecting 1 or 2 arguments but seen %d")
 	args := lval.NewTable(0, 0)
-	if decodeArgs(L, args, lval.CheckString(L, 1), lval.OptInt(L, 2, defaultMaxArgs)) {
+	if DecodeArgs(L, args, lval.CheckString(L, 1), lval.OptInt(L, 2, DefaultMaxArgs)) {
 		return lval.Return(L, args, lua.LString("truncated"))
 	}
 	return lval.Return(L, args)
 }
 
-// decodeArgs adds the arguments of a query string to args, at most limit of them
+// DecodeArgs adds the arguments of a query string to args, at most limit of them
 // if that is positive. A repeated name gets a list, and an empty one is skipped
 // but counted.
-func decodeArgs(L *lua.LState, args *lua.LTable, query string, limit int) (truncated bool) {
+func DecodeArgs(L *lua.LState, args *lua.LTable, query string, limit int) (truncated bool) {
 	decode := func(part string) lua.LValue { return stdlib.Substring(uri.Unescape(part, true), query) }
 	for rest, count, more := query, 0, true; more; count++ {
 		if count == limit && limit > 0 {

@@ -14,10 +14,10 @@ const (
 
 func configRows() []Row {
 	return []Row{
-		{Name: "ngx.config.subsystem", Value: constant(lua.LString("http"))},
-		{Name: "ngx.config.debug", Value: constant(lua.LFalse)},
-		{Name: "ngx.config.nginx_version", Value: constant(lua.LNumber(nginxVersion))},
-		{Name: "ngx.config.ngx_lua_version", Value: constant(lua.LNumber(luaVersion))},
+		{Name: "ngx.config.subsystem", Value: func(L *lua.LState) lua.LValue { return lua.LString(EnvOf(L).Scope().Protocol.String()) }},
+		{Name: "ngx.config.debug", Value: Constant(lua.LFalse)},
+		{Name: "ngx.config.nginx_version", Value: Constant(lua.LNumber(nginxVersion))},
+		{Name: "ngx.config.ngx_lua_version", Value: Constant(lua.LNumber(luaVersion))},
 		{Name: "ngx.config.prefix", Fn: func(L *lua.LState) int {
 			return lval.Return(L, lua.LString(EnvOf(L).Scope().Config.Prefix))
 		}},

@@ -38,9 +38,9 @@ var numbers = []number{
 }
 
 func constantRows() []Row {
-	rows := []Row{{Name: "ngx.null", Value: constant(luart.Null)}}
+	rows := []Row{{Name: "ngx.null", Value: Constant(luart.Null)}}
 	for _, n := range numbers {
-		rows = append(rows, Row{Name: "ngx." + n.name, Value: constant(n.value)})
+		rows = append(rows, Row{Name: "ngx." + n.name, Value: Constant(n.value)})
 	}
 	return rows
 }

@@ -7,26 +7,44 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
-	"gateway/internal/ngx/luatls"
+	"gateway/internal/luart/offload"
 	"gateway/internal/shdict"
 	"gateway/internal/sys/errlog"
 )
 
+// A Session is what a protocol's handlers run for, such as an HTTP request.
+type Session interface {
+	// CurrentBlock returns the block in force.
+	CurrentBlock() *config.Scope
+	// NotifyEnd has Env.End called when the session ends.
+	NotifyEnd()
+	// Continues reports whether it may use the sockets that an earlier session
+	// opened, as a request does after an internal redirect.
+	Continues(earlier Session) bool
+	// IsSubrequest reports whether it is part of another session.
+	IsSubrequest() bool
+	// TimerContext ends the log lines of the timers that it sets.
+	TimerContext() string
+	// InheritedCtx returns the table that a new ngx.ctx falls back on, or nil.
+	InheritedCtx() *lua.LTable
+	// RedisTrace returns what follows its Redis calls, or nil.
+	RedisTrace() RedisTrace
+}
+
 // Env is the Host of every task: its surroundings, as bindings need them. All the
-// handlers of a request share one, and each run of a timer has its own.
+// handlers of a session share one, and each run of a timer has its own.
 type Env struct {
-	// Request is nil in timers, in the init and exit phases, and under `gateway run`.
-	Request *httpcore.Request
-	// Block is the scope in force when there is no request.
+	// Session is nil in timers, in the init, exit and ssl phases, and under `gateway run`.
+	Session Session
+	// Block is the scope in force when there is no session.
 	Block *config.Scope
 	// Ctx is ngx.ctx, or nil until it is used.
 	Ctx *lua.LTable
-	// TLS is set in the ssl_* phases.
-	TLS *luatls.Negotiation
-	RequestState
+	// Lasting is set if tasks share the Env without a session, as a handshake's do.
+	Lasting bool
 
+	strings  *StringCache
 	ctxRoot  luart.Root
 	worker   *luart.Worker
 	cleanups []luart.Cleanup
@@ -40,8 +58,8 @@ func EnvOf(L *lua.LState) *Env { return luart.TaskOf(L).Host.(*Env) }
 // Scope returns the block in force. It is never nil: `gateway run` has a
 // configuration too, made of defaults.
 func (e *Env) Scope() *config.Scope {
-	if e.Request != nil {
-		return e.Request.Block()
+	if e.Session != nil {
+		return e.Session.CurrentBlock()
 	}
 	return e.Block
 }
@@ -56,25 +74,29 @@ func (e *Env) VisitValues(visit func(lua.LValue)) {
 	}
 }
 
-// useCtx makes ctx the table of ngx.ctx. That of a request or a handshake is still
-// in use when the task ends, so it is rooted until the request or connection does.
+// useCtx makes ctx the table of ngx.ctx. That of a session or a handshake is still
+// in use when the task ends, so it is rooted until Release.
 func (e *Env) useCtx(L *lua.LState, ctx *lua.LTable) {
 	e.Ctx = ctx
-	if e.Request != nil || e.TLS != nil {
+	if e.Session != nil || e.Lasting {
 		e.ctxRoot.Set(L, ctx)
 	}
 }
 
-// ConnectionClosed ends the Env of a handshake.
-func (e *Env) ConnectionClosed() { e.ctxRoot.Release() }
+// Release lets go of ngx.ctx when the last task is over. It reports whether
+// e may be Reset, since no socket refers to it.
+func (e *Env) Release() bool {
+	e.ctxRoot.Release()
+	return len(e.cleanups) == 0
+}
 
-// OnEnd has c called, under the worker's lock, when the request ends, or without
+// OnEnd has c called, under the worker's lock, when the session ends, or without
 // one when t does. As in nginx, a socket opened in one phase lives on in the next.
 func (e *Env) OnEnd(t *luart.Task, c luart.Cleanup) {
 	if e.worker == nil {
 		e.worker = t.Worker()
-		if e.Request != nil {
-			e.Request.OnEnd((*envEnd)(e))
+		if e.Session != nil {
+			e.Session.NotifyEnd()
 		} else {
 			t.OnEnd((*envEnd)(e))
 		}
@@ -89,15 +111,18 @@ func (e *Env) Forget(c luart.Cleanup) {
 	}
 }
 
-type envEnd Env
+// Reset empties e for another session.
+func (e *Env) Reset() { *e = Env{cleanups: e.cleanups} }
 
-// Clean implements httpcore.Cleaner.
-func (e *envEnd) Clean(*httpcore.Request) {
+// End runs what OnEnd was given. The caller does not hold the worker's lock.
+func (e *Env) End() {
 	if e.collecting || len(e.cleanups) > 0 {
-		e.worker.Locked(e.TaskEnded)
+		e.worker.Locked((*envEnd)(e).TaskEnded)
 	}
 	e.worker = nil
 }
+
+type envEnd Env
 
 // TaskEnded implements luart.Cleanup.
 func (e *envEnd) TaskEnded() {
@@ -107,6 +132,7 @@ func (e *envEnd) TaskEnded() {
 		e.cleanups = slices.Delete(e.cleanups, last, last+1)
 		cleanup.TaskEnded()
 	}
+	e.worker = nil
 }
 
 // Config is what bindings need from the http block. modules/lua fills it in
@@ -121,7 +147,7 @@ type Config struct {
 	// Master is master_process, and Agent is set once a script asks for the privileged agent.
 	Master, Agent bool
 	// ThreadPools and ThreadVMs are thread_pool and lua_worker_thread_vm_pool_size.
-	ThreadPools map[string]*ThreadPool
+	ThreadPools map[string]*offload.Pool
 	ThreadVMs   int
 	// CapturedLog is lua_capture_error_log's buffer, or nil.
 	CapturedLog *errlog.Ring

@@ -16,7 +16,7 @@ const noCapture = `directive "lua_capture_error_log" is not set`
 func errlogRows() []Row {
 	const module = "ngx.errlog"
 	return []Row{
-		{Module: module, Name: "version", Value: constant(coreVersion)},
+		{Module: module, Name: "version", Value: Constant(coreVersion)},
 		{Module: module, Name: "raw_log", Fn: rawLog},
 		{Module: module, Name: "set_filter_level", Fn: setFilterLevel},
 		{

@@ -48,7 +48,7 @@ func newLockHold(L *lua.LState) int {
 	hold := new(lockHold)
 	if dict := EnvOf(L).Config().Dicts[lval.CheckString(L, 1)]; dict != nil {
 		key := lockKey{dict: dict, name: lval.ToString(L, L.Get(2))}
-		if lifetime := milliseconds(lval.CheckNumber(L, 3)); lifetime > 0 {
+		if lifetime := Milliseconds(lval.CheckNumber(L, 3)); lifetime > 0 {
 			key.expires = time.Now().Add(lifetime)
 		}
 		hold.cleanup = runtime.AddCleanup(hold, lockKey.release, key)

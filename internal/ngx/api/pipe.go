@@ -1,6 +1,7 @@
 package ngxapi
 
 import (
+	"context"
 	"errors"
 	"strconv"
 	"strings"
@@ -9,7 +10,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/sys/errlog"
@@ -18,7 +18,7 @@ import (
 
 func pipeRows() []Row {
 	return []Row{
-		{Module: "ngx.pipe", Name: "version", Value: constant(coreVersion)},
+		{Module: "ngx.pipe", Name: "version", Value: Constant(coreVersion)},
 		{Module: "ngx.pipe", Name: "spawn", Phases: luart.AnyPhase &^ luart.Init.Bit, OwnCheck: true, Fn: pipeSpawn},
 	}
 }
@@ -278,13 +278,15 @@ func (p *pipeProcess) waitForExit(L *lua.LState) int {
 	if timeout := p.timeouts[pipeExit]; timeout > 0 {
 		expired = time.After(timeout)
 	}
-	interrupted, exited := httpcore.NewSignal(), false
-	p.wait(L, pipeExit, interrupted, func() {
+	exited := false
+	p.busy[pipeExit] = true
+	defer func() { p.busy[pipeExit] = false }()
+	luart.TaskOf(L).WaitContext(luart.Wait{Op: pipeUses[pipeExit].waitingOn, Peer: p}, func(ctx context.Context) {
 		select {
 		case <-p.Done():
 			exited = true
 		case <-expired:
-		case <-interrupted:
+		case <-ctx.Done():
 		}
 	})
 	if !exited {

@@ -16,7 +16,7 @@ const AgentID = -2
 func processRows() []Row {
 	const module = "ngx.process"
 	return []Row{
-		{Module: module, Name: "version", Value: constant(coreVersion)},
+		{Module: module, Name: "version", Value: Constant(coreVersion)},
 		{Module: module, Name: "type", Fn: processType},
 		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(os.Getpid())) }},
 		{

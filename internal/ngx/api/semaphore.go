@@ -17,7 +17,7 @@ const coreVersion = lua.LString("0.1.25")
 
 func semaphoreRows() []Row {
 	return []Row{
-		{Module: semaphoreModule, Name: "version", Value: constant(coreVersion)},
+		{Module: semaphoreModule, Name: "version", Value: Constant(coreVersion)},
 		{Module: semaphoreModule, Name: "new", Fn: semaphoreNew},
 		{Module: semaphoreModule, Name: "wait", Phases: luart.Yieldable, OwnCheck: true, Fn: semaphoreWait},
 		{Module: semaphoreModule, Name: "post", Fn: semaphorePost},
@@ -117,7 +117,7 @@ func semaphoreWait(L *lua.LState) int {
 		return lval.Error(L, "no negative number")
 	case !t.Phase.Yields:
 		return lval.Fail(L, "API disabled in the context of "+t.Phase.Context)
-	case !s.wait(t, milliseconds(seconds)):
+	case !s.wait(t, Milliseconds(seconds)):
 		return lval.Fail(L, "timeout")
 	}
 	return lval.Return(L, lua.LTrue)

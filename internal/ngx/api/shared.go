@@ -54,7 +54,7 @@ func dictKey(L *lua.LState) (string, error) {
 	if lval.IsNil(lval.Arg(L, 2)) {
 		return "", errNilKey
 	}
-	key := textOf(L, lval.Arg(L, 2))
+	key := TextOf(L, lval.Arg(L, 2))
 	return key, shdict.CheckKey(key)
 }
 
@@ -71,7 +71,7 @@ func toDictValue(v lua.LValue) (shdict.Value, bool) {
 }
 
 // fromDict converts a value whose bytes were appended to the scratch of strings.
-func fromDict(v *shdict.Value, strings *stringCache) lua.LValue {
+func fromDict(v *shdict.Value, strings *StringCache) lua.LValue {
 	switch v.Kind {
 	case shdict.KindString:
 		return strings.boxAppended(v.Data)
@@ -91,7 +91,7 @@ func dictGet(L *lua.LState) int      { return dictRead(L, false) }
 func dictGetStale(L *lua.LState) int { return dictRead(L, true) }
 
 func dictRead(L *lua.LState, allowStale bool) int {
-	dict, strings := checkDict(L), stringCacheOf(L)
+	dict, strings := checkDict(L), StringCacheOf(L)
 	key, err := dictKey(L)
 	var item shdict.Item
 	switch {
@@ -141,7 +141,7 @@ func dictStore(mode shdict.Mode) lua.LGFunction {
 		}
 		evicted, err := dict.Store(mode, key, value, lifetime(seconds), int32(flags))
 		if err != nil {
-			return lval.Return(L, lua.LFalse, stringCacheOf(L).box(err.Error()), lval.Bool(evicted))
+			return lval.Return(L, lua.LFalse, StringCacheOf(L).Box(err.Error()), lval.Bool(evicted))
 		}
 		return lval.Return(L, lua.LTrue, lua.LNil, lval.Bool(evicted))
 	}
@@ -257,7 +257,7 @@ func dictPop(end shdict.End) lua.LGFunction {
 	return func(L *lua.LState) int {
 		dict, key, err := listArguments(L, 2)
 		var value shdict.Value
-		strings := stringCacheOf(L)
+		strings := StringCacheOf(L)
 		if err == nil {
 			value, err = dict.Pop(key, end, strings.scratch[:0])
 		}

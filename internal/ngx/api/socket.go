@@ -14,7 +14,6 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
-	"gateway/internal/ngx/luahttp"
 	"gateway/internal/sys/errlog"
 )
 
@@ -25,8 +24,6 @@ func socketRows() []Row {
 		{Name: "ngx.socket.stream", Phases: luart.Yieldable, Fn: socketTCP},
 		{Name: "ngx.socket.connect", Phases: luart.Yieldable, Fn: socketConnect},
 		{Name: "ngx.socket.udp", Phases: luart.Yieldable, Fn: socketUDP},
-		{Name: "ngx.req.socket", Phases: luahttp.Rewrite.Bit | luahttp.ServerRewrite.Bit | luahttp.Access.Bit | luahttp.Content.Bit, Fn: reqSocket,
-			Note: "Also reads the body of an HTTP/2 request, which nginx refuses."},
 	}
 }
 
@@ -46,7 +43,8 @@ func poolsOf(L *lua.LState) *cosocket.Pools {
 // socketCaller lets a socket wait and log as the running task.
 type socketCaller struct{ task *luart.Task }
 
-func callerOf(L *lua.LState) socketCaller { return socketCaller{luart.TaskOf(L)} }
+// CallerOf returns the running task, as a socket calls it.
+func CallerOf(L *lua.LState) socketCaller { return socketCaller{luart.TaskOf(L)} }
 
 func (c socketCaller) env() *Env { return c.task.Host.(*Env) }
 func (c socketCaller) Failed()   { c.task.SocketFailed() }
@@ -84,17 +82,19 @@ func checkTimeout(L *lua.LState, n int) time.Duration {
 
 // A sendBuffer gathers what one call sends. It is the call's own until release,
 // since the call may wait.
-type sendBuffer struct{ bytes []byte }
+type sendBuffer struct{ Bytes []byte }
 
 const maxPooledSend = 64 << 10
 
 var sendBuffers = sync.Pool{New: func() any { return &sendBuffer{make([]byte, 0, 1024)} }}
 
-func newSendBuffer() *sendBuffer { return sendBuffers.Get().(*sendBuffer) }
+// NewSendBuffer returns an empty buffer.
+func NewSendBuffer() *sendBuffer { return sendBuffers.Get().(*sendBuffer) }
 
-func (b *sendBuffer) release() {
-	if cap(b.bytes) <= maxPooledSend {
-		b.bytes = b.bytes[:0]
+// Release gives the buffer back.
+func (b *sendBuffer) Release() {
+	if cap(b.Bytes) <= maxPooledSend {
+		b.Bytes = b.Bytes[:0]
 		sendBuffers.Put(b)
 	}
 }
@@ -102,9 +102,9 @@ func (b *sendBuffer) release() {
 // addArgument adds argument 2 of send, which unlike an item of an array may be nil or a boolean.
 func (b *sendBuffer) addArgument(L *lua.LState) {
 	v := lval.Arg(L, 2)
-	bytes, ok := Flattener{L: L, Arg: 2, Strict: true}.Append(b.bytes, v)
+	bytes, ok := Flattener{L: L, Arg: 2, Strict: true}.Append(b.Bytes, v)
 	if !ok && v.Type() != lua.LTNil && v.Type() != lua.LTBool {
 		lval.ArgError(L, 2, "string, number, boolean, nil, or array table expected, got "+lval.TypeName(v))
 	}
-	b.bytes = bytes
+	b.Bytes = bytes
 }

@@ -32,7 +32,7 @@ func (o *socketOwner) claim(c socketCaller, socket luart.Cleanup, holder *lua.LU
 		return
 	}
 	o.disown(socket)
-	o.env, o.ofSubrequest = env, env.Request != nil && env.Request.IsSubrequest()
+	o.env, o.ofSubrequest = env, env.Session != nil && env.Session.IsSubrequest()
 	env.OnEnd(c.task, socket)
 	// nginx closes a socket that becomes garbage, and a timer that loops for ever
 	// may rely on that. Most calls hold few, and are spared the cost.
@@ -67,9 +67,8 @@ func (o *socketOwner) foreign(c socketCaller) bool {
 	if o.env == nil {
 		return o.ofSubrequest
 	}
-	// An internal redirect gives a request a new Env.
 	env := c.env()
-	return o.env != env && (env.Request == nil || o.env.Request != env.Request)
+	return o.env != env && (env.Session == nil || !env.Session.Continues(o.env.Session))
 }
 
 func (o *socketOwner) checkOwner(L *lua.LState, c socketCaller) {

@@ -14,30 +14,39 @@ import (
 	"gateway/internal/net/dial"
 )
 
-// A tcpSocket is the state of an object from ngx.socket.tcp or ngx.req.socket.
-type tcpSocket struct {
+// A TCPSocket is the state of an object from ngx.socket.tcp or ngx.req.socket.
+type TCPSocket struct {
 	cosocket.Socket
 	socketOwner
 	certificate *tls.Certificate
-	redis       redisState
+	// Client is the state of a protocol client written in Go, such as resty.redis, or nil.
+	Client luart.Holder
+}
+
+func (s *TCPSocket) visit(visit func(lua.LValue)) {
+	if s.Client != nil {
+		s.Client.VisitValues(visit)
+	}
 }
 
 // TaskEnded implements luart.Cleanup.
-func (s *tcpSocket) TaskEnded() {
+func (s *TCPSocket) TaskEnded() {
 	s.Close()
 	s.outlive(s)
 }
 
-func (s *tcpSocket) drop() {
+// Drop closes the socket.
+func (s *TCPSocket) Drop() {
 	s.Close()
 	s.disown(s)
 }
 
-// A socket cannot be made in init_by_lua, so none is ever copied.
-var tcpClass = lval.NewClass[*tcpSocket]("__tcp_cosocket_mt", lval.Shared, lval.NoValues)
+// TCPClass is the class of TCP sockets. One cannot be made in init_by_lua, so none is ever copied.
+var TCPClass = lval.NewClass("__tcp_cosocket_mt", lval.Shared, (*TCPSocket).visit)
 
-func newTCP(L *lua.LState) *lua.LTable {
-	return tcpClass.NewTable(new(tcpSocket), tcpClass.Metatable(L, tcpMethods))
+// NewTCP returns a socket object that is not connected.
+func NewTCP(L *lua.LState) *lua.LTable {
+	return TCPClass.NewTable(new(TCPSocket), TCPClass.Metatable(L, tcpMethods))
 }
 
 func tcpMethods() lval.Functions {
@@ -53,11 +62,11 @@ func tcpMethods() lval.Functions {
 
 func socketTCP(L *lua.LState) int {
 	lval.CheckCount(L, 0, 0, "expecting zero arguments, but got %d")
-	return lval.Return(L, newTCP(L))
+	return lval.Return(L, NewTCP(L))
 }
 
 func socketConnect(L *lua.LState) int {
-	object := newTCP(L)
+	object := NewTCP(L)
 	L.Insert(object, 1)
 	if n := tcpConnect(L); n > 1 {
 		return n
@@ -67,12 +76,12 @@ func socketConnect(L *lua.LState) int {
 
 // checkTCP returns the socket in argument 1. Any other table counts as a socket
 // that was never connected, as it does in nginx.
-func checkTCP(L *lua.LState) *tcpSocket {
+func checkTCP(L *lua.LState) *TCPSocket {
 	object := lval.CheckTable(L, 1)
-	s, _ := tcpClass.InTable(object)
+	s, _ := TCPClass.InTable(object)
 	if s == nil {
-		s = new(tcpSocket)
-		lval.SetInt(object, 1, tcpClass.New(s, lua.LNil))
+		s = new(TCPSocket)
+		lval.SetInt(object, 1, TCPClass.New(s, lua.LNil))
 	}
 	return s
 }
@@ -99,20 +108,20 @@ func tcpConnect(L *lua.LState) int {
 	checkTCP(L)
 	host := lval.CheckString(L, 2)
 	options, _ := L.Get(n).(*lua.LTable)
-	if problem := connectTCP(L, L.Get(1), host, L.Get(3), options, n); problem != "" {
+	if problem := ConnectTCP(L, L.Get(1), host, L.Get(3), options, n); problem != "" {
 		return lval.Fail(L, problem)
 	}
 	return lval.Return(L, lval.Int(1))
 }
 
-// connectTCP connects a socket object, and returns why it could not. Options,
+// ConnectTCP connects a socket object, and returns why it could not. Options,
 // which may be nil, were argument number arg.
-func connectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, options *lua.LTable, arg int) string {
-	s, holder := tcpClass.InTable(object)
-	c := callerOf(L)
+func ConnectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, options *lua.LTable, arg int) string {
+	s, holder := TCPClass.InTable(object)
+	c := CallerOf(L)
 	scope := c.env().Scope()
 	req := cosocket.Request{Settings: SocketSettings.Of(scope), Names: scope.Names(), Pools: poolsOf(L), Host: host}
-	if run := movesOf(c.task); run != nil {
+	if run := MovesOf(c.task); run != nil {
 		req.Observer = run
 	}
 	if options != nil {
@@ -139,38 +148,8 @@ func connectTCP(L *lua.LState, object lua.LValue, host string, port lua.LValue, 
 	return ""
 }
 
-func readPoolOptions(L *lua.LState, req *cosocket.Request, options *lua.LTable, arg int) {
-	size := lval.Index(L, options, lua.LString("pool_size"))
-	if n, ok := lval.ToNumber(size); ok {
-		req.PoolSize = checkPoolSize(L, arg, lval.ToInt(n))
-	} else if !lval.IsNil(size) {
-		lval.ArgError(L, arg, `bad "pool_size" option type: `+lval.TypeName(size))
-	}
-	if n, ok := lval.ToNumber(lval.Index(L, options, lua.LString("backlog"))); ok {
-		req.Queue, req.Backlog = true, lval.ToInt(n)
-		if req.Backlog < 0 {
-			lval.ArgError(L, arg, `bad "backlog" option value: `+strconv.Itoa(req.Backlog))
-		}
-		if req.PoolSize == 0 {
-			req.PoolSize = req.Settings.PoolSize
-		}
-	}
-	name := lval.Index(L, options, lua.LString("pool"))
-	req.Pool, req.NamedPool = lval.AsString(name)
-	if !req.NamedPool && !lval.IsNil(name) {
-		lval.ArgError(L, arg, `bad "pool" option type: `+lval.TypeName(name))
-	}
-}
-
-func checkPoolSize(L *lua.LState, arg, size int) int {
-	if size <= 0 {
-		lval.ArgError(L, arg, `bad "pool_size" option value: `+strconv.Itoa(size))
-	}
-	return size
-}
-
 // ready returns why the running task cannot use those directions of the socket, or nil.
-func (s *tcpSocket) ready(L *lua.LState, c socketCaller, read, write bool) error {
+func (s *TCPSocket) ready(L *lua.LState, c socketCaller, read, write bool) error {
 	s.checkOwner(L, c)
 	if err := s.Busy(read, write); err != nil {
 		return err
@@ -184,33 +163,35 @@ func (s *tcpSocket) ready(L *lua.LState, c socketCaller, read, write bool) error
 	return nil
 }
 
-func (s *tcpSocket) readyToSend(L *lua.LState, c socketCaller) error {
+// ReadyToSend returns why the running task cannot send, or nil.
+func (s *TCPSocket) ReadyToSend(L *lua.LState, c socketCaller) error {
 	return c.noteClosed(s.ready(L, c, false, true), "send", ", ft:0 eof:0")
 }
 
-func (s *tcpSocket) readyToReceive(L *lua.LState, c socketCaller) error {
+// ReadyToReceive returns why the running task cannot receive, or nil.
+func (s *TCPSocket) ReadyToReceive(L *lua.LState, c socketCaller) error {
 	return c.noteClosed(s.ready(L, c, true, false), "receive", ", ft:0 eof:0")
 }
 
 func tcpSend(L *lua.LState) int {
 	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
-	s, c := checkTCP(L), callerOf(L)
-	if err := s.readyToSend(L, c); err != nil {
+	s, c := checkTCP(L), CallerOf(L)
+	if err := s.ReadyToSend(L, c); err != nil {
 		return lval.Fail(L, err.Error())
 	}
-	buffer := newSendBuffer()
-	defer buffer.release()
+	buffer := NewSendBuffer()
+	defer buffer.Release()
 	buffer.addArgument(L)
-	if len(buffer.bytes) > 0 {
+	if len(buffer.Bytes) > 0 {
 		// A Redis client written in Lua comes this way. Where its reply ends is not known.
-		if buffer.bytes[0] == '*' {
-			traceRedis(L, buffer.bytes).end(lua.LNil)
+		if buffer.Bytes[0] == '*' {
+			TraceRedis(L, buffer.Bytes).End(lua.LNil)
 		}
-		if err := s.Send(c, buffer.bytes); err != nil {
+		if err := s.Send(c, buffer.Bytes); err != nil {
 			return lval.Fail(L, err.Error())
 		}
 	}
-	return lval.Return(L, lval.Int(len(buffer.bytes)))
+	return lval.Return(L, lval.Int(len(buffer.Bytes)))
 }
 
 // received returns the data, or nil, the error and what had arrived.
@@ -223,8 +204,8 @@ func received(L *lua.LState, data []byte, err error) int {
 
 func tcpReceive(L *lua.LState) int {
 	n := lval.CheckCount(L, 1, 2, "expecting 1 or 2 arguments (including the object), but got %d")
-	s, c := checkTCP(L), callerOf(L)
-	err := s.readyToReceive(L, c)
+	s, c := checkTCP(L), CallerOf(L)
+	err := s.ReadyToReceive(L, c)
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
@@ -247,8 +228,8 @@ func tcpReceive(L *lua.LState) int {
 
 func tcpReceiveAny(L *lua.LState) int {
 	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
-	s, c := checkTCP(L), callerOf(L)
-	if err := s.readyToReceive(L, c); err != nil {
+	s, c := checkTCP(L), CallerOf(L)
+	if err := s.ReadyToReceive(L, c); err != nil {
 		return lval.Fail(L, err.Error())
 	}
 	limit, _ := lval.ToNumber(L.Get(2))
@@ -276,7 +257,7 @@ func tcpReceiveUntil(L *lua.LState) int {
 }
 
 type untilIterator struct {
-	socket   *tcpSocket
+	socket   *TCPSocket
 	boundary *cosocket.Boundary
 	// arrived is set when a call with a size has reached the boundary, which the next call reports.
 	arrived bool
@@ -287,7 +268,7 @@ func (it *untilIterator) next(L *lua.LState) int {
 	if lval.CheckCount(L, 0, 1, "expecting 0 or 1 arguments, but seen %d") == 1 {
 		size = max(0, lval.CheckInt(L, 1))
 	}
-	s, c := it.socket, callerOf(L)
+	s, c := it.socket, CallerOf(L)
 	if err := s.ready(L, c, true, false); err != nil {
 		return lval.Fail(L, err.Error())
 	}
@@ -302,40 +283,42 @@ func (it *untilIterator) next(L *lua.LState) int {
 
 func tcpClose(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
-	return checkTCP(L).closeCall(L)
+	return checkTCP(L).CloseCall(L)
 }
 
-func (s *tcpSocket) closeCall(L *lua.LState) int {
-	err := s.ready(L, callerOf(L), true, true)
+// CloseCall is the close method, once the socket has been found.
+func (s *TCPSocket) CloseCall(L *lua.LState) int {
+	err := s.ready(L, CallerOf(L), true, true)
 	if s.Busy(true, true) == nil {
-		s.drop()
+		s.Drop()
 	}
 	return lval.ReturnOr(L, lval.Int(1), err)
 }
 
 func tcpSetTimeout(L *lua.LState) int {
 	lval.CheckCount(L, 2, 2, "ngx.socket settimeout: expecting 2 arguments (including the object) but seen %d")
-	return checkTCP(L).setTimeouts(L, 2, 2, 2)
+	return checkTCP(L).SetTimeouts(L, 2, 2, 2)
 }
 
 func tcpSetTimeouts(L *lua.LState) int {
 	lval.CheckCount(L, 4, 4, "ngx.socket settimeout: expecting 4 arguments (including the object) but seen %d")
-	return checkTCP(L).setTimeouts(L, 2, 3, 4)
+	return checkTCP(L).SetTimeouts(L, 2, 3, 4)
 }
 
-// setTimeouts takes the timeouts from the arguments with those numbers.
-func (s *tcpSocket) setTimeouts(L *lua.LState, connect, send, read int) int {
+// SetTimeouts takes the timeouts from the arguments with those numbers.
+func (s *TCPSocket) SetTimeouts(L *lua.LState, connect, send, read int) int {
 	s.Timeouts = cosocket.Timeouts{Connect: checkTimeout(L, connect), Send: checkTimeout(L, send), Read: checkTimeout(L, read)}
 	return 0
 }
 
 func tcpSetKeepalive(L *lua.LState) int {
 	lval.CheckCount(L, 1, 3, "expecting 1 to 3 arguments (including the object), but got %d")
-	return checkTCP(L).keepaliveCall(L)
+	return checkTCP(L).KeepaliveCall(L)
 }
 
-func (s *tcpSocket) keepaliveCall(L *lua.LState) int {
-	c := callerOf(L)
+// KeepaliveCall is the setkeepalive method, once the socket has been found.
+func (s *TCPSocket) KeepaliveCall(L *lua.LState) int {
+	c := CallerOf(L)
 	if err := s.ready(L, c, true, true); err != nil {
 		return lval.Fail(L, err.Error())
 	}
@@ -360,52 +343,13 @@ const maxIdleMilliseconds = 1 << 40
 
 func tcpReusedTimes(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object), but got %d")
-	return checkTCP(L).reusedCall(L)
+	return checkTCP(L).ReusedCall(L)
 }
 
-func (s *tcpSocket) reusedCall(L *lua.LState) int {
+// ReusedCall is the getreusedtimes method, once the socket has been found.
+func (s *TCPSocket) ReusedCall(L *lua.LState) int {
 	if !s.IsOpen() && s.Busy(false, false) == nil {
 		return lval.Fail(L, "closed")
 	}
 	return lval.Return(L, lval.Int(s.Reused()))
-}
-
-// checkConnected is checkTCP for the methods that nginx refuses before the first connect.
-func checkConnected(L *lua.LState) *tcpSocket {
-	s := checkTCP(L)
-	if s.Settings() == nil {
-		lval.Error(L, "socket is never created nor connected")
-	}
-	return s
-}
-
-func tcpGetOption(L *lua.LState) int {
-	s := checkConnected(L)
-	if lval.IsNil(L.Get(2)) {
-		return lval.Fail(L, `missing the "option" argument`)
-	}
-	value, err := s.Option(lval.ToString(L, L.Get(2)), nil)
-	if err != nil {
-		return lval.Fail(L, err.Error())
-	}
-	return lval.Return(L, lval.Int(value))
-}
-
-func tcpSetOption(L *lua.LState) int {
-	s := checkConnected(L)
-	for i, what := range []string{"option", "value"} {
-		if lval.IsNil(L.Get(2 + i)) {
-			return lval.Fail(L, `missing the "`+what+`" argument`)
-		}
-	}
-	value := 0
-	if on, ok := L.Get(3).(lua.LBool); !ok {
-		value = lval.CheckInt(L, 3)
-	} else if on {
-		value = 1
-	}
-	if _, err := s.Option(lval.ToString(L, L.Get(2)), &value); err != nil {
-		return lval.Fail(L, err.Error())
-	}
-	return lval.Return(L, lua.LTrue)
 }

@@ -14,16 +14,16 @@ import (
 
 // Lua only passes these on, and they never change.
 var (
-	chainClass   = lval.NewClass[[]*x509.Certificate]("certificate chain", lval.Shared, lval.NoValues)
-	keyClass     = lval.NewClass[crypto.Signer]("private key", lval.Shared, lval.NoValues)
+	ChainClass   = lval.NewClass[[]*x509.Certificate]("certificate chain", lval.Shared, lval.NoValues)
+	KeyClass     = lval.NewClass[crypto.Signer]("private key", lval.Shared, lval.NoValues)
 	sessionClass = lval.NewClass[*cosocket.Session]("session", lval.Shared, lval.NoValues)
 )
 
 // tcpSetClientCert takes the values of ngx.ssl's parse_pem_cert and parse_pem_priv_key.
 func tcpSetClientCert(L *lua.LState) int {
 	s := checkTCP(L)
-	chain, _ := chainClass.Of(L.Get(2))
-	key, _ := keyClass.Of(L.Get(3))
+	chain, _ := ChainClass.Of(L.Get(2))
+	key, _ := KeyClass.Of(L.Get(3))
 	switch {
 	case lval.Truthy(L.Get(2)) != lval.Truthy(L.Get(3)):
 		return lval.Fail(L, "client certificate must be supplied with corresponding private key")
@@ -46,7 +46,7 @@ func tcpHandshake(L *lua.LState) int {
 	lval.CheckCount(L, 1, 5, "ngx.socket sslhandshake: expecting 1 ~ 5 arguments (including the object), but seen %d")
 	s, resume := checkConnected(L), L.Get(2)
 	earlier, _ := sessionClass.Of(resume)
-	session, problem := s.startTLS(L, earlier, L.Get(3), L.Get(4))
+	session, problem := s.Handshake(L, earlier, L.Get(3), L.Get(4))
 	switch {
 	case problem != "":
 		return lval.Fail(L, problem)
@@ -56,7 +56,8 @@ func tcpHandshake(L *lua.LState) int {
 	return lval.Return(L, sessionClass.New(session, lua.LNil))
 }
 
-func (s *tcpSocket) startTLS(L *lua.LState, resume *cosocket.Session, name, verify lua.LValue) (*cosocket.Session, string) {
+// Handshake starts TLS, and returns the session or why it could not.
+func (s *TCPSocket) Handshake(L *lua.LState, resume *cosocket.Session, name, verify lua.LValue) (*cosocket.Session, string) {
 	c := socketCaller{CheckPhase(L, luart.Yieldable)}
 	if s.foreign(c) {
 		return nil, "bad request"

@@ -90,13 +90,13 @@ func udpSetPeer(L *lua.LState) int {
 func udpSend(L *lua.LState) int {
 	lval.CheckCount(L, 2, 2, "expecting 2 arguments (including the object), but got %d")
 	s, _ := checkUDP(L)
-	c := callerOf(L)
+	c := CallerOf(L)
 	err := c.noteClosed(s.ready(L, c), "send", "")
 	if err == nil {
-		buffer := newSendBuffer()
-		defer buffer.release()
+		buffer := NewSendBuffer()
+		defer buffer.Release()
 		buffer.addArgument(L)
-		err = s.Send(c, buffer.bytes)
+		err = s.Send(c, buffer.Bytes)
 	}
 	return lval.ReturnOr(L, lval.Int(1), err)
 }
@@ -126,7 +126,7 @@ func udpSetTimeout(L *lua.LState) int {
 func udpClose(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "expecting 1 argument (including the object) but seen %d")
 	s, _ := checkUDP(L)
-	err := s.ready(L, callerOf(L))
+	err := s.ready(L, CallerOf(L))
 	if err == nil {
 		s.Close()
 		s.disown(s)

@@ -17,9 +17,9 @@ const (
 	cachedStrings   = 512
 )
 
-// stringCache saves the allocation that turning a Go string into a Lua value
+// StringCache saves the allocation that turning a Go string into a Lua value
 // costs. Variables and dictionaries give the same few strings again and again.
-type stringCache struct {
+type StringCache struct {
 	seed      maphash.Seed
 	slots     [cachedStrings]cachedString
 	variables [1 << knownVariableBits]knownVariable
@@ -34,19 +34,20 @@ type cachedString struct {
 	candidate uint64
 }
 
-var stringCaches luart.Key[*stringCache]
+var stringCaches luart.Key[*StringCache]
 
-func stringCacheOf(L *lua.LState) *stringCache { return EnvOf(L).stringCache(L) }
+// StringCacheOf returns the cache of the running worker.
+func StringCacheOf(L *lua.LState) *StringCache { return EnvOf(L).stringCache(L) }
 
-func (e *Env) stringCache(L *lua.LState) *stringCache {
+func (e *Env) stringCache(L *lua.LState) *StringCache {
 	if e.strings == nil {
-		e.strings = stringCaches.Get(L, func(*lua.LState) *stringCache { return &stringCache{seed: maphash.MakeSeed()} })
+		e.strings = stringCaches.Get(L, func(*lua.LState) *StringCache { return &StringCache{seed: maphash.MakeSeed()} })
 	}
 	return e.strings
 }
 
 // cached returns s as a Lua value, or nil. It does not keep s.
-func (c *stringCache) cached(s string) lua.LValue {
+func (c *StringCache) cached(s string) lua.LValue {
 	if len(s) > maxCachedString {
 		return nil
 	}
@@ -63,7 +64,8 @@ func (c *stringCache) cached(s string) lua.LValue {
 	return slot.value
 }
 
-func (c *stringCache) box(s string) lua.LValue {
+// Box returns s as a Lua value.
+func (c *StringCache) Box(s string) lua.LValue {
 	if v := c.cached(s); v != nil {
 		return v
 	}
@@ -72,7 +74,7 @@ func (c *stringCache) box(s string) lua.LValue {
 
 // boxAppended boxes what was appended to scratch[:0]. If that outgrew scratch
 // it is a fresh allocation, and needs no copy.
-func (c *stringCache) boxAppended(b []byte) lua.LValue {
+func (c *StringCache) boxAppended(b []byte) lua.LValue {
 	s := unsafe.String(unsafe.SliceData(b), len(b))
 	if len(b) > len(c.scratch) {
 		return lua.LString(s)
@@ -82,6 +84,3 @@ func (c *stringCache) boxAppended(b []byte) lua.LValue {
 	}
 	return lval.Text(b)
 }
-
-// readOnly returns the bytes of s without a copy. They must not be written.
-func readOnly(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

@@ -5,6 +5,7 @@ import (
 
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/luart/offload"
 )
 
 func threadRows() []Row {
@@ -26,6 +27,32 @@ func aliasCoroutines(L *lua.LState) {
 		lval.SetString(library, "_"+name, lval.GetString(library, name))
 		lval.SetString(library, "__"+name, lval.GetString(library, name))
 	}
-	b.add(Row{Name: "coroutine.isyieldable", Hidden: true, Value: constant(lval.GetString(library, "isyieldable"))})
+	b.add(Row{Name: "coroutine.isyieldable", Hidden: true, Value: Constant(lval.GetString(library, "isyieldable"))})
 	lval.SetString(library, "isyieldable", lua.LNil)
+}
+
+func runWorkerThread(L *lua.LState) int {
+	env := EnvOf(L)
+	poolName, poolOK := lval.AsString(L.Get(1))
+	module, moduleOK := lval.AsString(L.Get(2))
+	function, functionOK := lval.AsString(L.Get(3))
+	var problem string
+	switch pool, scope := env.Config().ThreadPools[poolName], env.Scope(); {
+	case L.GetTop() < 3:
+		problem = "expecting at least 3 arguments"
+	case !poolOK:
+		problem = "threadpool should be a string"
+	case pool == nil:
+		problem = "thread pool " + poolName + " not found"
+	case !moduleOK:
+		problem = "module name should be a string"
+	case !functionOK:
+		problem = "function name should be a string"
+	default:
+		return lval.Return(L, pool.Run(L, &offload.Call{
+			Module: module, Function: function, Args: lval.Args(L)[3:],
+			MaxVMs: env.Config().ThreadVMs, Log: scope.Log, Host: &Env{Block: scope},
+		})...)
+	}
+	return lval.Return(L, lua.LFalse, lua.LString(problem))
 }

@@ -29,8 +29,8 @@ func timerRows() []Row {
 	}
 }
 
-// milliseconds cuts seconds to nginx's resolution. NaN is 0, and a century is forever.
-func milliseconds(seconds float64) time.Duration {
+// Milliseconds cuts seconds to nginx's resolution. NaN is 0, and a century is forever.
+func Milliseconds(seconds float64) time.Duration {
 	const century = 100 * 365 * 24 * 3600 * 1000
 	if math.IsNaN(seconds) {
 		return 0
@@ -40,12 +40,12 @@ func milliseconds(seconds float64) time.Duration {
 
 func sleep(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "attempt to pass %d arguments, but accepted 1")
-	delay := milliseconds(lval.CheckNumber(L, 1))
+	delay := Milliseconds(lval.CheckNumber(L, 1))
 	if delay < 0 {
 		return lval.Errorf(L, `invalid sleep duration "%d"`, delay.Milliseconds())
 	}
 	task := luart.TaskOf(L)
-	if run := movesOf(task); run != nil {
+	if run := MovesOf(task); run != nil {
 		run.Sleep(delay, task.Sleep)
 	} else {
 		task.Sleep(delay)
@@ -55,14 +55,14 @@ func sleep(L *lua.LState) int {
 
 func addTimer(L *lua.LState, repeat bool) int {
 	lval.CheckCount(L, 2, math.MaxInt, "expecting at least 2 arguments but got %d")
-	delay := max(milliseconds(lval.CheckNumber(L, 1)), 0)
+	delay := max(Milliseconds(lval.CheckNumber(L, 1)), 0)
 	if repeat && delay == 0 {
 		return lval.Error(L, "delay cannot be zero")
 	}
 	fn, env := luart.CheckLuaFunction(L, 2), EnvOf(L)
 	origin := &timerOrigin{scope: env.Scope(), series: seriesOf(L, fn, repeat)}
-	if r := env.Request; r != nil {
-		origin.context = ", client: " + r.RemoteText + ", server: " + r.Address.Spec.String()
+	if env.Session != nil {
+		origin.context = env.Session.TimerContext()
 	} else if parent, ok := luart.TaskOf(L).Source.(*timerRun); ok {
 		origin.context = parent.context
 	}

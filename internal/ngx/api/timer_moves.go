@@ -16,7 +16,7 @@ var workerStart luart.Key[*moves.Run]
 func seriesOf(L *lua.LState, fn *lua.LFunction, repeat bool) *moves.Timer {
 	task, site := luart.TaskOf(L), timer.Site{File: fn.Proto.SourceName, Line: fn.Proto.LineDefined}
 	worker := movesWorker{task.Worker()}
-	if parent := movesOf(task); parent != nil {
+	if parent := MovesOf(task); parent != nil {
 		return parent.Sets(site, repeat)
 	}
 	if task.Phase != luart.InitWorker {
@@ -27,8 +27,8 @@ func seriesOf(L *lua.LState, fn *lua.LFunction, repeat bool) *moves.Timer {
 	}).Sets(site, repeat)
 }
 
-// movesOf returns nil unless task runs for a timer.
-func movesOf(task *luart.Task) *moves.Run {
+// MovesOf returns nil unless task runs for a timer.
+func MovesOf(task *luart.Task) *moves.Run {
 	run, ok := task.Source.(*timerRun)
 	if !ok {
 		return nil

@@ -5,57 +5,35 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/lval"
-	"gateway/internal/net/resp"
-	"gateway/internal/ngx/redisclient"
 )
 
-// redisSpan is a Redis call that `gateway dev` is timing.
-type redisSpan struct {
-	trace httpcore.Trace
-	sent  []byte
+// A RedisTrace is told of the commands that a session sent, and of the error that
+// the script got, or "".
+type RedisTrace interface {
+	Redis(sent []byte, start time.Time, failure string)
+}
+
+// RedisSpan is a Redis call that `gateway dev` is timing.
+type RedisSpan struct {
+	trace RedisTrace
+	Sent  []byte
 	start time.Time
 }
 
-// traceRedis begins a span for encoded commands, if the request is being traced.
-func traceRedis(L *lua.LState, sent []byte) *redisSpan {
-	r := EnvOf(L).Request
-	if r == nil || r.Trace() == nil {
+// TraceRedis begins a span for encoded commands, if the session is being traced.
+func TraceRedis(L *lua.LState, sent []byte) *RedisSpan {
+	s := EnvOf(L).Session
+	if s == nil || s.RedisTrace() == nil {
 		return nil
 	}
-	return &redisSpan{r.Trace(), append([]byte(nil), sent...), time.Now()}
+	return &RedisSpan{s.RedisTrace(), append([]byte(nil), sent...), time.Now()}
 }
 
-// end takes the error that the script is given, or LNil. A nil span does nothing.
-func (s *redisSpan) end(problem lua.LValue) {
+// End takes the error that the script is given, or LNil. A nil span does nothing.
+func (s *RedisSpan) End(problem lua.LValue) {
 	if s != nil {
 		failure, _ := lval.AsString(problem)
-		s.trace.Redis(s.sent, s.start, failure)
+		s.trace.Redis(s.Sent, s.start, failure)
 	}
-}
-
-// tracePooledRedis begins a span for commands of gateway.redis.
-func tracePooledRedis(L *lua.LState, commands ...redisclient.Command) *redisSpan {
-	span := traceRedis(L, nil)
-	if span == nil {
-		return nil
-	}
-	for _, command := range commands {
-		span.sent = resp.AppendCommand(span.sent, len(command))
-		for _, word := range command {
-			text, _ := word.(string)
-			span.sent = resp.AppendWord(span.sent, text)
-		}
-	}
-	return span
-}
-
-// traceRedisConnect begins a span for a connect, shown as a command of that name.
-func traceRedisConnect(L *lua.LState, host lua.LValue) *redisSpan {
-	span := traceRedis(L, nil)
-	if span != nil {
-		span.sent = appendRedisCommand(L, nil, "connect", []lua.LValue{host})
-	}
-	return span
 }

@@ -17,6 +17,10 @@ func workerRows() []Row {
 			Name: "ngx.worker.pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(luart.WorkerOf(L).Pid)) },
 			Support: nginxconf.Partial, Note: "Workers share one process, so this is the id of one of its threads.",
 		},
+		{Name: "ngx.ctx", Phases: luart.AnyPhase &^ (luart.Init.Bit | luart.Thread.Bit), Get: getCtx, Set: setCtx},
+		{Name: "ngx.get_phase", Fn: func(L *lua.LState) int {
+			return lval.Return(L, StringCacheOf(L).Box(luart.TaskOf(L).Phase.Name))
+		}},
 		{Name: "ngx.get_raw_phase", Fn: rawPhase},
 		{Name: "ngx._phase_ctx", Fn: rawPhase},
 		{Name: "ngx.worker.pids", Fn: workerPids},

@@ -1,7 +1,7 @@
 // Package luahttp joins a Lua task to an HTTP request: it runs a phase's
 // handler, turns its end into the phase's result, and gives scripts their
 // output, request bodies and subrequests. Whatever may wait on the network does
-// so without the worker's lock. It converts no Lua values; ngxapi does that.
+// so without the worker's lock. It converts no Lua values; ngxhttp does that.
 package luahttp
 
 import (

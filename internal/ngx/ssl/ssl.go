@@ -1,4 +1,4 @@
-package ngxapi
+package ngxssl
 
 import (
 	"crypto"
@@ -14,6 +14,8 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/http"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/ngx/luatls"
 )
@@ -21,11 +23,12 @@ import (
 // choosing are the phases in which a handshake's certificate is still open.
 var choosing = luahttp.SSLClientHello.Bit | luahttp.SSLCert.Bit
 
-func sslRows() []Row {
+// Rows returns ngx.ssl and the modules around it.
+func Rows() []ngxapi.Row {
 	const unencrypted = "The key must not be encrypted."
-	rows := []Row{
+	rows := []ngxapi.Row{
 		{Name: "clear_certs", Phases: choosing, Fn: func(L *lua.LState) int {
-			EnvOf(L).TLS.ClearCertificates()
+			negotiationOf(L).ClearCertificates()
 			return lval.Return(L, lua.LTrue)
 		}},
 		{Name: "set_der_cert", Phases: choosing, Fn: func(L *lua.LState) int {
@@ -43,18 +46,18 @@ func sslRows() []Row {
 			return setPrivateKey(L, key)
 		}},
 		{Name: "set_cert", Phases: choosing, Fn: func(L *lua.LState) int {
-			chain, _ := chainClass.Of(L.Get(1))
+			chain, _ := ngxapi.ChainClass.Of(L.Get(1))
 			return setCertificate(L, chain)
 		}},
 		{Name: "set_priv_key", Phases: choosing, Fn: func(L *lua.LState) int {
-			key, _ := keyClass.Of(L.Get(1))
+			key, _ := ngxapi.KeyClass.Of(L.Get(1))
 			return setPrivateKey(L, key)
 		}},
 		{Name: "verify_client", Phases: choosing, Fn: verifyClient},
-		{Name: "parse_pem_cert", Fn: parsing(chainClass, luatls.ParsePEMChain)},
-		{Name: "parse_der_cert", Fn: parsing(chainClass, luatls.ParseDERChain)},
-		{Name: "parse_pem_priv_key", Fn: parsing(keyClass, luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
-		{Name: "parse_der_priv_key", Fn: parsing(keyClass, luatls.ParseDERKey)},
+		{Name: "parse_pem_cert", Fn: parsing(ngxapi.ChainClass, luatls.ParsePEMChain)},
+		{Name: "parse_der_cert", Fn: parsing(ngxapi.ChainClass, luatls.ParseDERChain)},
+		{Name: "parse_pem_priv_key", Fn: parsing(ngxapi.KeyClass, luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "parse_der_priv_key", Fn: parsing(ngxapi.KeyClass, luatls.ParseDERKey)},
 		{Name: "cert_pem_to_der", Fn: converting(chainToDER)},
 		{Name: "priv_key_pem_to_der", Fn: converting(luatls.KeyPEMToDER), Support: nginxconf.Partial, Note: unencrypted},
 		{Name: "server_name", Fn: sslServerName},
@@ -69,15 +72,15 @@ func sslRows() []Row {
 		}},
 		{Name: "get_tls1_version", Fn: versionAs(func(v uint16) lua.LValue { return lval.Int(int(v)) })},
 		{Name: "get_tls1_version_str", Fn: versionAs(func(v uint16) lua.LValue { return lua.LString(tlsopt.ProtocolName(v)) })},
-		{Name: "export_keying_material", Phases: withRequest, Fn: exportKeyingMaterial},
+		{Name: "export_keying_material", Phases: ngxhttp.WithRequest, Fn: exportKeyingMaterial},
 	}
 	for i, name := range []string{"SSL3", "TLS1", "TLS1_1", "TLS1_2", "TLS1_3"} {
-		rows = append(rows, Row{Name: name + "_VERSION", Value: constant(lval.Int(tls.VersionTLS10 - 1 + i))})
+		rows = append(rows, ngxapi.Row{Name: name + "_VERSION", Value: ngxapi.Constant(lval.Int(tls.VersionTLS10 - 1 + i))})
 	}
 	return slices.Concat(inModule("ngx.ssl", rows), clientHelloRows(), sslSessionRows(), ocspRows())
 }
 
-func inModule(module string, rows []Row) []Row {
+func inModule(module string, rows []ngxapi.Row) []ngxapi.Row {
 	for i := range rows {
 		rows[i].Module = module
 	}
@@ -127,7 +130,7 @@ func setCertificate(L *lua.LState, chain []*x509.Certificate) int {
 	if len(chain) == 0 {
 		return lval.Fail(L, "invalid certificate chain")
 	}
-	EnvOf(L).TLS.SetCertificate(chain)
+	negotiationOf(L).SetCertificate(chain)
 	return lval.Return(L, lua.LTrue)
 }
 
@@ -135,29 +138,29 @@ func setPrivateKey(L *lua.LState, key crypto.Signer) int {
 	if key == nil {
 		return lval.Fail(L, "invalid private key failed")
 	}
-	return lval.ReturnOr(L, lua.LTrue, EnvOf(L).TLS.SetKey(key))
+	return lval.ReturnOr(L, lua.LTrue, negotiationOf(L).SetKey(key))
 }
 
 func verifyClient(L *lua.LState) int {
-	offered, _ := chainClass.Of(L.Get(1))
-	trusted, _ := chainClass.Of(L.Get(3))
+	offered, _ := ngxapi.ChainClass.Of(L.Get(1))
+	trusted, _ := ngxapi.ChainClass.Of(L.Get(3))
 	if offered == nil && lval.Truthy(L.Get(1)) || trusted == nil && lval.Truthy(L.Get(3)) {
 		return lval.Fail(L, "invalid certificate chain")
 	}
-	EnvOf(L).TLS.VerifyClient(offered, trusted, lval.OptInt(L, 2, -1))
+	negotiationOf(L).VerifyClient(offered, trusted, lval.OptInt(L, 2, -1))
 	return lval.Return(L, lua.LTrue)
 }
 
 // connectionOf returns the client's connection, during its handshake or a request.
 func connectionOf(L *lua.LState) *httpcore.Connection {
-	if n := EnvOf(L).TLS; n != nil {
+	if n := negotiationOf(L); n != nil {
 		return n.Conn
 	}
-	return requestOf(L).Conn
+	return ngxhttp.RequestOf(L).Conn
 }
 
 func sslServerName(L *lua.LState) int {
-	if n := EnvOf(L).TLS; n != nil {
+	if n := negotiationOf(L); n != nil {
 		return pushBytes(L, []byte(n.Hello.ServerName), nil)
 	}
 	state := connectionOf(L).TLS
@@ -187,7 +190,7 @@ func pushRawAddress(L *lua.LState, addr netip.AddrPort, text string) int {
 
 func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
 	return func(L *lua.LState) int {
-		if n := EnvOf(L).TLS; n != nil {
+		if n := negotiationOf(L); n != nil {
 			return lval.Return(L, convert(n.Version(n.Scope.Server.TLS)))
 		}
 		state := connectionOf(L).TLS
@@ -200,7 +203,7 @@ func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
 
 func exportKeyingMaterial(L *lua.LState) int {
 	const longest = 255 * 32 // what HKDF can expand to
-	length, label, state := lval.CheckInt(L, 1), lval.CheckString(L, 2), requestOf(L).Conn.TLS
+	length, label, state := lval.CheckInt(L, 1), lval.CheckString(L, 2), ngxhttp.RequestOf(L).Conn.TLS
 	var context []byte
 	if !lval.IsNil(L.Get(3)) {
 		context = checkBytes(L, 3)
@@ -213,15 +216,4 @@ func exportKeyingMaterial(L *lua.LState) int {
 	}
 	material, err := state.ExportKeyingMaterial(label, context, length)
 	return pushBytes(L, material, err)
-}
-
-// inheritCtx lets a request's new ngx.ctx read what the handshake's holds.
-func (e *Env) inheritCtx() {
-	// After a reload the table belongs to a worker of the old configuration.
-	handshake, ok := e.Request.Conn.Script.(*Env)
-	if ok && handshake.Ctx != nil && handshake.Exchange.Worker == e.Exchange.Worker {
-		metatable := lval.NewTable(0, 1)
-		lval.SetString(metatable, "__index", handshake.Ctx)
-		e.Ctx.Metatable = metatable
-	}
 }

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxredis
 
 import (
 	"strings"
@@ -6,9 +6,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/cosocket/redisclient"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/dial"
-	"gateway/internal/ngx/redisclient"
 )
 
 // redisOptions reads the table given to gateway.redis's new. A name that it

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"gateway/internal/http/uri"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/sys/ascii"
 	"gateway/internal/sys/errlog"
@@ -20,15 +21,12 @@ import (
 var exiting = responding | luart.Timer.Bit | luahttp.HeaderFilter.Bit | luahttp.Balancer.Bit |
 	luahttp.SSLClientHello.Bit | luahttp.SSLCert.Bit | luahttp.SSLSessionStore.Bit | luahttp.SSLSessionFetch.Bit
 
-func controlRows() []Row {
+func controlRows() []ngxapi.Row {
 	return append(outputRows(),
-		Row{Name: "ngx.exit", Phases: exiting, OwnCheck: true, Fn: exitHandler},
+		ngxapi.Row{Name: "ngx.exit", Phases: exiting, OwnCheck: true, Fn: exitHandler},
 		noted(respondingRow("ngx.exec", execHandler), "Control characters in the query are escaped."),
 		respondingRow("ngx.redirect", redirectClient),
 		respondingRow("ngx.on_abort", onAbort),
-		Row{Name: "ngx.get_phase", Fn: func(L *lua.LState) int {
-			return lval.Return(L, stringCacheOf(L).box(luart.TaskOf(L).Phase.Name))
-		}},
 	)
 }
 
@@ -37,8 +35,8 @@ func exitHandler(L *lua.LState) int {
 	if code == luahttp.CodeAgain || code == luahttp.CodeDone {
 		return lval.Error(L, "bad argument to 'ngx.exit': does not accept NGX_AGAIN or NGX_DONE")
 	}
-	t, e := CheckPhase(L, exiting), EnvOf(L)
-	if e.Request == nil {
+	t, e := ngxapi.CheckPhase(L, exiting), optionalEnv(L)
+	if e == nil {
 		t.Exit(code)
 	}
 	return raiseIf(L, e.Exchange.Exit(t, code))
@@ -86,7 +84,7 @@ func checkQuery(L *lua.LState, n int) string {
 
 func toQuery(L *lua.LState, v lua.LValue) (string, bool) {
 	if t, ok := v.(*lua.LTable); ok {
-		return encodeArgs(L, t), true
+		return ngxapi.EncodeArgs(L, t), true
 	}
 	return lval.AsString(v)
 }

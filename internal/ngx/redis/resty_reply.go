@@ -1,4 +1,4 @@
-package ngxapi
+package ngxredis
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
+	"gateway/internal/ngx/api"
 )
 
 // A redisReply is the two results of a command: a value and nil, false and
@@ -32,14 +33,14 @@ var (
 )
 
 // readReply reads one reply, which is inside depth others.
-func (s *tcpSocket) readReply(L *lua.LState, depth int) redisReply {
+func (s client) readReply(L *lua.LState, depth int) redisReply {
 	item, err := s.readItem(L)
 	switch {
 	case err != nil:
 		// After a timeout the reply may still come, and must not be taken for the
 		// next one. Only a subscriber between two messages can carry on.
-		if errors.Is(err, cosocket.ErrTimeout) && (s.redis.subscribed == nil || depth > 0) {
-			s.drop()
+		if errors.Is(err, cosocket.ErrTimeout) && (s.state().subscribed == nil || depth > 0) {
+			s.Drop()
 		}
 		return redisFailure(err)
 	case item.Null:
@@ -57,9 +58,9 @@ func (s *tcpSocket) readReply(L *lua.LState, depth int) redisReply {
 }
 
 // readReplies reads a list, in which an error of Redis's is {false, message}.
-func (s *tcpSocket) readReplies(L *lua.LState, n, depth int) redisReply {
+func (s client) readReplies(L *lua.LState, n, depth int) redisReply {
 	if depth > maxReplyDepth {
-		s.drop()
+		s.Drop()
 		return redisFailure(errReplyTooDeep)
 	}
 	items := make([]lua.LValue, 0, min(n, maxReplyHint))
@@ -76,9 +77,9 @@ func (s *tcpSocket) readReplies(L *lua.LState, n, depth int) redisReply {
 	return redisReply{lval.NewList(items), lua.LNil}
 }
 
-func (s *tcpSocket) readItem(L *lua.LState) (resp.Item, error) {
-	c := callerOf(L)
-	if err := s.readyToReceive(L, c); err != nil {
+func (s client) readItem(L *lua.LState) (resp.Item, error) {
+	c := ngxapi.CallerOf(L)
+	if err := s.ReadyToReceive(L, c); err != nil {
 		return resp.Item{}, err
 	}
 	for {

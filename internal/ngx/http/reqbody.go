@@ -1,9 +1,10 @@
-package ngxapi
+package ngxhttp
 
 import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 )
 
 const (
@@ -11,8 +12,8 @@ const (
 	takesOneValue = "expecting 1 arguments but seen %d"
 )
 
-func reqBodyRows() []Row {
-	return []Row{
+func reqBodyRows() []ngxapi.Row {
+	return []ngxapi.Row{
 		respondingRow("ngx.req.read_body", func(L *lua.LState) int {
 			lval.CheckCount(L, 0, 0, takesNothing)
 			t, x := respondingTask(L)
@@ -45,7 +46,7 @@ func reqBodyRows() []Row {
 
 func discardBody(L *lua.LState) int {
 	lval.CheckCount(L, 0, 0, takesNothing)
-	if requestOf(L).DiscardBody() != nil {
+	if RequestOf(L).DiscardBody() != nil {
 		return lval.Error(L, "failed to discard request body")
 	}
 	return 0
@@ -53,7 +54,7 @@ func discardBody(L *lua.LState) int {
 
 func getBodyData(L *lua.LState) int {
 	lval.CheckCount(L, 0, 1, "expecting 0 or 1 arguments but seen %d")
-	limit, body := lval.OptInt(L, 1, 0), requestOf(L).Body
+	limit, body := lval.OptInt(L, 1, 0), RequestOf(L).Body
 	if body == nil || body.File != nil || len(body.Data) == 0 {
 		return lval.Return(L, lua.LNil)
 	}
@@ -65,7 +66,7 @@ func getBodyData(L *lua.LState) int {
 
 func getBodyFile(L *lua.LState) int {
 	lval.CheckCount(L, 0, 0, takesNothing)
-	if name := requestOf(L).BodyFileName(); name != "" {
+	if name := RequestOf(L).BodyFileName(); name != "" {
 		return lval.Return(L, lua.LString(name))
 	}
 	return lval.Return(L, lua.LNil)
@@ -73,7 +74,7 @@ func getBodyFile(L *lua.LState) int {
 
 func getPostArgs(L *lua.LState) int {
 	lval.CheckCount(L, 0, 1, "expecting 0 or 1 arguments but seen %d")
-	limit, x := lval.OptInt(L, 1, defaultMaxArgs), exchangeOf(L)
+	limit, x := lval.OptInt(L, 1, ngxapi.DefaultMaxArgs), exchangeOf(L)
 	var form string
 	switch body := x.Request.Body; {
 	case !x.BodyRead() && !x.Request.BodyDiscarded():

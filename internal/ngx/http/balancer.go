@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"math"
@@ -11,6 +11,7 @@ import (
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/upstream/balance"
 )
@@ -18,24 +19,24 @@ import (
 // BalancerChoice is where balancer_by_lua* puts the choice that its script is to fill in.
 var BalancerChoice = httpcore.NewLocal[balance.Choice]()
 
-func balancerRows() []Row {
+func balancerRows() []ngxapi.Row {
 	// As in lua-resty-core, a call in the wrong phase returns its error and does not raise it.
-	row := func(name string, refusal []lua.LValue, fn func(*lua.LState, *balance.Choice) int) Row {
-		return Row{Module: "ngx.balancer", Name: name, Phases: luahttp.Balancer.Bit, OwnCheck: true, Fn: func(L *lua.LState) int {
-			t, r := luart.TaskOf(L), EnvOf(L).Request
+	row := func(name string, refusal []lua.LValue, fn func(*lua.LState, *balance.Choice) int) ngxapi.Row {
+		return ngxapi.Row{Module: "ngx.balancer", Name: name, Phases: luahttp.Balancer.Bit, OwnCheck: true, Fn: func(L *lua.LState) int {
+			t, e := luart.TaskOf(L), optionalEnv(L)
 			switch {
 			case t.Phase == luart.Init:
 				lval.Error(L, "no request found")
 			case t.Phase == luahttp.Balancer:
-				return fn(L, BalancerChoice.Get(r))
-			case r == nil || r.Upstream == nil:
+				return fn(L, BalancerChoice.Get(e.Request))
+			case e == nil || e.Request.Upstream == nil:
 				return lval.Return(L, refusal...) + lval.Return(L, lua.LString("no upstream found"))
 			}
 			return lval.Return(L, refusal...) + lval.Return(L, lua.LString("API disabled in the current context"))
 		}}
 	}
 	null := []lua.LValue{lua.LNil}
-	return []Row{
+	return []ngxapi.Row{
 		row("set_current_peer", null, setCurrentPeer),
 		row("set_more_tries", null, setMoreTries),
 		row("get_last_failure", []lua.LValue{lua.LNil, lua.LNil}, getLastFailure),
@@ -101,7 +102,7 @@ func setBalancerTimeouts(L *lua.LState, choice *balance.Choice) int {
 		}
 		if seconds, ok := arg.(lua.LNumber); !ok || !(seconds > 0) {
 			lval.Errorf(L, "bad %s timeout", [...]string{"connect", "send", "read"}[i])
-		} else if given := milliseconds(float64(seconds)); given > 0 {
+		} else if given := ngxapi.Milliseconds(float64(seconds)); given > 0 {
 			*timeout = given
 		}
 	}
@@ -119,7 +120,7 @@ func enableKeepalive(L *lua.LState, choice *balance.Choice) int {
 	case choice.Addr == netio.Addr{}:
 		return lval.Fail(L, "no current peer set")
 	}
-	choice.Keep, choice.Reuse = true, balance.Reuse{Idle: milliseconds(idle), Requests: requests}
+	choice.Keep, choice.Reuse = true, balance.Reuse{Idle: ngxapi.Milliseconds(idle), Requests: requests}
 	return lval.Return(L, lua.LTrue)
 }
 

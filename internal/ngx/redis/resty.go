@@ -1,4 +1,4 @@
-package ngxapi
+package ngxredis
 
 import (
 	"strings"
@@ -8,17 +8,40 @@ import (
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
+	"gateway/internal/ngx/api"
 )
 
-// restyRedisRows is lua-resty-redis's interface, on the Go side of a cosocket.
-// The bundled resty/redis.lua returns it, so that a copy of the original on
-// lua_package_path still comes first.
-func restyRedisRows() []Row {
-	return []Row{{Module: "resty.redis.native", Value: openRestyRedis, Note: "What resty.redis returns."}}
+// A client is a resty.redis object.
+type client struct{ *ngxapi.TCPSocket }
+
+// idle is the state of a client that has needed none, which saves most of them an allocation.
+var idle redisState
+
+// state is for reading only.
+func (s client) state() *redisState {
+	if state, ok := s.Client.(*redisState); ok {
+		return state
+	}
+	return &idle
 }
 
-// redisState is what a client remembers between commands. It is part of the
-// socket, so that a client costs no allocation beyond its two tables.
+func (s client) edit() *redisState {
+	if s.Client == nil {
+		s.Client = new(redisState)
+	}
+	return s.state()
+}
+
+// VisitValues implements luart.Holder.
+func (r *redisState) VisitValues(visit func(lua.LValue)) {
+	if r.subscribed != nil {
+		for _, message := range r.subscribed.messages {
+			visit(message)
+		}
+	}
+}
+
+// redisState is what a client remembers between commands.
 type redisState struct {
 	pipeline *redisPipeline
 	// module is the prefix of the next command, as in red:bf():add().
@@ -48,14 +71,14 @@ func openRestyRedis(L *lua.LState) lua.LValue {
 	lval.SetString(module, "add_commands", L.NewClosure(redisAddCommands, module))
 	lval.SetString(module, "register_module_prefix", L.NewClosure(redisRegisterPrefix, module))
 	lval.SetString(module, "array_to_hash", L.NewFunction(redisArrayToHash))
-	lval.SetString(module, "set_timeout", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).setTimeouts(L, 2, 2, 2) }))
-	lval.SetString(module, "set_timeouts", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).setTimeouts(L, 2, 3, 4) }))
-	method := func(name string, fn func(*tcpSocket, *lua.LState) int) {
+	lval.SetString(module, "set_timeout", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).SetTimeouts(L, 2, 2, 2) }))
+	lval.SetString(module, "set_timeouts", L.NewFunction(func(L *lua.LState) int { return mustRedis(L).SetTimeouts(L, 2, 3, 4) }))
+	method := func(name string, fn func(client, *lua.LState) int) {
 		lval.SetString(module, name, newRedisMethod(L, fn))
 	}
 	method("connect", redisConnect)
-	method("close", (*tcpSocket).closeCall)
-	method("get_reused_times", (*tcpSocket).reusedCall)
+	method("close", client.CloseCall)
+	method("get_reused_times", client.ReusedCall)
 	method("set_keepalive", redisKeepalive)
 	method("init_pipeline", redisInitPipeline)
 	method("cancel_pipeline", redisCancelPipeline)
@@ -73,8 +96,8 @@ func openRestyRedis(L *lua.LState) lua.LValue {
 }
 
 func redisNew(L *lua.LState) int {
-	CheckPhase(L, luart.Yieldable)
-	object := redisObject.New(newTCP(L))
+	ngxapi.CheckPhase(L, luart.Yieldable)
+	object := redisObject.New(ngxapi.NewTCP(L))
 	object.Metatable = L.Get(lua.UpvalueIndex(1))
 	return lval.Return(L, object)
 }
@@ -83,29 +106,29 @@ func redisSocketObject(L *lua.LState) lua.LValue {
 	return lval.GetString(lval.CheckTable(L, 1), "_sock")
 }
 
-func mustRedis(L *lua.LState) *tcpSocket {
-	s, _ := tcpClass.InTable(redisSocketObject(L))
+func mustRedis(L *lua.LState) client {
+	s, _ := ngxapi.TCPClass.InTable(redisSocketObject(L))
 	if s == nil {
 		lval.Error(L, "not initialized")
 	}
-	return s
+	return client{s}
 }
 
-func newRedisMethod(L *lua.LState, fn func(*tcpSocket, *lua.LState) int) *lua.LFunction {
+func newRedisMethod(L *lua.LState, fn func(client, *lua.LState) int) *lua.LFunction {
 	return L.NewFunction(func(L *lua.LState) int {
-		s, _ := tcpClass.InTable(redisSocketObject(L))
+		s, _ := ngxapi.TCPClass.InTable(redisSocketObject(L))
 		if s == nil {
 			return lval.Fail(L, "not initialized")
 		}
-		return fn(s, L)
+		return fn(client{s}, L)
 	})
 }
 
 func defineRedisCommand(L *lua.LState, module *lua.LTable, name string) *lua.LFunction {
-	fn := newRedisMethod(L, func(s *tcpSocket, L *lua.LState) int {
+	fn := newRedisMethod(L, func(s client, L *lua.LState) int {
 		command := name
-		if s.redis.module != "" {
-			command, s.redis.module = s.redis.module+"."+name, ""
+		if s.state().module != "" {
+			command, s.edit().module = s.state().module+"."+name, ""
 		}
 		return s.command(L, command, lval.Args(L)[1:])
 	})
@@ -131,8 +154,8 @@ func redisAddCommands(L *lua.LState) int {
 
 func redisRegisterPrefix(L *lua.LState) int {
 	prefix := lval.CheckString(L, 1)
-	lval.SetString(L.Get(lua.UpvalueIndex(1)).(*lua.LTable), prefix, newRedisMethod(L, func(s *tcpSocket, L *lua.LState) int {
-		s.redis.module = prefix
+	lval.SetString(L.Get(lua.UpvalueIndex(1)).(*lua.LTable), prefix, newRedisMethod(L, func(s client, L *lua.LState) int {
+		s.edit().module = prefix
 		return lval.Return(L, L.Get(1))
 	}))
 	return 0
@@ -150,8 +173,8 @@ func redisArrayToHash(L *lua.LState) int {
 	return lval.Return(L, hash)
 }
 
-func redisConnect(s *tcpSocket, L *lua.LState) int {
-	CheckPhase(L, luart.Yieldable)
+func redisConnect(s client, L *lua.LState) int {
+	ngxapi.CheckPhase(L, luart.Yieldable)
 	host, ok := L.Get(2).(lua.LString)
 	if !ok {
 		lval.Error(L, "bad argument #1 host: string expected, got "+lval.TypeName(L.Get(2)))
@@ -166,31 +189,33 @@ func redisConnect(s *tcpSocket, L *lua.LState) int {
 	if !ok && !lval.IsNil(L.Get(arg)) {
 		lval.Errorf(L, "bad argument #%d opts: nil or table expected, got %s", arg-1, lval.TypeName(L.Get(arg)))
 	}
-	s.redis.subscribed = nil
+	if s.state().subscribed != nil {
+		s.edit().subscribed = nil
+	}
 	span := traceRedisConnect(L, L.Get(2))
-	if problem := connectTCP(L, redisSocketObject(L), string(host), port, options, arg); problem != "" {
-		span.end(lua.LString(problem))
+	if problem := ngxapi.ConnectTCP(L, redisSocketObject(L), string(host), port, options, arg); problem != "" {
+		span.End(lua.LString(problem))
 		return lval.Fail(L, problem)
 	}
-	span.end(lua.LNil)
+	span.End(lua.LNil)
 	option := func(name string) lua.LValue { return lval.Index(L, options, lua.LString(name)) }
 	if options == nil || !lval.Truthy(option("ssl")) {
 		return lval.Return(L, lval.Int(1), lua.LNil)
 	}
-	if _, problem := s.startTLS(L, nil, option("server_name"), option("ssl_verify")); problem != "" {
+	if _, problem := s.Handshake(L, nil, option("server_name"), option("ssl_verify")); problem != "" {
 		return lval.Fail(L, "failed to do ssl handshake: "+problem)
 	}
 	return lval.Return(L, lua.LTrue, lua.LNil)
 }
 
-func redisKeepalive(s *tcpSocket, L *lua.LState) int {
-	if s.redis.subscribed != nil {
+func redisKeepalive(s client, L *lua.LState) int {
+	if s.state().subscribed != nil {
 		return lval.Fail(L, "subscribed state")
 	}
-	return s.keepaliveCall(L)
+	return s.KeepaliveCall(L)
 }
 
-func redisHMSet(s *tcpSocket, L *lua.LState) int {
+func redisHMSet(s client, L *lua.LState) int {
 	if L.GetTop() != 3 {
 		return s.command(L, "hmset", lval.Args(L)[1:])
 	}
@@ -202,7 +227,7 @@ func redisHMSet(s *tcpSocket, L *lua.LState) int {
 }
 
 // appendRedisCommand encodes a command. Like the original, it drops nils at the
-// end and sends anything else as tostring gives it.
+// End and sends anything else as tostring gives it.
 func appendRedisCommand(L *lua.LState, dst []byte, name string, args []lua.LValue) []byte {
 	for len(args) > 0 && lval.IsNil(args[len(args)-1]) {
 		args = args[:len(args)-1]
@@ -222,8 +247,8 @@ func appendRedisCommand(L *lua.LState, dst []byte, name string, args []lua.LValu
 }
 
 // command runs a command and returns its reply and error, or adds it to the pipeline.
-func (s *tcpSocket) command(L *lua.LState, name string, args []lua.LValue) int {
-	if p := s.redis.pipeline; p != nil {
+func (s client) command(L *lua.LState, name string, args []lua.LValue) int {
+	if p := s.state().pipeline; p != nil {
 		p.requests = appendRedisCommand(L, p.requests, name, args)
 		p.count++
 		return 0
@@ -232,52 +257,52 @@ func (s *tcpSocket) command(L *lua.LState, name string, args []lua.LValue) int {
 	return lval.Return(L, reply.value, reply.problem)
 }
 
-func (s *tcpSocket) exchange(L *lua.LState, name string, args []lua.LValue) (reply redisReply) {
-	buffer := newSendBuffer()
-	buffer.bytes = appendRedisCommand(L, buffer.bytes, name, args)
-	span := traceRedis(L, buffer.bytes)
-	err := s.sendRedis(L, buffer.bytes)
-	buffer.release()
+func (s client) exchange(L *lua.LState, name string, args []lua.LValue) (reply redisReply) {
+	buffer := ngxapi.NewSendBuffer()
+	buffer.Bytes = appendRedisCommand(L, buffer.Bytes, name, args)
+	span := ngxapi.TraceRedis(L, buffer.Bytes)
+	err := s.sendRedis(L, buffer.Bytes)
+	buffer.Release()
 	if err != nil {
 		reply = redisFailure(err)
 	} else {
 		reply = s.readAnswer(L)
 	}
-	span.end(reply.problem)
+	span.End(reply.problem)
 	return reply
 }
 
-func (s *tcpSocket) sendRedis(L *lua.LState, requests []byte) error {
-	c := callerOf(L)
-	if err := s.readyToSend(L, c); err != nil || len(requests) == 0 {
+func (s client) sendRedis(L *lua.LState, requests []byte) error {
+	c := ngxapi.CallerOf(L)
+	if err := s.ReadyToSend(L, c); err != nil || len(requests) == 0 {
 		return err
 	}
 	return s.Ask(c, requests)
 }
 
-func redisInitPipeline(s *tcpSocket, _ *lua.LState) int {
-	s.redis.pipeline = &redisPipeline{requests: make([]byte, 0, 256)}
+func redisInitPipeline(s client, _ *lua.LState) int {
+	s.edit().pipeline = &redisPipeline{requests: make([]byte, 0, 256)}
 	return 0
 }
 
-func redisCancelPipeline(s *tcpSocket, _ *lua.LState) int {
-	s.redis.pipeline = nil
+func redisCancelPipeline(s client, _ *lua.LState) int {
+	s.edit().pipeline = nil
 	return 0
 }
 
-func redisCommitPipeline(s *tcpSocket, L *lua.LState) int {
-	p := s.redis.pipeline
+func redisCommitPipeline(s client, L *lua.LState) int {
+	p := s.state().pipeline
 	if p == nil {
 		return lval.Fail(L, "no pipeline")
 	}
-	s.redis.pipeline = nil
-	span := traceRedis(L, p.requests)
+	s.edit().pipeline = nil
+	span := ngxapi.TraceRedis(L, p.requests)
 	if err := s.sendRedis(L, p.requests); err != nil {
-		span.end(lua.LString(err.Error()))
+		span.End(lua.LString(err.Error()))
 		return lval.Fail(L, err.Error())
 	}
 	replies := s.readReplies(L, p.count, 1)
-	span.end(replies.problem)
+	span.End(replies.problem)
 	if replies.failed() {
 		return lval.Return(L, replies.value, replies.problem)
 	}

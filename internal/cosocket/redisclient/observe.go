@@ -1,47 +1,45 @@
-package ngxapi
+package redisclient
 
 import (
 	"context"
 	"net/netip"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"gateway/internal/cosocket"
 	"gateway/internal/cosocket/moves"
-	"gateway/internal/luart"
-	"gateway/internal/ngx/redisclient"
+	"gateway/internal/net/resp"
 )
 
-// A redisObserver tells a timer's run what a call of gateway.redis does, as a
+// An Observer tells a timer's run what a call of gateway.redis does, as a
 // cosocket would. A nil one does nothing.
-type redisObserver struct {
+type Observer struct {
 	run      *moves.Run
 	link     cosocket.Link
-	commands []redisclient.Command
+	commands []Command
 	fault    cosocket.Fault
 }
 
-func observeRedis(L *lua.LState, client *redisclient.Client, commands []redisclient.Command) *redisObserver {
-	run := movesOf(luart.TaskOf(L))
+// Observe returns the Observer of a call. run is nil outside timers.
+func (c *Client) Observe(run *moves.Run, commands []Command) *Observer {
 	if run == nil {
 		return nil
 	}
-	target, names := client.Named()
+	target, names := c.Named()
 	if names == nil || !names.Follow || !names.ReportMoves {
 		return nil
 	}
-	return &redisObserver{run, cosocket.Link{Target: target, Names: names, Reused: true}, commands, run.Fault(target)}
+	return &Observer{run, cosocket.Link{Target: target, Names: names, Reused: true}, commands, run.Fault(target)}
 }
 
-// call makes the call unless it is to fail. It runs without the worker's lock.
-func (o *redisObserver) call(ctx context.Context, call func(context.Context) redisclient.Reply) redisclient.Reply {
+// Call makes the call unless it is to fail. It runs without the worker's lock.
+func (o *Observer) Call(ctx context.Context, call func(context.Context) Reply) Reply {
 	if o != nil && o.fault != cosocket.NoFault {
-		return redisclient.Reply{Failure: o.fault.Err()}
+		return Reply{Failure: o.fault.Err()}
 	}
 	return call(ctx)
 }
 
-func (o *redisObserver) ended(reply redisclient.Reply) {
+// Ended reports the reply.
+func (o *Observer) Ended(reply Reply) {
 	if o == nil {
 		return
 	}
@@ -65,5 +63,17 @@ func (o *redisObserver) ended(reply redisclient.Reply) {
 			words[i], _ = word.(string)
 		}
 		o.run.Ran(link, words)
+	}
+}
+
+// TallyErrors notes the errors in a reply of gateway.redis, and in those of a pipeline.
+func TallyErrors(tally *resp.Tally, value any) {
+	switch value := value.(type) {
+	case error:
+		tally.Failed(value.Error())
+	case []any:
+		for _, item := range value {
+			TallyErrors(tally, item)
+		}
 	}
 }

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxssl
 
 import (
 	lua "github.com/yuin/gopher-lua"
@@ -6,27 +6,28 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/ngx/luatls"
 )
 
-func clientHelloRows() []Row {
+func clientHelloRows() []ngxapi.Row {
 	phase := luahttp.SSLClientHello.Bit
 	number := func(v uint16) lua.LValue { return lval.Int(int(v)) }
-	return inModule("ngx.ssl.clienthello", []Row{
+	return inModule("ngx.ssl.clienthello", []ngxapi.Row{
 		{Name: "get_client_hello_server_name", Phases: phase, Fn: sslServerName},
 		{Name: "get_supported_versions", Phases: phase, Fn: func(L *lua.LState) int {
-			return pushCodes(L, EnvOf(L).TLS.ListedVersions(), func(v uint16) lua.LValue { return lua.LString(tlsopt.ProtocolName(v)) })
+			return pushCodes(L, negotiationOf(L).ListedVersions(), func(v uint16) lua.LValue { return lua.LString(tlsopt.ProtocolName(v)) })
 		}},
 		{Name: "get_client_hello_ciphers", Phases: phase, Fn: func(L *lua.LState) int {
-			return pushCodes(L, luatls.WithoutGrease(EnvOf(L).TLS.Hello.CipherSuites), number)
+			return pushCodes(L, luatls.WithoutGrease(negotiationOf(L).Hello.CipherSuites), number)
 		}},
 		{Name: "get_client_hello_ext_present", Phases: phase, Fn: func(L *lua.LState) int {
-			return pushCodes(L, luatls.WithoutGrease(EnvOf(L).TLS.Hello.Extensions), number)
+			return pushCodes(L, luatls.WithoutGrease(negotiationOf(L).Hello.Extensions), number)
 		}},
 		{
 			Name: "get_client_hello_ext", Phases: phase, Fn: func(L *lua.LState) int {
-				content, err := EnvOf(L).TLS.Extension(lval.CheckInt(L, 1))
+				content, err := negotiationOf(L).Extension(lval.CheckInt(L, 1))
 				return pushBytes(L, content, err)
 			},
 			Support: nginxconf.Partial, Note: "Only types 0, 10, 11, 13, 16 and 43; others give nil and an error.",
@@ -55,7 +56,7 @@ func setProtocols(L *lua.LState) int {
 	}
 	lowest, highest, err := tlsopt.Protocols(names)
 	if err == nil {
-		EnvOf(L).TLS.SetVersions(lowest, highest)
+		negotiationOf(L).SetVersions(lowest, highest)
 	}
 	return lval.ReturnOr(L, lua.LTrue, err)
 }

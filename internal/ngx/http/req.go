@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"strings"
@@ -8,21 +8,22 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 )
 
-func reqRows() []Row {
+func reqRows() []ngxapi.Row {
 	return append(reqBodyRows(),
-		Row{Name: "ngx.is_subrequest", Phases: withRequest, OwnCheck: true, Get: func(L *lua.LState) lua.LValue {
-			return lval.Bool(requestOf(L).IsSubrequest())
+		ngxapi.Row{Name: "ngx.is_subrequest", Phases: WithRequest, OwnCheck: true, Get: func(L *lua.LState) lua.LValue {
+			return lval.Bool(RequestOf(L).IsSubrequest())
 		}},
-		requestRow("ngx.req.is_internal", func(L *lua.LState) int { return lval.Return(L, lval.Bool(requestOf(L).Internal)) }),
-		Row{Name: "ngx.req.start_time", Phases: luart.AnyPhase &^ (luart.Init.Bit | luart.Thread.Bit), Fn: startTime},
+		requestRow("ngx.req.is_internal", func(L *lua.LState) int { return lval.Return(L, lval.Bool(RequestOf(L).Internal)) }),
+		ngxapi.Row{Name: "ngx.req.start_time", Phases: luart.AnyPhase &^ (luart.Init.Bit | luart.Thread.Bit), Fn: startTime},
 		requestRow("ngx.req.http_version", func(L *lua.LState) int {
-			return lval.Return(L, lval.Number(float64(requestOf(L).Version)/10))
+			return lval.Return(L, lval.Number(float64(RequestOf(L).Version)/10))
 		}),
 		requestRow("ngx.req.raw_header", rawHeader),
-		requestRow("ngx.req.get_method", func(L *lua.LState) int { return lval.Return(L, stringCacheOf(L).box(requestOf(L).Method)) }),
+		requestRow("ngx.req.get_method", func(L *lua.LState) int { return lval.Return(L, ngxapi.StringCacheOf(L).Box(RequestOf(L).Method)) }),
 		requestRow("ngx.req.set_method", setMethod),
 		requestRow("ngx.req.set_uri", setURI),
 		requestRow("ngx.req.set_uri_args", setURIArgs),
@@ -30,9 +31,11 @@ func reqRows() []Row {
 		requestRow("ngx.req.get_headers", getRequestHeaders),
 		requestRow("ngx.req.set_header", func(L *lua.LState) int { return setRequestHeader(L, true) }),
 		requestRow("ngx.req.clear_header", func(L *lua.LState) int {
-			return raiseIf(L, exchangeOf(L).SetRequestHeader(textOf(L, L.Get(1)), nil, true))
+			return raiseIf(L, exchangeOf(L).SetRequestHeader(ngxapi.TextOf(L, L.Get(1)), nil, true))
 		}),
-		Row{Module: "ngx.req", Name: "add_header", Phases: withRequest, OwnCheck: true, Fn: func(L *lua.LState) int {
+		ngxapi.Row{Name: "ngx.req.socket", Phases: luahttp.Rewrite.Bit | luahttp.ServerRewrite.Bit | luahttp.Access.Bit | luahttp.Content.Bit, Fn: reqSocket,
+			Note: "Also reads the body of an HTTP/2 request, which nginx refuses."},
+		ngxapi.Row{Module: "ngx.req", Name: "add_header", Phases: WithRequest, OwnCheck: true, Fn: func(L *lua.LState) int {
 			return setRequestHeader(L, false)
 		}},
 	)
@@ -40,14 +43,14 @@ func reqRows() []Row {
 
 func startTime(L *lua.LState) int {
 	var ms int64
-	if r := EnvOf(L).Request; r != nil {
-		ms = r.Start.UnixMilli()
+	if e := optionalEnv(L); e != nil {
+		ms = e.Request.Start.UnixMilli()
 	}
 	return lval.Return(L, lval.Number(float64(ms)/1000))
 }
 
 func rawHeader(L *lua.LState) int {
-	r := requestOf(L).Main
+	r := RequestOf(L).Main
 	if r.Version == httpcore.HTTP2 {
 		return lval.Error(L, "http2 requests not supported yet")
 	}
@@ -77,7 +80,7 @@ func setMethod(L *lua.LState) int {
 	if !ok {
 		return lval.Error(L, "bad method number")
 	}
-	r, name := requestOf(L), methodName(lval.ToInt(float64(constant)))
+	r, name := RequestOf(L), methodName(lval.ToInt(float64(constant)))
 	if name == "" {
 		return lval.Error(L, "unsupported HTTP method: "+lval.RawString(constant))
 	}
@@ -87,7 +90,7 @@ func setMethod(L *lua.LState) int {
 
 func setURI(L *lua.LState) int {
 	n := lval.CheckCount(L, 1, 3, "expecting 1, 2 or 3 arguments but seen %d")
-	r, path := requestOf(L), lval.CheckString(L, 1)
+	r, path := RequestOf(L), lval.CheckString(L, 1)
 	if path == "" {
 		return lval.Error(L, "attempt to use zero-length uri")
 	}
@@ -96,7 +99,7 @@ func setURI(L *lua.LState) int {
 		return lval.Errorf(L, `unsafe byte "0x%02x" in uri "%s" (maybe you want to set the 'binary' argument?)`, c, escapeForLog(path))
 	}
 	if n >= 2 && lval.CheckBool(L, 2) {
-		CheckPhase(L, luahttp.Rewrite.Bit|luahttp.ServerRewrite.Bit)
+		ngxapi.CheckPhase(L, luahttp.Rewrite.Bit|luahttp.ServerRewrite.Bit)
 		t, x := leavingTask(L)
 		x.Jump(t, path)
 	}
@@ -106,7 +109,7 @@ func setURI(L *lua.LState) int {
 
 func setURIArgs(L *lua.LState) int {
 	lval.CheckCount(L, 1, 1, "expecting 1 argument but seen %d")
-	requestOf(L).SetArgs(blankEscaper.Replace(escapeQuery(checkQuery(L, 1))))
+	RequestOf(L).SetArgs(blankEscaper.Replace(escapeQuery(checkQuery(L, 1))))
 	return 0
 }
 
@@ -115,16 +118,16 @@ var blankEscaper = strings.NewReplacer(" ", "%20", "\t", "%09")
 // limitArgument returns the most items that argument n asks for, where 0 is all.
 func limitArgument(L *lua.LState, n int) int {
 	if !lval.Truthy(L.Get(n)) {
-		return defaultMaxArgs
+		return ngxapi.DefaultMaxArgs
 	}
 	if limit := lval.CheckInt(L, n); limit >= 0 {
 		return limit
 	}
-	return defaultMaxArgs
+	return ngxapi.DefaultMaxArgs
 }
 
 func getURIArgs(L *lua.LState) int {
-	query, limit := requestOf(L).Args, limitArgument(L, 1)
+	query, limit := RequestOf(L).Args, limitArgument(L, 1)
 	if !lval.Truthy(L.Get(2)) {
 		return pushArgs(L, lval.NewTable(0, 0), query, limit)
 	}
@@ -134,14 +137,14 @@ func getURIArgs(L *lua.LState) int {
 }
 
 func pushArgs(L *lua.LState, args *lua.LTable, query string, limit int) int {
-	if decodeArgs(L, args, query, limit) {
+	if ngxapi.DecodeArgs(L, args, query, limit) {
 		return lval.Return(L, args, truncated)
 	}
 	return lval.Return(L, args)
 }
 
 func getRequestHeaders(L *lua.LState) int {
-	fields, limit := requestOf(L).Headers, limitArgument(L, 1)
+	fields, limit := RequestOf(L).Headers, limitArgument(L, 1)
 	cut := limit > 0 && len(fields) > limit
 	if cut {
 		fields = fields[:limit]
@@ -164,7 +167,7 @@ func setRequestHeader(L *lua.LState, replace bool) int {
 	values := appendHeaderValues(storage[:0], L, 2)
 	switch {
 	case replace || len(values) > 0:
-		return raiseIf(L, exchangeOf(L).SetRequestHeader(textOf(L, L.Get(1)), values, replace))
+		return raiseIf(L, exchangeOf(L).SetRequestHeader(ngxapi.TextOf(L, L.Get(1)), values, replace))
 	case lval.IsNil(L.Get(2)):
 		return lval.Error(L, "bad 'value' argument: string or table expected, got nil")
 	}

@@ -1,24 +1,25 @@
-package ngxapi
+package ngxhttp
 
 import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 )
 
-func respRows() []Row {
-	field := func(name string, get func(*lua.LState) lua.LValue, set func(*lua.LState, lua.LValue)) Row {
-		return Row{Name: name, Phases: withRequest, OwnCheck: true, Get: get, Set: set}
+func respRows() []ngxapi.Row {
+	field := func(name string, get func(*lua.LState) lua.LValue, set func(*lua.LState, lua.LValue)) ngxapi.Row {
+		return ngxapi.Row{Name: name, Phases: WithRequest, OwnCheck: true, Get: get, Set: set}
 	}
-	inModule := func(row Row) Row {
+	inModule := func(row ngxapi.Row) ngxapi.Row {
 		row.Module = "ngx.resp"
 		return row
 	}
-	return []Row{
-		proxyRow("ngx.header", withRequest, getResponseHeader, setResponseHeader),
-		field("ngx.status", func(L *lua.LState) lua.LValue { return lval.Int(requestOf(L).FinalStatus()) }, setStatus),
-		field("ngx.headers_sent", func(L *lua.LState) lua.LValue { return lval.Bool(requestOf(L).HeaderSent()) }, nil),
+	return []ngxapi.Row{
+		proxyRow("ngx.header", WithRequest, getResponseHeader, setResponseHeader),
+		field("ngx.status", func(L *lua.LState) lua.LValue { return lval.Int(RequestOf(L).FinalStatus()) }, setStatus),
+		field("ngx.headers_sent", func(L *lua.LState) lua.LValue { return lval.Bool(RequestOf(L).HeaderSent()) }, nil),
 		requestRow("ngx.resp.get_headers", getResponseHeaders),
 		inModule(requestRow("add_header", addResponseHeader)),
 		inModule(requestRow("set_status", setStatusAndReason)),
@@ -46,12 +47,12 @@ func setStatusAndReason(L *lua.LState) int {
 func getResponseHeader(L *lua.LState) int {
 	x := exchangeOf(L)
 	var storage [4]string
-	values := x.Request.Out.AppendValues(storage[:0], x.HeaderName(textOf(L, L.Get(2))))
+	values := x.Request.Out.AppendValues(storage[:0], x.HeaderName(ngxapi.TextOf(L, L.Get(2))))
 	switch len(values) {
 	case 0:
 		return lval.Return(L, lua.LNil)
 	case 1:
-		return lval.Return(L, stringCacheOf(L).box(values[0]))
+		return lval.Return(L, ngxapi.StringCacheOf(L).Box(values[0]))
 	}
 	items := make([]lua.LValue, len(values))
 	for i, value := range values {
@@ -62,7 +63,7 @@ func getResponseHeader(L *lua.LState) int {
 
 func setResponseHeader(L *lua.LState) int {
 	var storage [4]string
-	return raiseIf(L, exchangeOf(L).SetHeader(textOf(L, L.Get(2)), appendHeaderValues(storage[:0], L, 3), true))
+	return raiseIf(L, exchangeOf(L).SetHeader(ngxapi.TextOf(L, L.Get(2)), appendHeaderValues(storage[:0], L, 3), true))
 }
 
 func addResponseHeader(L *lua.LState) int {
@@ -74,12 +75,12 @@ func addResponseHeader(L *lua.LState) int {
 	if len(values) == 0 {
 		return 0
 	}
-	return raiseIf(L, x.SetHeader(textOf(L, L.Get(1)), values, false))
+	return raiseIf(L, x.SetHeader(ngxapi.TextOf(L, L.Get(1)), values, false))
 }
 
 func getResponseHeaders(L *lua.LState) int {
-	limit, raw := lval.OptInt(L, 1, defaultMaxArgs), lval.Truthy(L.Get(2))
-	r := requestOf(L)
+	limit, raw := lval.OptInt(L, 1, ngxapi.DefaultMaxArgs), lval.Truthy(L.Get(2))
+	r := RequestOf(L)
 	headers := newHeaderTable(L, len(r.Out.Headers)+4, raw)
 	count := 0
 	add := func(name, value string) {

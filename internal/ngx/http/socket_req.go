@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"errors"
@@ -12,53 +12,32 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 )
 
-func bodySocketMethods() lval.Functions {
-	return lval.Functions{
-		"receive": tcpReceive, "receiveany": tcpReceiveAny, "receiveuntil": tcpReceiveUntil,
-		"settimeout": tcpSetTimeout, "settimeouts": tcpSetTimeouts,
-	}
-}
-
-func rawSocketMethods() lval.Functions {
-	methods := bodySocketMethods()
-	methods["send"] = tcpSend
-	return methods
-}
-
 var (
-	bodySocketClass = lval.NewClass[*tcpSocket]("__req_socket_mt", lval.Shared, lval.NoValues)
-	rawSocketClass  = lval.NewClass[*tcpSocket]("__raw_req_socket_mt", lval.Shared, lval.NoValues)
-
 	// rawSockets marks a request whose connection a script has taken.
 	rawSockets = httpcore.NewLastingLocal[rawStream]()
 )
 
 func reqSocket(L *lua.LState) int {
 	lval.CheckCount(L, 0, 1, "expecting zero arguments, but got %d")
-	c := callerOf(L)
-	r := c.env().Request
-	if r == nil {
+	e := optionalEnv(L)
+	if e == nil {
 		lval.Error(L, "no request found")
-	} else if r.IsSubrequest() {
+	} else if e.IsSubrequest() {
 		lval.Error(L, "attempt to read the request body in a subrequest")
 	}
-	class, methods, open := bodySocketClass, bodySocketMethods, openBodyStream
-	if lval.Truthy(L.Get(1)) {
-		class, methods, open = rawSocketClass, rawSocketMethods, openRawStream
+	raw, open := lval.Truthy(L.Get(1)), openBodyStream
+	if raw {
+		open = openRawStream
 	}
-	stream, problem := open(L, r)
+	stream, problem := open(L, e.Request)
 	if problem != "" {
 		return lval.Fail(L, problem)
 	}
-	s := new(tcpSocket)
-	object := class.NewTable(s, class.Metatable(L, methods))
-	_, holder := tcpClass.InTable(object)
-	s.Attach(stream, SocketSettings.Of(r.Block()))
-	s.claim(c, s, holder)
-	return lval.Return(L, object)
+	return lval.Return(L, ngxapi.NewClientSocket(L, stream, raw))
 }
 
 // clientLabel names the peer of a request socket.

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"net/http"
@@ -10,6 +10,7 @@ import (
 	"gateway/internal/http/uri"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/sys/errlog"
 )
@@ -17,9 +18,9 @@ import (
 // capturing are the phases that may make subrequests.
 var capturing = responding &^ luahttp.ServerRewrite.Bit
 
-func locationRows() []Row {
+func locationRows() []ngxapi.Row {
 	const note = "Also works over HTTP/2, where nginx refuses. Control characters in the query are escaped."
-	return []Row{
+	return []ngxapi.Row{
 		{Name: "ngx.location.capture", Phases: capturing, Fn: captureOne, Note: note},
 		{Name: "ngx.location.capture_multi", Phases: capturing, Fn: captureMany, Note: note},
 	}
@@ -74,7 +75,7 @@ func newCapture(L *lua.LState, index int, target, options lua.LValue) *luahttp.C
 	c, err := x.NewCapture(&spec)
 	raiseIf(L, err)
 	e := RequestEnv(c.Request)
-	e.Exchange.Worker, e.Ctx = x.Worker, ctx
+	e.Worker, e.Ctx = x.Worker, ctx
 	return c
 }
 

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxssl
 
 import (
 	"slices"
@@ -6,11 +6,12 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luatls"
 )
 
-func ocspRows() []Row {
-	return inModule("ngx.ocsp", []Row{
+func ocspRows() []ngxapi.Row {
+	return inModule("ngx.ocsp", []ngxapi.Row{
 		{Name: "get_ocsp_responder_from_der_chain", Fn: func(L *lua.LState) int {
 			url, err := luatls.OCSPResponder(checkBytes(L, 1))
 			return pushBytes(L, []byte(url), err)
@@ -25,7 +26,7 @@ func ocspRows() []Row {
 
 func setStaple(L *lua.LState) int {
 	const statusRequest = 5 // the extension by which a client asks for it
-	n := EnvOf(L).TLS
+	n := negotiationOf(L)
 	n.Staple = checkBytes(L, 1)
 	if !slices.Contains(n.Hello.Extensions, statusRequest) {
 		return lval.Return(L, lua.LTrue, lua.LString("no status req"))

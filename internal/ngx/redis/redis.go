@@ -1,4 +1,6 @@
-package ngxapi
+// Package ngxredis binds the two Redis clients: gateway.redis to redisclient, and
+// lua-resty-redis's interface to a cosocket. It knows no protocol's session.
+package ngxredis
 
 import (
 	"context"
@@ -7,20 +9,23 @@ import (
 
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
+	"gateway/internal/cosocket/redisclient"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
-	"gateway/internal/ngx/redisclient"
+	"gateway/internal/ngx/api"
 	"gateway/internal/sys/ascii"
 )
 
-// RedisClients holds the clients of gateway.redis, which all workers share.
-var RedisClients = config.NewState[redisclient.Set]()
+// Clients holds the clients of gateway.redis, which all workers share.
+var Clients = config.NewState[redisclient.Set]()
 
-func redisRows() []Row {
-	return []Row{{
-		Module: "gateway.redis", Name: "new", Fn: newPooledRedis,
-		Support: nginxconf.Extension, Note: "See [Redis](redis.md).",
-	}}
+// Rows returns both clients. The bundled resty/redis.lua returns resty.redis.native,
+// so that a copy of the original on lua_package_path still comes first.
+func Rows() []ngxapi.Row {
+	return []ngxapi.Row{
+		{Module: "gateway.redis", Name: "new", Fn: newPooledRedis, Support: nginxconf.Extension, Note: "See [Redis](redis.md)."},
+		{Module: "resty.redis.native", Value: openRestyRedis, Note: "What resty.redis returns."},
+	}
 }
 
 // redisBatch is a pipeline or a transaction that is being built.
@@ -66,10 +71,10 @@ func buildPooledRedisMetatable(L *lua.LState) *lua.LTable {
 }
 
 func newPooledRedis(L *lua.LState) int {
-	scope := EnvOf(L).Scope()
+	scope := ngxapi.EnvOf(L).Scope()
 	options := redisOptions(L, lval.CheckTable(L, 1))
 	options.Names = *scope.Names()
-	client, err := RedisClients.Of(scope.Config).Get(options, &SocketSettings.Of(scope.Config.Block(nginxconf.HTTP)).TLS)
+	client, err := Clients.Of(scope.Config).Get(options, &ngxapi.SocketSettings.Of(scope.Config.Block(nginxconf.HTTP)).TLS)
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
@@ -108,31 +113,25 @@ func commitRedisBatch(L *lua.LState) int {
 	})
 }
 
-// cancelWait ends a wait for a pool, a name or a connect. One for a reply lasts until its timeout.
-type cancelWait struct{ cancel context.CancelFunc }
-
-func (c *cancelWait) Interrupt() { c.cancel() }
-
 func awaitRedis(L *lua.LState, name string, client *redisclient.Client, commands []redisclient.Command, call func(context.Context) redisclient.Reply) int {
-	task := CheckPhase(L, luart.Yieldable)
-	span, observer := tracePooledRedis(L, commands...), observeRedis(L, client, commands)
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	task := ngxapi.CheckPhase(L, luart.Yieldable)
+	span, observer := tracePooledRedis(L, commands...), client.Observe(ngxapi.MovesOf(task), commands)
 	var reply redisclient.Reply
-	task.Wait(luart.Wait{On: &cancelWait{cancel}, Op: "gateway.redis " + name}, func() { reply = observer.call(ctx, call) })
-	observer.ended(reply)
+	// Cancelling ends a wait for a pool, a name or a connect. One for a reply lasts until its timeout.
+	task.WaitContext(luart.Wait{Op: "gateway.redis " + name}, func(ctx context.Context) { reply = observer.Call(ctx, call) })
+	observer.Ended(reply)
 	if reply.Failure != nil {
 		task.SocketFailed()
-		span.end(lua.LString(reply.Failure.Error()))
+		span.End(lua.LString(reply.Failure.Error()))
 		return lval.Fail(L, reply.Failure.Error())
 	}
 	task.Redis.Sent()
-	tallyErrors(&task.Redis, reply.Value)
+	redisclient.TallyErrors(&task.Redis, reply.Value)
 	if err, ok := reply.Value.(error); ok {
-		span.end(lua.LString(err.Error()))
+		span.End(lua.LString(err.Error()))
 		return lval.Return(L, lua.LFalse, lua.LString(err.Error()))
 	}
-	span.end(lua.LNil)
+	span.End(lua.LNil)
 	return lval.Return(L, redisValue(reply.Value))
 }
 

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxhttp
 
 import (
 	"strings"
@@ -7,6 +7,7 @@ import (
 
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 	"gateway/internal/sys/ascii"
 )
 
@@ -16,7 +17,7 @@ const truncated = lua.LString("truncated")
 // headerTable builds the Lua form of a head, where a repeated name has a list of values.
 type headerTable struct {
 	table   *lua.LTable
-	strings *stringCache
+	strings *ngxapi.StringCache
 	// raw keeps the case of names. Otherwise they are lowered, and are also
 	// found in any case and with underscores for dashes.
 	raw bool
@@ -25,7 +26,7 @@ type headerTable struct {
 var headerMetatables luart.Key[*lua.LTable]
 
 func newHeaderTable(L *lua.LState, size int, raw bool) headerTable {
-	h := headerTable{table: lval.NewTable(0, size), strings: stringCacheOf(L), raw: raw}
+	h := headerTable{table: lval.NewTable(0, size), strings: ngxapi.StringCacheOf(L), raw: raw}
 	if !raw {
 		h.table.Metatable = headerMetatables.Get(L, func(L *lua.LState) *lua.LTable {
 			metatable := lval.NewTable(0, 1)
@@ -45,7 +46,7 @@ func (h headerTable) add(name, value string) {
 	if !h.raw {
 		name = ascii.Lower(name)
 	}
-	boxed := h.strings.box(value)
+	boxed := h.strings.Box(value)
 	switch earlier := lval.GetString(h.table, name).(type) {
 	case lua.LString:
 		lval.SetString(h.table, name, lval.NewList([]lua.LValue{earlier, boxed}))
@@ -62,10 +63,10 @@ func appendHeaderValues(values []string, L *lua.LState, n int) []string {
 	case *lua.LNilType:
 	case *lua.LTable:
 		for i := range lval.Len(v) {
-			values = append(values, textOf(L, lval.GetInt(v, i+1)))
+			values = append(values, ngxapi.TextOf(L, lval.GetInt(v, i+1)))
 		}
 	default:
-		values = append(values, textOf(L, v))
+		values = append(values, ngxapi.TextOf(L, v))
 	}
 	return values
 }

@@ -1,30 +1,33 @@
-package ngxapi
+// Package offload runs Lua functions in spare VMs on other goroutines, so that a
+// blocking call leaves its worker free. Values cross only as copies.
+package offload
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/sys/errlog"
 )
 
-// ThreadPool is a thread_pool directive. All workers share it.
-type ThreadPool struct {
+// Pool is a thread_pool directive. All workers share it.
+type Pool struct {
 	slots    chan struct{}
 	capacity int64
 	admitted atomic.Int64
 }
 
-// NewThreadPool returns a pool that runs threads calls at once and queues maxQueue more.
-func NewThreadPool(threads, maxQueue int) *ThreadPool {
-	return &ThreadPool{slots: make(chan struct{}, threads), capacity: int64(threads + maxQueue)}
+// NewPool returns a pool that runs threads calls at once and queues maxQueue more.
+func NewPool(threads, maxQueue int) *Pool {
+	return &Pool{slots: make(chan struct{}, threads), capacity: int64(threads + maxQueue)}
 }
 
 // start runs job on another goroutine, or returns false if the queue is full.
-func (p *ThreadPool) start(job func()) bool {
+func (p *Pool) start(job func()) bool {
 	if p.admitted.Add(1) > p.capacity {
 		p.admitted.Add(-1)
 		return false
@@ -74,33 +77,45 @@ func (v *threadVMs) put(vm *luart.Worker) {
 	}
 }
 
-// threadCall is one call. Its values are copies that no VM can reach.
-type threadCall struct {
-	module, function string
-	path, cpath      lua.LValue
-	args, results    []lua.LValue
+// Call is one call of a module's function.
+type Call struct {
+	Module, Function string
+	// Run replaces Args with copies that no VM can reach.
+	Args []lua.LValue
+	// MaxVMs is how many calls one worker may have in progress.
+	MaxVMs int
+	// Log and Host are for the task in the other VM.
+	Log  *errlog.Logger
+	Host luart.Holder
+
+	path, cpath lua.LValue
+	results     []lua.LValue
 }
 
 func refusal(message string) []lua.LValue { return []lua.LValue{lua.LFalse, lua.LString(message)} }
 
-func runWorkerThread(L *lua.LState) int {
-	t, env := luart.TaskOf(L), EnvOf(L)
-	pool, call, err := readThreadCall(L, env.Config())
+// Run makes a call in a VM of the running worker's, and waits for it. It returns
+// true and the function's results, or false and a message.
+func (p *Pool) Run(L *lua.LState, call *Call) []lua.LValue {
+	var err error
+	call.Args, err = copyValues(call.Args)
 	if err != nil {
-		return lval.Return(L, refusal(err.Error())...)
+		return refusal(err.Error() + " in the argument")
 	}
+	pkg := luart.Require(L, "package")
+	call.path = lua.LString(lval.RawString(lval.Index(L, pkg, lua.LString("path"))))
+	call.cpath = lua.LString(lval.RawString(lval.Index(L, pkg, lua.LString("cpath"))))
 	vms := threadVMsKey.Get(L, func(*lua.LState) *threadVMs { return new(threadVMs) })
-	if vms.busy >= env.Config().ThreadVMs {
-		return lval.Return(L, refusal("no available Lua vm")...)
+	if vms.busy >= call.MaxVMs {
+		return refusal("no available Lua vm")
 	}
-	w, scope, vm := t.Worker(), env.Scope(), vms.take()
-	done, interrupted := make(chan struct{}), httpcore.NewSignal()
-	if !pool.start(func() {
+	w, vm, done := luart.WorkerOf(L), vms.take(), make(chan struct{})
+	if !p.start(func() {
 		if vm == nil {
 			vm = w.Runtime().NewWorker(-1, w.Pid)
 		}
 		result := vm.Run(&luart.Call{
-			Phase: luart.Thread, Fn: &lua.LFunction{IsG: true, GFunction: call.run}, Log: scope.Log, Host: &Env{Block: scope},
+			Phase: luart.Thread, Fn: &lua.LFunction{IsG: true, GFunction: call.run}, Log: call.Log, Host: call.Host,
 		})
 		if result.Err != nil {
 			call.results = refusal(result.Err.Message)
@@ -109,47 +124,19 @@ func runWorkerThread(L *lua.LState) int {
 		close(done)
 	}) {
 		vms.put(vm)
-		return lval.Return(L, refusal("ngx_thread_task_post failed")...)
+		return refusal("ngx_thread_task_post failed")
 	}
-	t.Wait(luart.Wait{On: interrupted, Op: "worker thread"}, func() {
+	luart.TaskOf(L).WaitContext(luart.Wait{Op: "worker thread"}, func(ctx context.Context) {
 		select {
 		case <-done:
-		case <-interrupted:
+		case <-ctx.Done():
 		}
 	})
-	return lval.Return(L, call.results...)
-}
-
-func readThreadCall(L *lua.LState, config *Config) (*ThreadPool, *threadCall, error) {
-	if L.GetTop() < 3 {
-		return nil, nil, errors.New("expecting at least 3 arguments")
-	}
-	poolName, poolOK := lval.AsString(L.Get(1))
-	module, moduleOK := lval.AsString(L.Get(2))
-	function, functionOK := lval.AsString(L.Get(3))
-	switch {
-	case !poolOK:
-		return nil, nil, errors.New("threadpool should be a string")
-	case config.ThreadPools[poolName] == nil:
-		return nil, nil, errors.New("thread pool " + poolName + " not found")
-	case !moduleOK:
-		return nil, nil, errors.New("module name should be a string")
-	case !functionOK:
-		return nil, nil, errors.New("function name should be a string")
-	}
-	args, err := copyValues(lval.Args(L)[3:])
-	if err != nil {
-		return nil, nil, errors.New(err.Error() + " in the argument")
-	}
-	call := &threadCall{module: module, function: function, args: args}
-	pkg := luart.Require(L, "package")
-	call.path = lua.LString(lval.RawString(lval.Index(L, pkg, lua.LString("path"))))
-	call.cpath = lua.LString(lval.RawString(lval.Index(L, pkg, lua.LString("cpath"))))
-	return config.ThreadPools[poolName], call, nil
+	return call.results
 }
 
 // run is called in the thread's VM.
-func (c *threadCall) run(L *lua.LState) int {
+func (c *Call) run(L *lua.LState) int {
 	L.Push(L.NewFunction(c.invoke))
 	if err, ok := luart.PCall(L, 0, lua.MultRet); !ok {
 		c.results = refusal(lval.RawString(err))
@@ -161,20 +148,20 @@ func (c *threadCall) run(L *lua.LState) int {
 	return 0
 }
 
-func (c *threadCall) invoke(L *lua.LState) int {
+func (c *Call) invoke(L *lua.LState) int {
 	pkg := luart.Require(L, "package")
 	lval.SetIndex(L, pkg, lua.LString("path"), c.path)
 	lval.SetIndex(L, pkg, lua.LString("cpath"), c.cpath)
-	module, ok := luart.Require(L, c.module).(*lua.LTable)
+	module, ok := luart.Require(L, c.Module).(*lua.LTable)
 	if !ok {
 		lval.Raise(L, lua.LString("invalid lua module"))
 	}
-	fn, ok := lval.Index(L, module, lua.LString(c.function)).(*lua.LFunction)
+	fn, ok := lval.Index(L, module, lua.LString(c.Function)).(*lua.LFunction)
 	if !ok {
 		lval.Raise(L, lua.LString("invalid function"))
 	}
 	L.Push(fn)
-	L.Call(lval.Return(L, c.args...), lua.MultRet)
+	L.Call(lval.Return(L, c.Args...), lua.MultRet)
 	return L.GetTop()
 }
 

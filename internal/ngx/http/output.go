@@ -1,18 +1,19 @@
-package ngxapi
+package ngxhttp
 
 import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
+	"gateway/internal/ngx/api"
 )
 
 // maxKeptOutput is the most storage that an Env keeps for the next ngx.print.
 const maxKeptOutput = 16 << 10
 
-func outputRows() []Row {
+func outputRows() []ngxapi.Row {
 	const limits = "One call takes at most 1 GiB, in tables nested at most 1,000 deep."
-	return []Row{
+	return []ngxapi.Row{
 		noted(respondingRow("ngx.print", func(L *lua.LState) int { return printArguments(L, "") }), limits),
 		noted(respondingRow("ngx.say", func(L *lua.LState) int { return printArguments(L, "\n") }), limits),
 		respondingRow("ngx.flush", flushOutput),
@@ -25,12 +26,14 @@ func outputRows() []Row {
 }
 
 // toStdout reports whether output goes to the standard output, as under `gateway run`.
-func toStdout(e *Env) bool { return e.Request == nil && e.Config().Standalone }
+func toStdout(L *lua.LState) bool {
+	return ngxapi.EnvOf(L).Session == nil && ngxapi.EnvOf(L).Config().Standalone
+}
 
 func printArguments(L *lua.LState, ending string) int {
-	e := EnvOf(L)
-	if toStdout(e) {
-		_, err := luart.WorkerOf(L).Stdout().Write(e.joinArguments(L, ending))
+	e := optionalEnv(L)
+	if e == nil && toStdout(L) {
+		_, err := luart.WorkerOf(L).Stdout().Write(new(Env).joinArguments(L, ending))
 		return lval.ReturnOr(L, lval.Int(1), err)
 	}
 	t, x := respondingTask(L)
@@ -47,7 +50,7 @@ func printArguments(L *lua.LState, ending string) int {
 func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 	text := e.printed[:0]
 	for i, v := range lval.Args(L) {
-		longer, ok := Flattener{L: L, Arg: i + 1}.Append(text, v)
+		longer, ok := ngxapi.Flattener{L: L, Arg: i + 1}.Append(text, v)
 		if !ok {
 			lval.ArgError(L, i+1, "string, number, boolean, nil, ngx.null, or array table expected, but got "+lval.TypeName(v))
 		}
@@ -62,18 +65,18 @@ func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
 
 func flushOutput(L *lua.LState) int {
 	n := lval.CheckCount(L, 0, 1, "attempt to pass %d arguments, but accepted 0 or 1")
-	e := EnvOf(L)
-	if toStdout(e) {
+	e := optionalEnv(L)
+	if toStdout(L) {
 		return lval.ReturnOr(L, lval.Int(1), nil)
 	}
-	wait := n == 1 && (e.Request == nil || !e.Request.IsSubrequest()) && lval.CheckBool(L, 1)
+	wait := n == 1 && (e == nil || !e.IsSubrequest()) && lval.CheckBool(L, 1)
 	t, x := respondingTask(L)
 	return lval.ReturnOr(L, lval.Int(1), x.Flush(t, wait))
 }
 
 func endOutput(L *lua.LState) int {
 	lval.CheckCount(L, 0, 0, "no argument is expected")
-	if toStdout(EnvOf(L)) {
+	if toStdout(L) {
 		return lval.ReturnOr(L, lval.Int(1), nil)
 	}
 	t, x := respondingTask(L)

@@ -1,4 +1,4 @@
-package ngxapi
+package ngxredis
 
 import (
 	"slices"
@@ -39,10 +39,10 @@ func classify(reply lua.LValue, word string) (list *lua.LTable, kind channelKind
 }
 
 // readAnswer reads the reply to a command, and sets aside messages that come first.
-func (s *tcpSocket) readAnswer(L *lua.LState) redisReply {
+func (s client) readAnswer(L *lua.LState) redisReply {
 	for {
 		reply := s.readReply(L, 0)
-		sub := s.redis.subscribed
+		sub := s.state().subscribed
 		if sub == nil {
 			return reply
 		}
@@ -55,8 +55,8 @@ func (s *tcpSocket) readAnswer(L *lua.LState) redisReply {
 }
 
 // noteConfirmation keeps count of the channels, and ends the subscription with the last.
-func (s *tcpSocket) noteConfirmation(reply lua.LValue) {
-	sub := s.redis.subscribed
+func (s client) noteConfirmation(reply lua.LValue) {
+	sub := s.state().subscribed
 	if sub == nil {
 		return
 	}
@@ -73,19 +73,19 @@ func (s *tcpSocket) noteConfirmation(reply lua.LValue) {
 	total, _ := lval.GetInt(list, 3).(lua.LNumber)
 	sub.channels[kind] = max(0, int(total)-sub.channels[1-kind])
 	if total == 0 {
-		s.redis.subscribed = nil
+		s.edit().subscribed = nil
 	}
 }
 
-func (k channelKind) subscribe(s *tcpSocket, L *lua.LState) int {
-	if s.redis.subscribed == nil {
-		s.redis.subscribed = new(redisSubscription)
+func (k channelKind) subscribe(s client, L *lua.LState) int {
+	if s.state().subscribed == nil {
+		s.edit().subscribed = new(redisSubscription)
 	}
 	return k.change(s, L, "subscribe")
 }
 
-func (k channelKind) unsubscribe(s *tcpSocket, L *lua.LState) int {
-	if s.redis.subscribed == nil {
+func (k channelKind) unsubscribe(s client, L *lua.LState) int {
+	if s.state().subscribed == nil {
 		return lval.Fail(L, "not subscribed")
 	}
 	return k.change(s, L, "unsubscribe")
@@ -93,9 +93,9 @@ func (k channelKind) unsubscribe(s *tcpSocket, L *lua.LState) int {
 
 // change returns the confirmation of a command, or a list if there are several:
 // one for each channel named or, if none is, for each that had been joined.
-func (k channelKind) change(s *tcpSocket, L *lua.LState, verb string) int {
+func (k channelKind) change(s client, L *lua.LState, verb string) int {
 	named := L.GetTop() - 1
-	if s.redis.pipeline != nil {
+	if s.state().pipeline != nil {
 		s.command(L, k.prefix()+verb, lval.Args(L)[1:])
 		return lval.Return(L, lua.LNil, lua.LNil)
 	}
@@ -106,7 +106,7 @@ func (k channelKind) change(s *tcpSocket, L *lua.LState, verb string) int {
 		}
 		s.noteConfirmation(reply.value)
 		confirmations = append(confirmations, reply.value)
-		sub := s.redis.subscribed
+		sub := s.state().subscribed
 		if len(confirmations) == named || named == 0 && (sub == nil || sub.channels[k] == 0) {
 			break
 		}
@@ -117,8 +117,8 @@ func (k channelKind) change(s *tcpSocket, L *lua.LState, verb string) int {
 	return lval.Return(L, lval.NewList(confirmations))
 }
 
-func redisReadMessage(s *tcpSocket, L *lua.LState) int {
-	sub := s.redis.subscribed
+func redisReadMessage(s client, L *lua.LState) int {
+	sub := s.state().subscribed
 	if sub == nil {
 		return lval.Fail(L, "not subscribed")
 	}

@@ -1,0 +1,48 @@
+package ngxhttp
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/config"
+	"gateway/internal/http/httpcore"
+	"gateway/internal/luart"
+	"gateway/internal/ngx/api"
+)
+
+// CurrentBlock implements ngxapi.Session.
+func (e *Env) CurrentBlock() *config.Scope { return e.Request.Block() }
+
+// NotifyEnd implements ngxapi.Session.
+func (e *Env) NotifyEnd() { e.Request.OnEnd((*envEnd)(e)) }
+
+type envEnd Env
+
+// Clean implements httpcore.Cleaner.
+func (e *envEnd) Clean(*httpcore.Request) { e.End() }
+
+// Continues implements ngxapi.Session. An internal redirect gives a request a new Env.
+func (e *Env) Continues(earlier ngxapi.Session) bool {
+	other, ok := earlier.(*Env)
+	return ok && other.Request == e.Request
+}
+
+// IsSubrequest implements ngxapi.Session.
+func (e *Env) IsSubrequest() bool { return e.Request.IsSubrequest() }
+
+// TimerContext implements ngxapi.Session.
+func (e *Env) TimerContext() string {
+	return ", client: " + e.Request.RemoteText + ", server: " + e.Request.Address.Spec.String()
+}
+
+// InheritedCtx implements ngxapi.Session, with the ngx.ctx of the TLS handshake.
+func (e *Env) InheritedCtx() *lua.LTable {
+	if handshake, ok := e.Request.Conn.Script.(interface {
+		CtxIn(*luart.Worker) *lua.LTable
+	}); ok {
+		return handshake.CtxIn(e.Worker)
+	}
+	return nil
+}
+
+// RedisTrace implements ngxapi.Session.
+func (e *Env) RedisTrace() ngxapi.RedisTrace { return e.Request.Trace() }
