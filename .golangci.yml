@@ -19,8 +19,8 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-        - pattern: ^lua\.(LTable\.(RawSet.*|Next|Append|Insert|Remove)|LState\.(RawSet.*|Next|Set(Field|Table|Global|Funcs)|Register.*|PreloadModule|NewTypeMetatable|FindTable))$
-          msg: these misread the tables that lval makes; use lval
+        - pattern: ^lua\.(LTable\.(Raw.*|Next|ForEach|Len|MaxN|Append|Insert|Remove)|LState\.(Raw.*|Next|ForEach|ObjLen|[GS]et(Field|Table|Global|Metatable)|GetMetaField|SetFuncs|Register.*|PreloadModule|(New|Get)TypeMetatable|FindTable|P?Call.*|Equal|LessThan|Concat|ToStringMeta|NewFunctionFromProto))$
+          msg: these misread the tables and functions that lval makes; use lval
     nolintlint:
       require-explanation: true
       require-specific: true

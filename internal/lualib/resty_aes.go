@@ -60,9 +60,9 @@ func aesNew(L *lua.LState) int {
 	}
 	bits, mode := 128, "cbc"
 	if t := lval.OptTable(L, 4); t != nil {
-		size, _ := lval.ToNumber(t.RawGetString("size"))
+		size, _ := lval.ToNumber(lval.GetString(t, "size"))
 		bits = lval.ToInt(size)
-		mode, _ = lval.AsString(t.RawGetString("cipher"))
+		mode, _ = lval.AsString(lval.GetString(t, "cipher"))
 		if !knownCipher(bits, mode) {
 			return lval.ArgError(L, 4, "not a result of aes.cipher")
 		}

@@ -139,6 +139,9 @@ func (m *marker) expand(v lua.LValue) {
 		for _, upvalue := range v.Upvalues {
 			m.visit(upvalue.Value())
 		}
+		for _, cell := range lval.Cells(v) {
+			m.visit(cell.Slot().Box())
+		}
 	case *lua.LUserData:
 		m.visit(v.Metatable)
 		m.visitEnv(v.Env)
@@ -164,12 +167,6 @@ func (m *marker) expandCoroutine(co *coroutine) {
 	}
 	if co.thread != nil {
 		m.visitEnv(co.thread.L.Env)
-		state := vmview.OfState(co.thread.L)
-		for _, v := range state.Reg.Array[:state.Reg.Top] {
-			m.visit(v)
-		}
-		for frame := state.CurrentFrame; frame != nil; frame = frame.Parent {
-			m.visit(frame.Fn)
-		}
+		lval.VisitStack(co.thread.L, m.visit)
 	}
 }

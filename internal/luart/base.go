@@ -16,20 +16,13 @@ var Null lua.LValue = &lua.LUserData{Metatable: lua.LNil}
 
 func openBase(L *lua.LState) {
 	globals := setFunctions(L, L.G.Global, []function{
-		{"assert", baseAssert}, {"error", baseError}, {"pcall", basePCall}, {"xpcall", baseXPCall},
-		{"type", baseType}, {"tostring", baseToString}, {"tonumber", baseToNumber}, {"select", baseSelect},
-		{"next", baseNext}, {"rawget", baseRawGet}, {"rawset", baseRawSet}, {"rawequal", baseRawEqual},
-		{"rawlen", baseRawLen}, {"getmetatable", baseGetMetatable}, {"setmetatable", baseSetMetatable},
+		{"error", baseError}, {"pcall", basePCall}, {"xpcall", baseXPCall},
+		{"rawset", baseRawSet}, {"rawequal", baseRawEqual}, {"rawlen", baseRawLen},
 		{"getfenv", baseGetFenv}, {"setfenv", baseSetFenv}, {"load", baseLoad}, {"loadstring", baseLoad},
 		{"loadfile", baseLoadFile}, {"dofile", baseDoFile}, {"print", basePrint}, {"newproxy", baseNewProxy},
 		{"collectgarbage", baseCollectGarbage}, {"gcinfo", baseGCInfo}, {"unpack", stdlib.Unpack},
 	})
-	// The iterators hold no state, so all workers share them.
-	next, step := lval.GetString(globals, "next"), L.NewFunction(ipairsStep)
-	setFunctions(L, globals, []function{
-		{"pairs", func(L *lua.LState) int { return iterate(L, "__pairs", next, lua.LNil) }},
-		{"ipairs", func(L *lua.LState) int { return iterate(L, "__ipairs", step, lval.Int(0)) }},
-	})
+	addShortcuts(globals)
 	lval.SetString(globals, "_G", globals)
 	lval.SetString(globals, "_VERSION", lua.LString("Lua 5.1"))
 	lval.SetString(loadedTable(L), "_G", globals)
@@ -85,15 +78,15 @@ func baseXPCall(L *lua.LState) int {
 	return L.GetTop()
 }
 
-var typeNames = func() (names [lua.LTChannel + 1]lua.LValue) {
+var typeNames = func() (names [lua.LTChannel + 1]lval.Value) {
 	for kind := range names {
-		names[kind] = lua.LString(lua.LValueType(kind).String())
+		names[kind] = lval.Intern(lua.LValueType(kind).String())
 	}
 	return names
 }()
 
 func baseType(L *lua.LState) int {
-	L.Push(typeNames[lval.CheckAny(L, 1).Type()])
+	L.Push(typeNames[lval.CheckAny(L, 1).Type()].Box())
 	return 1
 }
 
@@ -186,7 +179,7 @@ func iterate(L *lua.LState, event string, step, start lua.LValue) int {
 	object := lval.CheckAny(L, 1)
 	if method := lval.Metamethod(L, object, event); !lval.IsNil(method) {
 		push(L, method, object)
-		L.Call(1, 3)
+		lval.Call(L, 1, 3)
 		return 3
 	}
 	return push(L, step, lval.CheckTable(L, 1), start)

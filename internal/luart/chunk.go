@@ -13,6 +13,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/internal/lower"
+	"gateway/internal/luart/internal/tier"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/textfile"
 )
@@ -93,11 +94,16 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	fn := code.Function(w.main)
+	fn := w.rt.newFunction(w.main, code)
 	if !c.once {
 		w.functions[c] = fn
 	}
 	return fn, nil
+}
+
+// newFunction returns a function of code for L's VM, with L's environment.
+func (rt *Runtime) newFunction(L *lua.LState, code *lower.Chunk) *lua.LFunction {
+	return tier.Function(L, code, rt.opts.Tier)
 }
 
 // readScript reads a Lua file, less a byte order mark and a first line of "#!".

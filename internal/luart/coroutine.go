@@ -68,17 +68,17 @@ func (co *coroutine) finish(w *Worker) {
 
 func (co *coroutine) handOver(L *lua.LState) int {
 	n := len(co.values)
-	for _, v := range co.values {
-		L.Push(v)
+	for i, v := range co.values {
+		lval.Push(L, v)
+		co.values[i] = nil
 	}
-	clear(co.values)
 	co.values = co.values[:0]
 	return n
 }
 
 func appendStack(values []lua.LValue, L *lua.LState, from int) []lua.LValue {
-	for i := from; i <= L.GetTop(); i++ {
-		values = append(values, L.Get(i))
+	for _, v := range lval.Args(L)[from-1:] {
+		values = append(values, v)
 	}
 	return values
 }
@@ -92,7 +92,7 @@ func toCoroutine(v lua.LValue) *coroutine {
 }
 
 func checkCoroutine(L *lua.LState, n int, complaint string) *coroutine {
-	co := toCoroutine(L.Get(n))
+	co := toCoroutine(lval.Arg(L, n))
 	if co == nil {
 		lval.ArgError(L, n, complaint)
 	}
@@ -139,7 +139,7 @@ func coroutineResume(L *lua.LState) int {
 	if err := co.resume(L, 2); err != nil {
 		return push(L, lua.LFalse, err)
 	}
-	L.Push(lua.LTrue)
+	lval.Push(L, lua.LTrue)
 	return 1 + co.handOver(L)
 }
 

@@ -113,7 +113,7 @@ func describeSignature(info *lua.LTable, fn *lua.LFunction) {
 	if !fn.IsG {
 		parameters = int(fn.Proto.NumParameters)
 	}
-	lval.SetString(info, "nups", lval.Int(len(fn.Upvalues)))
+	lval.SetString(info, "nups", lval.Int(len(fn.Upvalues)+len(lval.Cells(fn))))
 	lval.SetString(info, "nparams", lval.Int(parameters))
 	lval.SetString(info, "isvararg", lval.Bool(fn.IsG || fn.Proto.IsVarArg != 0))
 }
@@ -129,7 +129,7 @@ func describeLines(info *lua.LTable, fn *lua.LFunction) {
 	lval.SetString(info, "activelines", lines)
 }
 
-func findLocal(L *lua.LState) (name string, slot *lua.LValue, arg int) {
+func findLocal(L *lua.LState) (name string, slot *lval.Value, arg int) {
 	stack, arg := stackArgument(L)
 	frame, ok := lval.FrameAt(stack, lval.CheckInt(L, arg))
 	if !ok {
@@ -150,7 +150,7 @@ func debugGetLocal(L *lua.LState) int {
 	if name == "" {
 		return push(L, lua.LNil)
 	}
-	return push(L, lua.LString(name), *slot)
+	return push(L, lua.LString(name), slot.Box())
 }
 
 func debugSetLocal(L *lua.LState) int {
@@ -159,21 +159,24 @@ func debugSetLocal(L *lua.LState) int {
 	if name == "" {
 		return push(L, lua.LNil)
 	}
-	*slot = value
+	// A loop's hidden variables are read-only: the code relies on their types.
+	if !strings.HasPrefix(name, "(") {
+		*slot = lval.Unbox(value)
+	}
 	return push(L, lua.LString(name))
 }
 
 // findUpvalue reads a function and an index at arg. Those of Go functions are
 // hidden, since bindings trust them.
-func findUpvalue(L *lua.LState, arg int) (name lua.LValue, slot **lua.Upvalue) {
+func findUpvalue(L *lua.LState, arg int) (name lua.LValue, slot **lval.Cell) {
 	fn, n := lval.CheckFunction(L, arg), lval.CheckInt(L, arg+1)
-	if fn.IsG || n < 1 || n > min(len(fn.Upvalues), len(fn.Proto.DbgUpvalues)) {
+	if n < 1 || n > len(lval.Cells(fn)) {
 		return nil, nil
 	}
-	return lua.LString(fn.Proto.DbgUpvalues[n-1]), &fn.Upvalues[n-1]
+	return lua.LString(fn.Proto.DbgUpvalues[n-1]), &lval.Cells(fn)[n-1]
 }
 
-func checkUpvalue(L *lua.LState, arg int) **lua.Upvalue {
+func checkUpvalue(L *lua.LState, arg int) **lval.Cell {
 	_, slot := findUpvalue(L, arg)
 	if slot == nil {
 		lval.ArgError(L, arg+1, "index out of range")
@@ -186,7 +189,7 @@ func debugGetUpvalue(L *lua.LState) int {
 	if slot == nil {
 		return 0
 	}
-	return push(L, name, (*slot).Value())
+	return push(L, name, (*slot).Slot().Box())
 }
 
 func debugSetUpvalue(L *lua.LState) int {
@@ -195,15 +198,15 @@ func debugSetUpvalue(L *lua.LState) int {
 	if slot == nil {
 		return 0
 	}
-	(*slot).SetValue(value)
+	*(*slot).Slot() = lval.Unbox(value)
 	return push(L, name)
 }
 
-var upvalueIDs Key[map[*lua.Upvalue]*lua.LUserData]
+var upvalueIDs Key[map[*lval.Cell]*lua.LUserData]
 
 func debugUpvalueID(L *lua.LState) int {
 	upvalue := *checkUpvalue(L, 1)
-	ids := upvalueIDs.Get(L, func(*lua.LState) map[*lua.Upvalue]*lua.LUserData { return map[*lua.Upvalue]*lua.LUserData{} })
+	ids := upvalueIDs.Get(L, func(*lua.LState) map[*lval.Cell]*lua.LUserData { return map[*lval.Cell]*lua.LUserData{} })
 	if ids[upvalue] == nil {
 		ids[upvalue] = L.NewUserData()
 	}
@@ -226,7 +229,7 @@ func debugSetMetatable(L *lua.LState) int {
 	if object, ok := L.Get(1).(*lua.LUserData); ok && isConstant(object) {
 		lval.ArgError(L, 1, "this value is shared by all workers")
 	}
-	L.SetMetatable(L.Get(1), checkMetatable(L))
+	lval.SetMetatable(L, L.Get(1), checkMetatable(L))
 	return push(L, L.Get(1))
 }
 

@@ -3,7 +3,6 @@ package luart
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/internal/lower"
 	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
 )
@@ -18,7 +17,10 @@ func (w *Worker) Fork(id, pid int) *Worker {
 	child.lib = w.lib.Clone()
 
 	from, to := vmview.OfState(w.main).G, vmview.OfState(child.main).G
-	c := copier{worker: child, values: map[lua.LValue]lua.LValue{}, upvalues: map[*lua.Upvalue]*lua.Upvalue{}}
+	c := copier{
+		worker: child, values: map[lua.LValue]lua.LValue{},
+		cells: map[*lval.Cell]*lval.Cell{}, code: map[*lval.Code]*lval.Code{},
+	}
 	to.Global, to.Registry = c.table(from.Global), c.table(from.Registry)
 	child.main.Env = to.Global
 	for kind, metatable := range from.BuiltinMts {
@@ -29,7 +31,6 @@ func (w *Worker) Fork(id, pid int) *Worker {
 		c.todo = c.todo[:len(c.todo)-1]
 		c.fill(original)
 	}
-	lower.Prepare(child.main)
 	child.interrupt.Attach(child.main)
 	return child
 }
@@ -37,10 +38,11 @@ func (w *Worker) Fork(id, pid int) *Worker {
 // copier makes each copy empty and fills it later, so that neither cycles nor
 // long chains need recursion.
 type copier struct {
-	worker   *Worker
-	values   map[lua.LValue]lua.LValue
-	upvalues map[*lua.Upvalue]*lua.Upvalue
-	todo     []lua.LValue
+	worker *Worker
+	values map[lua.LValue]lua.LValue
+	cells  map[*lval.Cell]*lval.Cell
+	code   map[*lval.Code]*lval.Code
+	todo   []lua.LValue
 }
 
 func (c *copier) value(v lua.LValue) lua.LValue {
@@ -61,7 +63,7 @@ func (c *copier) value(v lua.LValue) lua.LValue {
 		if v.IsG && (len(v.Upvalues) == 0 || v.Env == nil) {
 			return v // Nothing in it can change.
 		}
-		copied = new(*v)
+		copied = c.emptyFunction(v)
 	case *lua.LUserData:
 		if isConstant(v) {
 			return v
@@ -75,6 +77,34 @@ func (c *copier) value(v lua.LValue) lua.LValue {
 	c.values[v] = copied
 	c.todo = append(c.todo, v)
 	return copied
+}
+
+func (c *copier) emptyFunction(fn *lua.LFunction) *lua.LFunction {
+	if fn.IsG {
+		return new(*fn)
+	}
+	code := lval.CodeOf(fn)
+	if c.code[code] == nil {
+		c.code[code] = code.ForAnotherVM()
+	}
+	return lval.NewLuaFunction(c.code[code], fn.Env)
+}
+
+func (c *copier) fillFunction(to, from *lua.LFunction) {
+	to.Env = c.table(from.Env)
+	if from.IsG {
+		to.Upvalues = make([]*lua.Upvalue, len(from.Upvalues))
+		for i, upvalue := range from.Upvalues {
+			to.Upvalues[i] = new(lua.Upvalue)
+			to.Upvalues[i].SetValue(c.value(upvalue.Value()))
+		}
+	}
+	for i, cell := range lval.Cells(from) {
+		if c.cells[cell] == nil {
+			c.cells[cell] = lval.NewCell(lval.Unbox(c.value(cell.Slot().Box())))
+		}
+		lval.Cells(to)[i] = c.cells[cell]
+	}
 }
 
 // isConstant reports whether v is one like ngx.null, which Go code knows by its
@@ -100,16 +130,7 @@ func (c *copier) fill(original lua.LValue) {
 			lval.Set(to, c.value(key), c.value(value))
 		}
 	case *lua.LFunction:
-		to.Env = c.table(to.Env)
-		upvalues := make([]*lua.Upvalue, len(to.Upvalues))
-		for i, upvalue := range to.Upvalues {
-			if c.upvalues[upvalue] == nil {
-				c.upvalues[upvalue] = new(lua.Upvalue)
-				c.upvalues[upvalue].SetValue(c.value(upvalue.Value()))
-			}
-			upvalues[i] = c.upvalues[upvalue]
-		}
-		to.Upvalues = upvalues
+		c.fillFunction(to, original.(*lua.LFunction))
 	case *lua.LUserData:
 		to.Env, to.Metatable = c.table(to.Env), c.value(to.Metatable)
 		if cloner, ok := to.Value.(lval.Instance); ok {

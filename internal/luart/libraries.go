@@ -8,7 +8,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/luart/internal/lower"
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/stdlib"
 )
@@ -49,7 +48,6 @@ func (w *Worker) openLibraries() {
 		openJIT(L)
 		stdlib.Open(L, func(L *lua.LState) stdlib.Host { return (*libHost)(WorkerOf(L)) })
 		setFunctions(L, lval.GetString(L.G.Global, "string").(*lua.LTable), []function{{"dump", stringDump}})
-		lower.Prepare(L)
 		w.interrupt.Attach(L)
 		if w.rt.opts.Open != nil {
 			w.rt.opts.Open(L)

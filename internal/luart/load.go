@@ -61,7 +61,7 @@ func loadSource(L *lua.LState, source []byte, name string, modeArg int) int {
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
-	fn := code.Function(L)
+	fn := WorkerOf(L).rt.newFunction(L, code)
 	if env, ok := L.Get(modeArg + 1).(*lua.LTable); ok {
 		fn.Env = env
 	}
@@ -89,7 +89,7 @@ func baseDoFile(L *lua.LState) int {
 	if baseLoadFile(L) == 2 {
 		lval.Raise(L, L.Get(-1))
 	}
-	L.Call(0, lua.MultRet)
+	lval.Call(L, 0, lua.MultRet)
 	return L.GetTop() - 1
 }
 

@@ -109,6 +109,9 @@ func (r rig) expect(t *testing.T, code, want string) {
 func TestRunDoesNotAllocate(t *testing.T) {
 	r := newRig(Limits{})
 	call := &Call{Phase: Timer, Chunk: InlineChunk("=x", "return pcall(type, 1)")}
+	for range 100 {
+		r.Run(call) // until it is compiled
+	}
 	if n := testing.AllocsPerRun(100, func() { r.Run(call) }); n > 0 {
 		t.Errorf("%v allocations per call", n)
 	}

@@ -30,8 +30,7 @@ const (
 )
 
 func registryTable(L *lua.LState, name string) *lua.LTable {
-	lval.Remember(L.G.Registry)
-	t, ok := lval.GetName(L.G.Registry, name).(*lua.LTable)
+	t, ok := lval.GetString(L.G.Registry, name).(*lua.LTable)
 	if !ok {
 		t = lval.NewTable(0, 0)
 		lval.SetString(L.G.Registry, name, t)
@@ -69,7 +68,8 @@ func openPackage(L *lua.LState) {
 	lval.SetString(pkg, "config", lua.LString("/\n;\n?\n!\n-\n"))
 	lval.SetString(pkg, "path", lua.LString(expandPath(opts.Path, "LUA_PATH", DefaultPath)))
 	lval.SetString(pkg, "cpath", lua.LString(expandPath(opts.CPath, "LUA_CPATH", DefaultCPath)))
-	setFunctions(L, L.G.Global, []function{{"require", baseRequire}, {"module", baseModule}})
+	setFunctions(L, L.G.Global, []function{{"module", baseModule}})
+	lval.SetString(L.G.Global, "require", lval.NewBuiltin(baseRequire, lval.HasShortcut, quickRequire))
 }
 
 func findPreloaded(L *lua.LState) int {
@@ -109,7 +109,7 @@ func pushModule(L *lua.LState, name string, source []byte, chunkName string) {
 	if err != nil {
 		loadingError(L, name, chunkName[1:], err.Error())
 	}
-	L.Push(code.Function(L))
+	L.Push(WorkerOf(L).rt.newFunction(L, code))
 }
 
 func loadingError(L *lua.LState, name, path, reason string) {

@@ -24,11 +24,24 @@ func Require(L *lua.LState, name string) lua.LValue {
 	return lval.Call1(L, L.NewFunction(baseRequire), lua.LString(name))
 }
 
+var loadedField = lval.NewName("_LOADED")
+
+// quickRequire returns a module that is loaded, as handlers ask on every request.
+func quickRequire(a *lval.Activation, args []lval.Value) (lval.Value, int) {
+	loaded := loadedField.In(lval.TableOf(a.State().G.Registry))
+	if len(args) > 0 && args[0].IsString() && loaded.IsTable() {
+		if module := loaded.Table().Get(args[0]); module.Truthy() {
+			return module, 1
+		}
+	}
+	return decline()
+}
+
 func baseRequire(L *lua.LState) int {
 	name := lval.CheckString(L, 1)
 	w, loaded := WorkerOf(L), loadedTable(L)
 	for {
-		if module := lval.GetName(loaded, name); lval.Truthy(module) {
+		if module := lval.GetString(loaded, name); lval.Truthy(module) {
 			return push(L, module)
 		}
 		load := w.loading[name]
@@ -54,9 +67,10 @@ func baseRequire(L *lua.LState) int {
 		}
 	}()
 	L.Push(lua.LString(name))
-	L.Call(1, 1)
+	lval.Call(L, 1, 1)
 	if module := L.Get(-1); !lval.IsNil(module) {
-		lval.SetString(loaded, name, module)
+		// Compiled code passes the interned name, and so finds it by its address.
+		lval.Set(loaded, lval.Intern(name).Box(), module)
 	} else if lval.IsNil(lval.GetString(loaded, name)) {
 		lval.SetString(loaded, name, lua.LTrue)
 	}

@@ -20,6 +20,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/internal/tier"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/timer"
 )
@@ -31,6 +32,16 @@ type Module struct {
 	// is nil, the module is the Lua file of that name in Options.Bundled.
 	Open func(L *lua.LState) lua.LValue
 }
+
+// Tier says when a Lua function goes from the interpreter to the compiler.
+type Tier = tier.Policy
+
+// The values of lua_tier.
+const (
+	TierAuto        = tier.Auto
+	TierInterpreted = tier.Interpreted
+	TierCompiled    = tier.Compiled
+)
 
 // Options describes the VMs of one configuration.
 type Options struct {
@@ -56,6 +67,8 @@ type Options struct {
 	// Exit is told of os.exit, which then ends the task as Task.Exit does. If it is
 	// nil, os.exit fails the task.
 	Exit func(status int)
+	// Tier says which functions are compiled.
+	Tier Tier
 	// Limits are for Runtime.Watch.
 	Limits Limits
 	// MaxPendingTimers and MaxRunningTimers apply to each worker. 0 means nginx's default.

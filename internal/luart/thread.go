@@ -11,7 +11,6 @@ import (
 
 // Limits of one thread's stack, and how much of it is kept between calls.
 const (
-	maxCallDepth   = 6136
 	firstRegisters = 192
 	registerStep   = 1024
 	maxRegisters   = 1 << 19
@@ -32,12 +31,11 @@ func threadOf(L *lua.LState) *thread { return L.Context().(*thread) }
 
 func newState() *lua.LState {
 	return lua.NewState(lua.Options{
-		SkipOpenLibs:        true,
-		MinimizeStackMemory: true,
-		CallStackSize:       maxCallDepth,
-		RegistrySize:        firstRegisters,
-		RegistryGrowStep:    registerStep,
-		RegistryMaxSize:     maxRegisters,
+		SkipOpenLibs:     true,
+		CallStackSize:    2, // The VM only ever holds one function and its helper.
+		RegistrySize:     firstRegisters,
+		RegistryGrowStep: registerStep,
+		RegistryMaxSize:  maxRegisters,
 	})
 }
 

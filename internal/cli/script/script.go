@@ -27,6 +27,7 @@ import (
 	"gateway/internal/net/resolver"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/gcpace"
 	"gateway/internal/sys/hostio"
 )
 
@@ -96,6 +97,7 @@ func run(cfg *config.Config, opts *options) int {
 		fmt.Fprintln(os.Stderr, "gateway run:", err)
 		return 1
 	}
+	gcpace.Start()
 	worker := lua.Standalone(cfg, os.Exit)
 	http := cfg.Block(nginxconf.HTTP)
 	call := luart.Call{Phase: luart.Timer, Log: http.Log, Host: &ngxapi.Env{Block: http}, Quiet: true}

@@ -62,7 +62,7 @@ func newInstance(L *lua.LState, safe bool) lua.LValue {
 
 // shared returns the registry's value for key, which becomes fresh if there is none.
 func shared(L *lua.LState, key string, fresh lua.LValue) lua.LValue {
-	if v := L.G.Registry.RawGetString(key); !lval.IsNil(v) {
+	if v := lval.GetString(L.G.Registry, key); !lval.IsNil(v) {
 		return v
 	}
 	lval.SetString(L.G.Registry, key, fresh)

@@ -17,7 +17,7 @@ import (
 func transcoder() func(string) (string, bool) {
 	L := lua.NewState(lua.Options{SkipOpenLibs: true})
 	module := OpenSafe(L).(*lua.LTable)
-	call := func(name string, arg lua.LValue) lua.LValue { return lval.Call1(L, module.RawGetString(name), arg) }
+	call := func(name string, arg lua.LValue) lua.LValue { return lval.Call1(L, lval.GetString(module, name), arg) }
 	call("decode_array_with_array_mt", lua.LTrue)
 	return func(text string) (string, bool) {
 		v := call("decode", lua.LString(text))

@@ -80,7 +80,7 @@ func (d *decoder) array() lua.LValue {
 	})
 	t := lval.NewList(slices.Clone(items))
 	if d.markArrays {
-		t.Metatable = d.L.G.Registry.RawGetString(arrayKey)
+		t.Metatable = lval.GetString(d.L.G.Registry, arrayKey)
 	}
 	return t
 }

@@ -125,7 +125,7 @@ func (e *encoder) table(t *lua.LTable) {
 // arrayLength decides whether t is an array.
 func (e *encoder) arrayLength(t *lua.LTable) (n int, isArray bool) {
 	hasMeta := !lval.IsNil(t.Metatable)
-	if hasMeta && t.Metatable == e.L.G.Registry.RawGetString(arrayKey) {
+	if hasMeta && t.Metatable == lval.GetString(e.L.G.Registry, arrayKey) {
 		return lval.Len(t), true
 	}
 	if hasMeta {
@@ -138,7 +138,7 @@ func (e *encoder) arrayLength(t *lua.LTable) (n int, isArray bool) {
 	if isArray && (n > 0 || !e.emptyIsObject) {
 		return n, true
 	}
-	if hasMeta && t.Metatable == e.L.G.Registry.RawGetString(emptyArrayKey) {
+	if hasMeta && t.Metatable == lval.GetString(e.L.G.Registry, emptyArrayKey) {
 		return lval.Len(t), true
 	}
 	return 0, false

@@ -113,7 +113,7 @@ func newBuffer(L *lua.LState) int {
 		n++
 	}
 	if options := lval.OptTable(L, n); options != nil {
-		b.words, b.metatables = list(options.RawGetString("dict")), list(options.RawGetString("metatable"))
+		b.words, b.metatables = list(lval.GetString(options, "dict")), list(lval.GetString(options, "metatable"))
 	}
 	return lval.Return(L, class.New(b, class.Metatable(L, methods)))
 }
@@ -167,7 +167,7 @@ func concat(L *lua.LState) int {
 			operands[i] = lua.LString(b.unread())
 		}
 	}
-	return lval.Return(L, lval.Concat(L, operands...))
+	return lval.Return(L, lval.Concat(L, operands[0], operands[1]))
 }
 
 func encodeString(L *lua.LState) int {

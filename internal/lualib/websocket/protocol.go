@@ -50,7 +50,7 @@ func newKey(L *lua.LState) int {
 // call returns sock:method(arg), and its error if the result is nil.
 func call(L *lua.LState, sock lua.LValue, method, arg lua.LValue) (result lua.LValue, problem string) {
 	lval.Return(L, lval.Index(L, sock, method), sock, arg)
-	L.Call(2, 2)
+	lval.Call(L, 2, 2)
 	result, reason := L.Get(-2), L.Get(-1)
 	L.Pop(2)
 	if lval.Truthy(result) {

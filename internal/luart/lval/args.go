@@ -14,8 +14,11 @@ import (
 // Args returns the running Go function's stack without copying it. It is
 // valid until something is pushed or called.
 func Args(L *lua.LState) []lua.LValue {
-	s := vmview.OfState(L)
-	return s.Reg.Array[s.CurrentFrame.LocalBase:s.Reg.Top:s.Reg.Top]
+	s, base := vmview.OfState(L), 0
+	if s.CurrentFrame != nil {
+		base = s.CurrentFrame.LocalBase
+	}
+	return s.Reg.Array[base:s.Reg.Top:s.Reg.Top]
 }
 
 // Arg returns argument n, counted from 1, or lua.LNil. Unlike LState.Get, it is inlined.

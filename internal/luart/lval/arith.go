@@ -13,6 +13,16 @@ func ArithEvent(op int) string {
 	return [...]string{"__add", "__sub", "__mul", "__div", "__mod", "__pow", "__unm"}[op-lua.OP_ADD]
 }
 
+var arithEvents = func() (events [lua.OP_UNM - lua.OP_ADD + 1]Name) {
+	for i := range events {
+		events[i] = NewName(ArithEvent(lua.OP_ADD + i))
+	}
+	return events
+}()
+
+// Modulo is Lua's %. The conversion forbids a fused multiply, which rounds differently.
+func Modulo(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
+
 // Compute applies one of lua.OP_ADD to OP_UNM to numbers.
 func Compute(op int, a, b float64) float64 {
 	switch op {
@@ -25,31 +35,54 @@ func Compute(op int, a, b float64) float64 {
 	case lua.OP_DIV:
 		return a / b
 	case lua.OP_MOD:
-		// The conversion forbids a fused multiply, which rounds differently.
-		return a - float64(math.Floor(a/b)*b)
+		return Modulo(a, b)
 	case lua.OP_POW:
 		return precise.Pow(a, b)
 	}
 	return -a
 }
 
+// ToFloat is ToNumber for a Value.
+func (v Value) ToFloat() (float64, bool) {
+	if v.IsString() {
+		return ParseNumber(v.Str())
+	}
+	return v.Float(), v.IsNumber()
+}
+
 // Arith applies one of lua.OP_ADD to OP_UNM to any values: strings that read
-// as numbers count as numbers, and the rest need a metamethod. For OP_UNM, b
-// repeats a.
-func Arith(L *lua.LState, op int, a, b lua.LValue) lua.LValue {
-	x, okA := ToNumber(a)
-	y, okB := ToNumber(b)
-	if okA && okB {
-		return Number(Compute(op, x, y))
+// as numbers count as numbers, and the rest need a metamethod. For OP_UNM, y
+// repeats x.
+func (a *Activation) Arith(op int, x, y Value) Value {
+	left, okX := x.ToFloat()
+	right, okY := y.ToFloat()
+	if okX && okY {
+		return Num(Compute(op, left, right))
 	}
-	for _, operand := range [...]lua.LValue{a, b} {
-		if method := Metamethod(L, operand, ArithEvent(op)); !IsNil(method) && !isHelper(method) {
-			return Call1(L, method, a, b)
+	handler := a.thread.binaryHandler(x, y, &arithEvents[op-lua.OP_ADD])
+	if handler.IsNil() && okX {
+		operandError(a.thread.L, "perform arithmetic on", y, 1)
+	} else if handler.IsNil() {
+		operandError(a.thread.L, "perform arithmetic on", x, 0)
+	}
+	return a.Apply(handler, x, y)
+}
+
+// PrepareLoop makes numbers of the start, limit and step that lie from register first on.
+func (a *Activation) PrepareLoop(first int) {
+	for i, what := range [...]string{"initial value", "limit", "step"} {
+		n, ok := a.R(first + i).ToFloat()
+		if !ok {
+			runError(a.thread.L, "'for' "+what+" must be a number")
 		}
+		*a.R(first + i) = Num(n)
 	}
-	if okA {
-		operandError(L, "perform arithmetic on", b, 1)
+}
+
+// InRange reports whether a numeric for loop has a turn for i.
+func InRange(i, limit, step float64) bool {
+	if math.Signbit(step) {
+		return i >= limit
 	}
-	operandError(L, "perform arithmetic on", a, 0)
-	return nil
+	return i <= limit
 }

@@ -6,99 +6,87 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-func isText(v lua.LValue) bool {
-	switch v.(type) {
-	case lua.LString, lua.LNumber:
-		return true
-	}
-	return false
-}
+func (v Value) isText() bool { return v.IsString() || v.IsNumber() }
 
-// Concat joins one or more values as .. does, from the right, with __concat.
-func Concat(L *lua.LState, values ...lua.LValue) lua.LValue {
-	if joined := joinStrings(values); joined != nil {
-		return joined
-	}
-	right := values[len(values)-1]
-	for end := len(values) - 1; end > 0; {
+// Concat joins the n registers from first on as .. does, from the right, with __concat.
+func (a *Activation) Concat(first, n int) Value {
+	right := *a.R(first + n - 1)
+	for end := n - 1; end > 0; {
 		start := end
-		if isText(right) {
-			for start > 0 && isText(values[start-1]) {
+		if right.isText() {
+			for start > 0 && a.R(first+start-1).isText() {
 				start--
 			}
 		}
 		if start < end {
-			right, end = join(L, values[start:end], right), start
+			*a.R(first + end) = right
+			right, end = join(a.thread.L, a.Window(first+start, end-start+1)), start
 			continue
 		}
 		end--
-		left := values[end]
-		method := binaryMetamethod(L, left, right, "__concat")
-		if IsNil(method) {
-			if isText(left) {
-				operandError(L, "concatenate", right, end+1)
+		left := *a.R(first + end)
+		handler := a.thread.binaryHandler(left, right, &concatEvent)
+		if handler.IsNil() {
+			if left.isText() {
+				operandError(a.thread.L, "concatenate", right, end+1)
 			}
-			operandError(L, "concatenate", left, end)
+			operandError(a.thread.L, "concatenate", left, end)
 		}
-		right = Call1(L, method, left, right)
+		right = a.Apply(handler, left, right)
 	}
 	return right
 }
 
-// joinStrings returns Go's nil unless the values are strings, and short together.
-func joinStrings(values []lua.LValue) lua.LValue {
-	size := 0
+// join joins strings and numbers.
+func join(L *lua.LState, values []Value) Value {
+	const numberSize = 14 // enough for most
+	size, numbers := 0, 0
 	for _, v := range values {
-		s, ok := v.(lua.LString)
-		if size += len(s); !ok || size > shortTextMax {
-			return nil
+		if v.IsNumber() {
+			numbers++
+		} else {
+			size += len(v.Str())
 		}
-	}
-	joined, room := blankText(size)
-	for _, v := range values {
-		room = room[copy(room, v.(lua.LString)):]
-	}
-	return joined
-}
-
-func join(L *lua.LState, values []lua.LValue, last lua.LValue) lua.LValue {
-	size := textSize(last)
-	for _, v := range values {
-		size += textSize(v)
 	}
 	if size > MaxStringLength {
 		runError(L, "string length overflow")
 	}
-	if size <= shortTextMax {
-		var storage [shortTextMax]byte
-		out := storage[:0]
+	if numbers == 0 {
+		joined, room := blankText(size)
 		for _, v := range values {
-			out = appendText(out, v)
+			room = room[copy(room, v.Str()):]
 		}
-		return Text(appendText(out, last))
+		return words(joined)
 	}
-	out := make([]byte, 0, size)
+	size += numbers * numberSize
+	if size <= 2*shortTextMax {
+		var storage [2 * shortTextMax]byte
+		return words(Text(appendTexts(storage[:0], values)))
+	}
+	out := appendTexts(make([]byte, 0, size), values)
+	return words(lua.LString(unsafe.String(unsafe.SliceData(out), len(out))))
+}
+
+func appendTexts(out []byte, values []Value) []byte {
 	for _, v := range values {
-		out = appendText(out, v)
-	}
-	out = appendText(out, last)
-	return lua.LString(unsafe.String(unsafe.SliceData(out), len(out)))
-}
-
-// textSize is exact for a string, and enough for most numbers.
-func textSize(v lua.LValue) int {
-	if s, ok := v.(lua.LString); ok {
-		return len(s)
-	}
-	return 14
-}
-
-func appendText(out []byte, v lua.LValue) []byte {
-	switch v := v.(type) {
-	case lua.LString:
-		return append(out, v...)
-	case lua.LNumber:
-		return AppendNumber(out, float64(v))
+		if v.IsNumber() {
+			out = AppendNumber(out, v.Float())
+		} else {
+			out = append(out, v.Str()...)
+		}
 	}
 	return out
+}
+
+// Concat returns x .. y, with __concat.
+func Concat(L *lua.LState, x, y lua.LValue) lua.LValue {
+	a := Running(L)
+	at := a.top()
+	Push(L, x)
+	Push(L, y)
+	a.Reserve(at + 2)
+	*a.R(at), *a.R(at + 1) = Unbox(x), Unbox(y)
+	joined := a.Concat(at, 2)
+	a.thread.file.Top -= 2
+	return joined.Box()
 }

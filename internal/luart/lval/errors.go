@@ -33,13 +33,13 @@ func runError(L *lua.LState, message string) {
 }
 
 // operandError blames the running instruction's nth operand, counted from 0.
-func operandError(L *lua.LState, action string, v lua.LValue, nth int) {
-	if f := skipHelpers(vmview.OfState(L).CurrentFrame); f != nil && !f.Fn.IsG && nth >= 0 {
+func operandError(L *lua.LState, action string, v Value, nth int) {
+	if f := vmview.OfState(L).CurrentFrame; f != nil && !f.Fn.IsG && nth >= 0 {
 		if kind, name := registerName(f.Fn.Proto, f.Pc-1, operandRegister(f.Current(), nth)); kind != "" {
-			runError(L, fmt.Sprintf("attempt to %s %s '%s' (a %s value)", action, kind, name, TypeName(v)))
+			runError(L, fmt.Sprintf("attempt to %s %s '%s' (a %s value)", action, kind, name, v.Type()))
 		}
 	}
-	runError(L, fmt.Sprintf("attempt to %s a %s value", action, TypeName(v)))
+	runError(L, fmt.Sprintf("attempt to %s a %s value", action, v.Type()))
 }
 
 // operandRegister returns a negative number for an operand in no register.
@@ -48,7 +48,7 @@ func operandRegister(in vmview.Instruction, nth int) int {
 	switch op := in.Op(); {
 	case op == lua.OP_GETGLOBAL || op == lua.OP_SETGLOBAL || op == lua.OP_TFORLOOP:
 		return -1
-	case op == lua.OP_SETTABLE || op == lua.OP_SETTABLEKS || op == lua.OP_CALL || op == lua.OP_TAILCALL:
+	case op == lua.OP_SETTABLE || op == lua.OP_CALL || op == lua.OP_TAILCALL:
 		return in.A()
 	case op == lua.OP_CONCAT:
 		return operand + nth
@@ -63,13 +63,13 @@ func operandRegister(in vmview.Instruction, nth int) int {
 
 // indexError names the variable only if it, and not a link of its __index
 // chain, is what cannot be indexed.
-func indexError(L *lua.LState, object lua.LValue, depth int) {
+func indexError(L *lua.LState, object Value, depth int) {
 	operandError(L, "index", object, -depth)
 }
 
-func compareError(L *lua.LState, a, b lua.LValue) {
+func compareError(L *lua.LState, a, b Value) {
 	if a.Type() == b.Type() {
-		runError(L, "attempt to compare two "+TypeName(a)+" values")
+		runError(L, "attempt to compare two "+a.Type().String()+" values")
 	}
-	runError(L, "attempt to compare "+TypeName(a)+" with "+TypeName(b))
+	runError(L, "attempt to compare "+a.Type().String()+" with "+b.Type().String())
 }

@@ -9,34 +9,20 @@ import (
 	"gateway/internal/luart/internal/vmview"
 )
 
-// NewHelper wraps a Go function that does part of an instruction's work. It
-// belongs to no VM, and has no frame that Lua code or a traceback could see.
-func NewHelper(fn lua.LGFunction) *lua.LFunction {
-	return &lua.LFunction{IsG: true, GFunction: fn, Upvalues: helperMark}
-}
-
-// helperMark tells helpers from other Go functions.
-var helperMark = []*lua.Upvalue{{}}
-
-func isHelper(v lua.LValue) bool {
-	fn, ok := v.(*lua.LFunction)
-	return ok && len(fn.Upvalues) == 1 && fn.Upvalues[0] == helperMark[0]
-}
-
-func skipHelpers(f *vmview.Frame) *vmview.Frame {
-	for f != nil && isHelper(f.Fn) {
+func skipHidden(f *vmview.Frame) *vmview.Frame {
+	for f != nil && f.Fn == hidden {
 		f = f.Parent
 	}
 	return f
 }
 
 // caller skips a Lua function that has made a tail call to a Go function:
-// gopher-lua keeps its frame until the call returns, and LuaJIT does not.
+// its frame is kept until the call returns, and in LuaJIT it is not.
 func caller(f *vmview.Frame) *vmview.Frame {
-	parent := skipHelpers(f.Parent)
+	parent := skipHidden(f.Parent)
 	if parent != nil && !parent.Fn.IsG && parent.Current().Op() == lua.OP_TAILCALL {
 		// With no Lua code above it, its position is the only one to be had.
-		if above := skipHelpers(parent.Parent); above != nil {
+		if above := skipHidden(parent.Parent); above != nil {
 			return above
 		}
 	}
@@ -53,7 +39,7 @@ type Frame struct {
 // 1 its caller, and so on.
 func FrameAt(L *lua.LState, level int) (Frame, bool) {
 	s := vmview.OfState(L)
-	f := skipHelpers(s.CurrentFrame)
+	f := skipHidden(s.CurrentFrame)
 	for ; level > 0 && f != nil; level-- {
 		f = caller(f)
 	}
@@ -107,14 +93,14 @@ func (f Frame) Name() (name, kind string) {
 
 // Local returns the nth active local variable, counted from 1, and where its
 // value is kept until L next runs. The name is empty if there is none.
-func (f Frame) Local(n int) (name string, slot *lua.LValue) {
+func (f Frame) Local(n int) (name string, slot *Value) {
 	if f.frame.Fn.IsG || n < 1 {
 		return "", nil
 	}
 	if name = localName(f.frame.Fn.Proto, max(f.frame.Pc-1, 0), n-1); name == "" {
 		return "", nil
 	}
-	return name, &f.state.Reg.Array[f.frame.LocalBase+n-1]
+	return name, &asValues(f.state.Reg.Array)[f.frame.LocalBase+n-1]
 }
 
 // Where returns "file:line: " for the Lua function at a level, or nothing.

@@ -6,13 +6,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// requested counts the process's unserved interrupts. Compiled code is shared
-// by all VMs, so this is what it tests; while it is zero no VM looks further.
+// requested counts the process's unserved interrupts. It is what running code
+// tests; while it is zero no VM looks further.
 var requested atomic.Int32
 
 const interruptKey = "gateway.interrupt"
 
-// Interrupt lets another goroutine get the attention of one VM. Compiled code
+// Interrupt lets another goroutine get the attention of one VM. Lua code
 // looks for it on entering a function and on every turn of a loop.
 type Interrupt struct {
 	// Handler runs on the goroutine and thread that are running Lua, where
@@ -54,6 +54,15 @@ func Poll(L *lua.LState) {
 	if InterruptRequested() {
 		serveInterrupt(L)
 	}
+}
+
+// Poll is the checkpoint of both tiers, at the start of a Lua function and on each
+// turn of a loop. They call it when InterruptRequested is true.
+func (a *Activation) Poll() {
+	a.aside(func() lua.LValue {
+		serveInterrupt(a.thread.L)
+		return nil
+	})
 }
 
 func serveInterrupt(L *lua.LState) {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
-
-	"gateway/internal/luart/internal/vmview"
 )
 
 func TestNumbersAsText(t *testing.T) {
@@ -75,29 +75,116 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	}
 }
 
-func TestRememberedNamesStayTrue(t *testing.T) {
+func TestFieldCachesStayTrue(t *testing.T) {
+	a := Running(lua.NewState(lua.Options{SkipOpenLibs: true}))
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		table, model := NewTable(0, 0), map[string]lua.LValue{}
-		for step := range 600 {
-			name := strings.Repeat(strconv.Itoa(r.IntN(1+int(seed))), r.IntN(4)*r.IntN(8))
+		fields := make([]Setter, 1+seed%40)
+		for i := range fields {
+			fields[i].Field = NewField(strconv.Itoa(i))
+		}
+		// The same caches serve several tables, which share shapes at first.
+		shape := NewShape(strings.Fields("9 8 7 6 5 4 3 2 1 0")[:seed%11]...)
+		var tables [3]*Table
+		var models [3]map[lua.LValue]lua.LValue
+		for step := range 900 {
+			which, i := r.IntN(len(tables)), r.IntN(len(fields))
+			if tables[which] == nil || r.IntN(150) == 0 {
+				tables[which], models[which] = shape.Make(nil, 0), map[lua.LValue]lua.LValue{}
+			}
+			table, model, name := tables[which], models[which], lua.LString(strconv.Itoa(i))
 			switch action := r.IntN(100); {
 			case action == 0:
-				Clear(table)
+				Clear(table.outside())
 				clear(model)
-			case action < 5:
-				Remember(table)
-			case action < 25:
-				SetString(table, name, lua.LNil)
+			case action == 1:
+				tables[which] = TableOf(Clone(table.outside()))
+			case action < 25+int(seed%25):
+				fields[i].Set(a, table.Value(), Nil)
 				delete(model, name)
-			case action < 45:
+			case action < 55:
+				SetString(table.outside(), string(name), Int(step))
 				model[name] = Int(step)
-				Set(table, lua.LString(name), Int(step))
+			case action < 75:
+				fields[i].Set(a, table.Value(), Num(float64(step)))
+				model[name] = Int(step)
+			case action < 78:
+				compare(t, table.outside(), model, r)
 			default:
-				if got := GetName(table, name); got != cmp.Or(model[name], lua.LNil) {
-					t.Fatalf("seed %d: %q is %v, want %v", seed, name, got, model[name])
+				want, slot := cmp.Or(model[name], lua.LNil), fields[i].Slot(table)
+				if got := fields[i].Get(a, table.Value()).Box(); got != want || slot != nil && slot.Box() != want {
+					t.Fatalf("seed %d: %q is %v, want %v", seed, name, got, want)
 				}
 			}
+		}
+	}
+}
+
+func TestNextStartsAtTheFirstLiveEntry(t *testing.T) {
+	const size = 1000
+	for name, key := range map[string]func(int) lua.LValue{
+		"list": Int,
+		"set":  func(i int) lua.LValue { return lua.LString(strconv.Itoa(i)) },
+	} {
+		table := NewTable(0, 0)
+		for i := 1; i <= size; i++ {
+			Set(table, key(i), lua.LTrue)
+		}
+		first := func() lua.LValue {
+			k, _, _ := Next(table, lua.LNil)
+			return k
+		}
+		for i := 1; i < size/3; i++ {
+			if first() != key(i) {
+				t.Fatalf("%s: the first key is %v, want %v", name, first(), key(i))
+			}
+			Set(table, key(i), lua.LNil)
+		}
+		if x := TableOf(table).index; x.firstItem+x.firstSlot < size/3-2 {
+			t.Errorf("%s: a traversal starts at %+v", name, x)
+		}
+		Set(table, key(5), lua.LTrue)
+		if first() != key(5) {
+			t.Errorf("%s: a key that came back was passed over for %v", name, first())
+		}
+	}
+}
+
+func TestValuesKeepTheirMeaning(t *testing.T) {
+	for _, v := range []lua.LValue{
+		lua.LNil, lua.LTrue, lua.LBool(false), lua.LString(""), lua.LString("s"), Int(0), lua.LNumber(-1.5), NewTable(0, 0),
+		lua.LNumber(math.Float64frombits(tableTag)), lua.LNumber(math.Inf(-1)),
+	} {
+		if u := Unbox(v); u.Box() != v || u.Type() != v.Type() || u.Truthy() != Truthy(v) || !RawEqual(u, Unbox(v)) {
+			t.Errorf("%v came back as %v", v, u.Box())
+		}
+	}
+	// A decoder can make a NaN with any payload.
+	if forged := Unbox(lua.LNumber(math.Float64frombits(^tableTag))); forged.IsTable() || !math.IsNaN(forged.Float()) {
+		t.Error("a NaN was taken for a table")
+	}
+}
+
+// pointers lists which words of a type the collector follows.
+func pointers(of reflect.Type) (offsets []uintptr) {
+	for f := range of.Fields() {
+		switch f.Type.Kind() {
+		case reflect.Interface, reflect.Struct:
+			offsets = append(offsets, f.Offset+8)
+		case reflect.Pointer, reflect.UnsafePointer, reflect.Map, reflect.Func, reflect.Slice:
+			offsets = append(offsets, f.Offset)
+		}
+	}
+	return offsets
+}
+
+func TestOverlaysFitGopherLua(t *testing.T) {
+	for ours, theirs := range map[reflect.Type]reflect.Type{
+		reflect.TypeFor[Table]():    reflect.TypeFor[lua.LTable](),
+		reflect.TypeFor[function](): reflect.TypeFor[lua.LFunction](),
+	} {
+		if ours.Size() != theirs.Size() || !slices.Equal(pointers(ours), pointers(theirs)) {
+			t.Errorf("%v does not fit %v", ours, theirs)
 		}
 	}
 }
@@ -138,8 +225,8 @@ func TestTablesStayProportional(t *testing.T) {
 			Set(table, key(i), lua.LTrue)
 			Set(table, key(i-live), lua.LNil)
 		}
-		if v := vmview.OfTable(table); Count(table) != live || cap(v.Array)+cap(v.Keys) > 8*live {
-			t.Errorf("%s: %d entries take %d slots and %d keys", name, Count(table), cap(v.Array), cap(v.Keys))
+		if v := TableOf(table); Count(table) != live || cap(v.array)+int(v.room) > 8*live {
+			t.Errorf("%s: %d entries take %d slots and %d keys", name, Count(table), cap(v.array), v.room)
 		}
 	}
 }

@@ -19,25 +19,72 @@ const (
 // TypeName returns what Lua's type() says of v.
 func TypeName(v lua.LValue) string { return v.Type().String() }
 
+// The metamethods.
+var (
+	indexEvent    = NewName("__index")
+	newIndexEvent = NewName("__newindex")
+	callEvent     = NewName("__call")
+	lengthEvent   = NewName("__len")
+	concatEvent   = NewName("__concat")
+	equalEvent    = NewName("__eq")
+	lessEvent     = NewName("__lt")
+	atMostEvent   = NewName("__le")
+)
+
+// metatable returns v's metatable, or nil.
+func (t *Thread) metatable(v Value) *Table {
+	var meta Value
+	switch g := t.state.G; {
+	case v.IsTable():
+		meta = v.Table().metatable
+	case v.tag == userDataTag:
+		meta = words((*lua.LUserData)(v.ptr).Metatable)
+	case v.IsString() && g.StringMetaKnown != 0:
+		return TableOf(g.StringMeta.Table)
+	default:
+		meta = words(g.BuiltinMts[int(v.Type())])
+		if v.IsString() && meta.IsTable() {
+			g.StringMeta.Table, g.StringMetaKnown = meta.Table().outside(), 1
+		}
+	}
+	if meta.IsTable() {
+		return meta.Table()
+	}
+	return nil
+}
+
+func (t *Thread) handler(v Value, event *Name) Value {
+	if meta := t.metatable(v); meta != nil {
+		return event.In(meta)
+	}
+	return Nil
+}
+
+// Handler returns the field event of v's metatable.
+func (a *Activation) Handler(v Value, event *Name) Value { return a.thread.handler(v, event) }
+
+func (t *Thread) binaryHandler(x, y Value, event *Name) Value {
+	if handler := t.handler(x, event); !handler.IsNil() {
+		return handler
+	}
+	return t.handler(y, event)
+}
+
 // Metatable returns v's metatable, whatever its __metatable field, or nil.
 func Metatable(L *lua.LState, v lua.LValue) *lua.LTable {
-	var meta lua.LValue
-	switch v := v.(type) {
-	case *lua.LTable:
-		meta = v.Metatable
-	case *lua.LUserData:
-		meta = v.Metatable
-	default:
-		meta = vmview.OfState(L).G.BuiltinMts[int(v.Type())]
-	}
-	t, _ := meta.(*lua.LTable)
-	return t
+	return threadOf(L).metatable(Unbox(v)).outside()
+}
+
+// SetMetatable gives v, or all values of its type, a metatable or lua.LNil.
+func SetMetatable(L *lua.LState, v, meta lua.LValue) {
+	L.SetMetatable(v, meta) //nolint:forbidigo // the next line is what it lacks
+	vmview.OfState(L).G.StringMetaKnown = 0
 }
 
 // Metamethod returns the field event of v's metatable, or lua.LNil.
 func Metamethod(L *lua.LState, v lua.LValue, event string) lua.LValue {
 	if meta := Metatable(L, v); meta != nil {
-		return GetName(meta, event)
+		return GetString(meta, event)
 	}
 	return lua.LNil
 }
@@ -69,110 +116,124 @@ func RawString(v lua.LValue) string {
 }
 
 // Index returns object[key], with metamethods.
-func Index(L *lua.LState, object, key lua.LValue) lua.LValue {
-	name, named := key.(lua.LString)
-	for depth := range maxIndexChain {
-		var method lua.LValue
-		if t, ok := object.(*lua.LTable); ok {
-			var value lua.LValue
-			if named {
-				value = GetName(t, string(name))
-			} else {
-				value = Get(t, key)
-			}
-			meta, ok := t.Metatable.(*lua.LTable)
-			if !ok || !IsNil(value) {
-				return value
-			}
-			if method = GetName(meta, "__index"); IsNil(method) {
-				return method
-			}
-		} else if method = Metamethod(L, object, "__index"); IsNil(method) {
-			indexError(L, object, depth)
-		}
-		if _, ok := method.(*lua.LFunction); ok {
-			return Call1(L, method, object, key)
-		}
-		object = method
+func (a *Activation) Index(object, key Value) Value { return a.index(object, key, 0) }
+
+// index is Index for an object that is depth links along a chain of __index.
+func (a *Activation) index(object, key Value, depth int) Value {
+	if depth == maxIndexChain {
+		runError(a.thread.L, "loop in gettable")
 	}
-	runError(L, "loop in gettable")
-	return nil
+	if object.IsTable() {
+		if value := object.Table().Get(key); !value.IsNil() || !object.Table().HasMetatable() {
+			return value
+		}
+	}
+	return a.indexBy(a.thread.handler(object, &indexEvent), object, key, depth)
+}
+
+// indexBy asks the __index of an object that does not have the key.
+func (a *Activation) indexBy(handler, object, key Value, depth int) Value {
+	switch {
+	case handler.IsFunction():
+		return a.Apply(handler, object, key)
+	case !handler.IsNil():
+		return a.index(handler, key, depth+1)
+	case !object.IsTable():
+		indexError(a.thread.L, object, depth)
+	}
+	return Nil
+}
+
+// SetIndex does object[key] = value, with metamethods.
+func (a *Activation) SetIndex(object, key, value Value) {
+	for depth := range maxIndexChain {
+		handler := Nil
+		if !object.IsTable() || object.Table().HasMetatable() {
+			handler = a.thread.handler(object, &newIndexEvent)
+		}
+		switch {
+		case object.IsTable() && (handler.IsNil() || !object.Table().Get(key).IsNil()):
+			if !key.IsString() {
+				checkKey(a.thread.L, key)
+			}
+			object.Table().Set(key, value)
+			return
+		case handler.IsFunction():
+			a.Apply(handler, object, key, value)
+			return
+		case handler.IsNil():
+			indexError(a.thread.L, object, depth)
+		}
+		object = handler
+	}
+	runError(a.thread.L, "loop in settable")
+}
+
+// Length returns #v, with __len.
+func (a *Activation) Length(v Value) Value {
+	if v.IsString() {
+		return Num(float64(len(v.Str())))
+	}
+	if handler := a.thread.handler(v, &lengthEvent); !handler.IsNil() {
+		return a.Apply(handler, v, v)
+	}
+	if !v.IsTable() {
+		operandError(a.thread.L, "get length of", v, 0)
+	}
+	return Num(float64(v.Table().Len()))
+}
+
+// Equal returns x == y, with __eq, which both must have in common.
+func (a *Activation) Equal(x, y Value) bool {
+	if x.tag != y.tag || x.ptr == y.ptr || !x.IsTable() && x.tag != userDataTag {
+		return RawEqual(x, y)
+	}
+	handler := a.thread.handler(x, &equalEvent)
+	return !handler.IsNil() && RawEqual(handler, a.thread.handler(y, &equalEvent)) && a.Apply(handler, x, y).Truthy()
+}
+
+// Less returns x < y, with __lt.
+func (a *Activation) Less(x, y Value) bool {
+	switch {
+	case x.IsNumber() && y.IsNumber():
+		return x.Float() < y.Float()
+	case x.IsString() && y.IsString():
+		return x.Str() < y.Str()
+	}
+	handler := a.thread.binaryHandler(x, y, &lessEvent)
+	if handler.IsNil() {
+		compareError(a.thread.L, x, y)
+	}
+	return a.Apply(handler, x, y).Truthy()
+}
+
+// AtMost returns x <= y, with __le, or else __lt.
+func (a *Activation) AtMost(x, y Value) bool {
+	switch {
+	case x.IsNumber() && y.IsNumber():
+		return x.Float() <= y.Float()
+	case x.IsString() && y.IsString():
+		return x.Str() <= y.Str()
+	}
+	if handler := a.thread.binaryHandler(x, y, &atMostEvent); !handler.IsNil() {
+		return a.Apply(handler, x, y).Truthy()
+	}
+	handler := a.thread.binaryHandler(y, x, &lessEvent)
+	if handler.IsNil() {
+		compareError(a.thread.L, x, y)
+	}
+	return !a.Apply(handler, y, x).Truthy()
+}
+
+// Index returns object[key], with metamethods.
+func Index(L *lua.LState, object, key lua.LValue) lua.LValue {
+	return Running(L).Index(Unbox(object), Unbox(key)).Box()
 }
 
 // SetIndex does object[key] = value, with metamethods.
 func SetIndex(L *lua.LState, object, key, value lua.LValue) {
-	for depth := range maxIndexChain {
-		t, isTable := object.(*lua.LTable)
-		method := lua.LNil
-		if !isTable || !IsNil(t.Metatable) && IsNil(Get(t, key)) {
-			method = Metamethod(L, object, "__newindex")
-		}
-		if IsNil(method) {
-			if !isTable {
-				indexError(L, object, depth)
-			}
-			CheckKey(L, key)
-			Set(t, key, value)
-			return
-		}
-		if _, ok := method.(*lua.LFunction); ok {
-			Call1(L, method, object, key, value)
-			return
-		}
-		object = method
-	}
-	runError(L, "loop in settable")
+	Running(L).SetIndex(Unbox(object), Unbox(key), Unbox(value))
 }
 
 // Length returns #v, with __len.
-func Length(L *lua.LState, v lua.LValue) lua.LValue {
-	if s, ok := v.(lua.LString); ok {
-		return Int(len(s))
-	}
-	if method := Metamethod(L, v, "__len"); !IsNil(method) {
-		return Call1(L, method, v, v)
-	}
-	t, ok := v.(*lua.LTable)
-	if !ok {
-		operandError(L, "get length of", v, 0)
-	}
-	return Int(Len(t))
-}
-
-func binaryMetamethod(L *lua.LState, a, b lua.LValue, event string) lua.LValue {
-	if method := Metamethod(L, a, event); !IsNil(method) {
-		return method
-	}
-	return Metamethod(L, b, event)
-}
-
-// Less returns a < b, with __lt.
-func Less(L *lua.LState, a, b lua.LValue) bool {
-	switch x := a.(type) {
-	case lua.LNumber:
-		if y, ok := b.(lua.LNumber); ok {
-			return x < y
-		}
-	case lua.LString:
-		if y, ok := b.(lua.LString); ok {
-			return x < y
-		}
-	}
-	method := binaryMetamethod(L, a, b, "__lt")
-	if IsNil(method) {
-		compareError(L, a, b)
-	}
-	return Truthy(Call1(L, method, a, b))
-}
-
-// lessOrEqual returns a <= b for values that only a metamethod can order.
-func lessOrEqual(L *lua.LState, a, b lua.LValue) bool {
-	if method := binaryMetamethod(L, a, b, "__le"); !IsNil(method) {
-		return Truthy(Call1(L, method, a, b))
-	}
-	method := binaryMetamethod(L, b, a, "__lt")
-	if IsNil(method) {
-		compareError(L, a, b)
-	}
-	return !Truthy(Call1(L, method, b, a))
-}
+func Length(L *lua.LState, v lua.LValue) lua.LValue { return Running(L).Length(Unbox(v)).Box() }

@@ -54,7 +54,7 @@ func registerName(p *lua.FunctionProto, pc, register int) (kind, name string) {
 func originOf(p *lua.FunctionProto, pc int) (kind, name string) {
 	in := vmview.Instruction(p.Code[pc])
 	switch in.Op() {
-	case lua.OP_MOVE, lua.OP_MOVEN, lua.OP_TESTSET:
+	case lua.OP_MOVE, lua.OP_TESTSET:
 		return registerName(p, pc, in.B())
 	case lua.OP_GETGLOBAL:
 		return "global", p.Constants[in.Bx()].String()

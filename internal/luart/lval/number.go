@@ -2,10 +2,13 @@
 // tables, metamethods, errors, call frames and the checking of arguments. It
 // knows nothing of workers, requests or any library.
 //
-// Go code must use it in place of gopher-lua's own table and error methods.
-// A sparse integer key lives where LTable.RawGet does not look, LTable's setters
-// and its Next use a word of the table that holds something else here, and
-// LState.PCall detaches live upvalues. The linter refuses them.
+// Go code must use it in place of gopher-lua's own table, call and error methods:
+// tables and functions hold other things here than gopher-lua keeps in them.
+// The linter refuses those methods.
+//
+// Bindings use the functions that take a lua.LValue. Value, Table, Field and
+// Activation are the same operations without boxed numbers, for the two tiers
+// that run Lua code and for the standard library's shortcuts.
 package lval
 
 import (

@@ -161,7 +161,7 @@ func (c *Call) invoke(L *lua.LState) int {
 		lval.Raise(L, lua.LString("invalid function"))
 	}
 	L.Push(fn)
-	L.Call(lval.Return(L, c.Args...), lua.MultRet)
+	lval.Call(L, lval.Return(L, c.Args...), lua.MultRet)
 	return L.GetTop()
 }
 

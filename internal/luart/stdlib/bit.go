@@ -10,47 +10,69 @@ import (
 	"gateway/internal/luart/stdlib/printf"
 )
 
-func bitFunctions() []function {
-	return []function{
-		{"arshift", bitShift(func(x uint32, n int) uint32 { return uint32(int32(x) >> n) })},
-		{"band", bitFold(func(x, y uint32) uint32 { return x & y })},
-		{"bnot", bitUnary(func(x uint32) uint32 { return ^x })},
-		{"bor", bitFold(func(x, y uint32) uint32 { return x | y })},
-		{"bswap", bitUnary(bits.ReverseBytes32)},
-		{"bxor", bitFold(func(x, y uint32) uint32 { return x ^ y })},
-		{"lshift", bitShift(func(x uint32, n int) uint32 { return x << n })},
-		{"rol", bitShift(bits.RotateLeft32)},
-		{"ror", bitShift(func(x uint32, n int) uint32 { return bits.RotateLeft32(x, -n) })},
-		{"rshift", bitShift(func(x uint32, n int) uint32 { return x >> n })},
-		{"tobit", bitUnary(func(x uint32) uint32 { return x })},
-		{"tohex", bitToHex},
+func bitBuiltins() []builtin {
+	return []builtin{
+		bitShift("arshift", func(x uint32, n int) uint32 { return uint32(int32(x) >> n) }),
+		bitFold("band", func(x, y uint32) uint32 { return x & y }),
+		bitUnary("bnot", func(x uint32) uint32 { return ^x }),
+		bitFold("bor", func(x, y uint32) uint32 { return x | y }),
+		bitUnary("bswap", bits.ReverseBytes32),
+		bitFold("bxor", func(x, y uint32) uint32 { return x ^ y }),
+		bitShift("lshift", func(x uint32, n int) uint32 { return x << n }),
+		bitShift("rol", bits.RotateLeft32),
+		bitShift("ror", func(x uint32, n int) uint32 { return bits.RotateLeft32(x, -n) }),
+		bitShift("rshift", func(x uint32, n int) uint32 { return x >> n }),
+		bitUnary("tobit", func(x uint32) uint32 { return x }),
 	}
 }
 
-// checkBits rounds argument n to even and keeps 32 bits. Adding 2^52+2^51 leaves
-// them at the bottom of the mantissa, and gives LuaJIT's result for huge numbers too.
-func checkBits(L *lua.LState, n int) uint32 {
-	return uint32(math.Float64bits(lval.CheckNumber(L, n) + (1<<52 + 1<<51)))
+// toBits rounds x to even and keeps 32 bits. Adding 2^52+2^51 leaves them at
+// the bottom of the mantissa, and gives LuaJIT's result for huge numbers too.
+func toBits(x float64) uint32 { return uint32(math.Float64bits(x + (1<<52 + 1<<51))) }
+
+func checkBits(L *lua.LState, n int) uint32 { return toBits(lval.CheckNumber(L, n)) }
+
+func fromBits(x uint32) lval.Value { return lval.Num(float64(int32(x))) }
+
+func bitUnary(name string, f func(uint32) uint32) builtin {
+	return unary(name, func(x float64) float64 { return fromBits(f(toBits(x))).Float() })
 }
 
-func returnBits(L *lua.LState, x uint32) int { return returnValue(L, lval.Int(int(int32(x)))) }
-
-func bitUnary(f func(uint32) uint32) lua.LGFunction {
-	return func(L *lua.LState) int { return returnBits(L, f(checkBits(L, 1))) }
+//go:noinline
+func bitShift(name string, f func(x uint32, n int) uint32) builtin {
+	call := func(L *lua.LState) int {
+		return returnValue(L, fromBits(f(checkBits(L, 1), int(checkBits(L, 2)&31))).Box())
+	}
+	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+		if len(args) < 2 || !args[0].IsNumber() || !args[1].IsNumber() {
+			return decline()
+		}
+		return fromBits(f(toBits(args[0].Float()), int(toBits(args[1].Float())&31))), 1
+	}}
 }
 
-func bitShift(f func(x uint32, n int) uint32) lua.LGFunction {
-	return func(L *lua.LState) int { return returnBits(L, f(checkBits(L, 1), int(checkBits(L, 2)&31))) }
-}
-
-func bitFold(f func(x, y uint32) uint32) lua.LGFunction {
-	return func(L *lua.LState) int {
+//go:noinline
+func bitFold(name string, f func(x, y uint32) uint32) builtin {
+	call := func(L *lua.LState) int {
 		x := checkBits(L, 1)
 		for n := 2; n <= L.GetTop(); n++ {
 			x = f(x, checkBits(L, n))
 		}
-		return returnBits(L, x)
+		return returnValue(L, fromBits(x).Box())
 	}
+	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+		if len(args) < 2 || !args[0].IsNumber() {
+			return decline()
+		}
+		x := toBits(args[0].Float())
+		for _, arg := range args[1:] {
+			if !arg.IsNumber() {
+				return decline()
+			}
+			x = f(x, toBits(arg.Float()))
+		}
+		return fromBits(x), 1
+	}}
 }
 
 func bitToHex(L *lua.LState) int {

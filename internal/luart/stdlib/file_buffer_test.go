@@ -25,7 +25,7 @@ func TestAppendsGoOutInWholeLines(t *testing.T) {
 		}
 	}
 	// The timer is held off, so that a slow machine sees the same.
-	hold := func(vm *testVM) { fileOf(vm.L.G.Global.RawGetString("f")).buffer.timer.Stop() }
+	hold := func(vm *testVM) { fileOf(lval.GetString(vm.L.G.Global, "f")).buffer.timer.Stop() }
 	hold(a)
 	a.run(t, "a", `f:write("a1") f:write("\n", "a2")`)
 	b.run(t, "b", `f:write("b1\n") f:flush()`)

@@ -48,7 +48,7 @@ func (lib library) openFiles(L *lua.LState, ioTable *lua.LTable) {
 }
 
 func newHandle(L *lua.LState, f *file) lua.LValue {
-	handle := fileClass.New(f, L.G.Registry.RawGetString(fileType))
+	handle := fileClass.New(f, lval.GetString(L.G.Registry, fileType))
 	handle.Env = L.G.Global
 	return handle
 }
@@ -60,7 +60,7 @@ func fileOf(v lua.LValue) *file {
 }
 
 func defaultHandle(L *lua.LState, key string) lua.LValue {
-	handle := L.G.Registry.RawGetString(key)
+	handle := lval.GetString(L.G.Registry, key)
 	if f := fileOf(handle); f == nil || f.closed {
 		lval.Error(L, "standard file is closed")
 	}
@@ -103,7 +103,7 @@ func (lib library) redirect(key, mode string) lua.LGFunction {
 		default:
 			lval.SetString(L.G.Registry, key, newHandle(L, lib.mustOpen(L, mode)))
 		}
-		return returnValue(L, L.G.Registry.RawGetString(key))
+		return returnValue(L, lval.GetString(L.G.Registry, key))
 	}
 }
 

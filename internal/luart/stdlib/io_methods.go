@@ -47,7 +47,7 @@ func fileToString(L *lua.LState) int {
 
 func fileClose(L *lua.LState) int {
 	if L.GetTop() == 0 {
-		L.Push(L.G.Registry.RawGetString(defaultOutput))
+		L.Push(lval.GetString(L.G.Registry, defaultOutput))
 	}
 	f := checkFile(L)
 	if f.standard {

@@ -11,50 +11,71 @@ import (
 
 func (lib library) mathFunctions() []function {
 	return []function{
-		{"abs", unary(math.Abs)},
-		{"acos", unary(math.Acos)},
-		{"asin", unary(math.Asin)},
-		{"atan", unary(math.Atan)},
-		{"atan2", binary(math.Atan2)},
-		{"ceil", unary(math.Ceil)},
-		{"cos", unary(math.Cos)},
-		{"cosh", unary(math.Cosh)},
-		{"deg", unary(func(x float64) float64 { return x * (180 / math.Pi) })},
-		{"exp", unary(math.Exp)},
-		{"floor", unary(math.Floor)},
-		{"fmod", binary(math.Mod)},
 		{"frexp", mathFrexp},
-		{"ldexp", binary(func(x, exp float64) float64 { return math.Ldexp(x, lval.ToInt(exp)) })},
 		{"log", mathLog},
-		{"log10", unary(precise.Log10)},
-		{"max", extreme(func(kept, x float64) bool { return kept > x })},
-		{"min", extreme(func(kept, x float64) bool { return kept < x })},
 		{"modf", mathModf},
-		{"pow", binary(precise.Pow)},
-		{"rad", unary(func(x float64) float64 { return x * (math.Pi / 180) })},
 		{"random", lib.random},
 		{"randomseed", lib.randomseed},
-		{"sin", unary(math.Sin)},
-		{"sinh", unary(math.Sinh)},
-		{"sqrt", unary(math.Sqrt)},
-		{"tan", unary(math.Tan)},
-		{"tanh", unary(math.Tanh)},
 	}
 }
 
-func unary(f func(float64) float64) lua.LGFunction {
-	return func(L *lua.LState) int { return returnNumber(L, f(lval.CheckNumber(L, 1))) }
+func mathBuiltins() []builtin {
+	return []builtin{
+		unary("abs", math.Abs),
+		unary("acos", math.Acos),
+		unary("asin", math.Asin),
+		unary("atan", math.Atan),
+		binary("atan2", math.Atan2),
+		unary("ceil", math.Ceil),
+		unary("cos", math.Cos),
+		unary("cosh", math.Cosh),
+		unary("deg", func(x float64) float64 { return x * (180 / math.Pi) }),
+		unary("exp", math.Exp),
+		unary("floor", math.Floor),
+		binary("fmod", math.Mod),
+		binary("ldexp", func(x, exp float64) float64 { return math.Ldexp(x, lval.ToInt(exp)) }),
+		unary("log10", precise.Log10),
+		extreme("max", func(kept, x float64) bool { return kept > x }),
+		extreme("min", func(kept, x float64) bool { return kept < x }),
+		binary("pow", precise.Pow),
+		unary("rad", func(x float64) float64 { return x * (math.Pi / 180) }),
+		unary("sin", math.Sin),
+		unary("sinh", math.Sinh),
+		unary("sqrt", math.Sqrt),
+		unary("tan", math.Tan),
+		unary("tanh", math.Tanh),
+	}
 }
 
-func binary(f func(x, y float64) float64) lua.LGFunction {
-	return func(L *lua.LState) int {
+//go:noinline
+func unary(name string, f func(float64) float64) builtin {
+	call := func(L *lua.LState) int { return returnNumber(L, f(lval.CheckNumber(L, 1))) }
+	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+		if len(args) == 0 || !args[0].IsNumber() {
+			return decline()
+		}
+		return lval.Num(f(args[0].Float())), 1
+	}}
+}
+
+//go:noinline
+func binary(name string, f func(x, y float64) float64) builtin {
+	call := func(L *lua.LState) int {
 		return returnNumber(L, f(lval.CheckNumber(L, 1), lval.CheckNumber(L, 2)))
 	}
+	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+		if len(args) < 2 || !args[0].IsNumber() || !args[1].IsNumber() {
+			return decline()
+		}
+		return lval.Num(f(args[0].Float(), args[1].Float())), 1
+	}}
 }
 
 // extreme is max or min. With a NaN the later argument wins, as in LuaJIT.
-func extreme(keep func(kept, x float64) bool) lua.LGFunction {
-	return func(L *lua.LState) int {
+//
+//go:noinline
+func extreme(name string, keep func(kept, x float64) bool) builtin {
+	call := func(L *lua.LState) int {
 		kept := lval.CheckNumber(L, 1)
 		for n := 2; n <= L.GetTop(); n++ {
 			if x := lval.CheckNumber(L, n); !keep(kept, x) {
@@ -63,6 +84,21 @@ func extreme(keep func(kept, x float64) bool) lua.LGFunction {
 		}
 		return returnNumber(L, kept)
 	}
+	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+		if len(args) == 0 || !args[0].IsNumber() {
+			return decline()
+		}
+		kept := args[0]
+		for _, arg := range args[1:] {
+			if !arg.IsNumber() {
+				return decline()
+			}
+			if !keep(kept.Float(), arg.Float()) {
+				kept = arg
+			}
+		}
+		return kept, 1
+	}}
 }
 
 func mathFrexp(L *lua.LState) int {

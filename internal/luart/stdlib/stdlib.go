@@ -67,7 +67,7 @@ type function struct {
 // called on hot paths.
 func Open(L *lua.LState, hostOf func(*lua.LState) Host) {
 	lib := library{hostOf}
-	pkg := L.G.Global.RawGetString("package")
+	pkg := lval.GetString(L.G.Global, "package")
 	loaded := lval.Index(L, pkg, lua.LString("loaded"))
 	install := func(name string, functions []function) *lua.LTable {
 		t := newModule(L, functions)
@@ -77,19 +77,19 @@ func Open(L *lua.LState, hostOf func(*lua.LState) Host) {
 	}
 
 	stringMeta := lval.NewTable(0, 1)
-	lval.SetString(stringMeta, "__index", install("string", lib.stringFunctions()))
-	L.SetMetatable(lua.LString(""), stringMeta)
+	lval.SetString(stringMeta, "__index", addBuiltins(install("string", lib.stringFunctions()), lib.stringBuiltins()))
+	lval.SetMetatable(L, lua.LString(""), stringMeta)
 
-	install("table", tableFunctions())
+	addBuiltins(install("table", tableFunctions()), []builtin{{"insert", tableInsert, quickInsert}, {"remove", tableRemove, quickRemove}})
 	preloadTableExtensions(L, lval.Index(L, pkg, lua.LString("preload")))
 
-	mathTable := install("math", lib.mathFunctions())
+	mathTable := addBuiltins(install("math", lib.mathFunctions()), mathBuiltins())
 	lval.SetString(mathTable, "pi", lua.LNumber(math.Pi))
 	lval.SetString(mathTable, "huge", lua.LNumber(math.Inf(1)))
 
 	install("os", lib.osFunctions())
 	lib.openFiles(L, install("io", lib.ioFunctions()))
-	install("bit", bitFunctions())
+	addBuiltins(install("bit", []function{{"tohex", bitToHex}}), bitBuiltins())
 }
 
 func newModule(L *lua.LState, functions []function) *lua.LTable {

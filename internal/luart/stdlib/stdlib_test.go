@@ -10,6 +10,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/internal/lower"
+	"gateway/internal/luart/internal/tier"
 	"gateway/internal/luart/lval"
 )
 
@@ -19,6 +20,7 @@ type testVM struct {
 	state  State
 	out    strings.Builder
 	writes Writes
+	policy tier.Policy
 }
 
 func (vm *testVM) LibState() *State  { return &vm.state }
@@ -38,16 +40,14 @@ func newVM() *testVM {
 	L := vm.L
 	// gopher-lua fills tables in its own way, so only its functions are taken over.
 	stock := lua.NewState()
-	for name, value := range lval.All(lval.Clone(stock.G.Global)) {
-		if fn, ok := value.(*lua.LFunction); ok {
-			lval.Set(L.G.Global, name, fn)
-		}
+	for _, name := range []string{"assert", "error", "select", "setmetatable", "type"} {
+		lval.SetString(L.G.Global, name, stock.GetGlobal(name)) //nolint:forbidigo // that VM is stock throughout
 	}
 	preload := lval.NewTable(0, 0)
 	lval.SetString(L.G.Global, "package", lval.NewShape("loaded", "preload").New(lval.NewTable(0, 0), preload))
 	Open(L, func(*lua.LState) Host { return vm })
-	lower.Prepare(L)
 	register := func(name string, fn lua.LGFunction) { lval.SetString(L.G.Global, name, L.NewFunction(fn)) }
+	register("unpack", Unpack)
 	register("tostring", func(L *lua.LState) int { return returnValue(L, lua.LString(lval.ToString(L, L.Get(1)))) })
 	register("require", func(L *lua.LState) int { return returnValue(L, lval.Call1(L, lval.Get(preload, L.Get(1)))) })
 	register("pcall", func(L *lua.LState) int {
@@ -67,7 +67,7 @@ func (vm *testVM) run(t testing.TB, name, source string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	vm.L.Push(chunk.Function(vm.L))
+	vm.L.Push(tier.Function(vm.L, chunk, vm.policy))
 	if failure, ok := lval.Try(vm.L, 0, 0, nil); !ok {
 		t.Fatal(lval.RawString(failure))
 	}
@@ -97,10 +97,14 @@ func TestScripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			vm := newVM()
-			lval.SetString(vm.L.G.Global, "dir", lua.LString(t.TempDir()))
-			vm.run(t, "expect", expect)
-			vm.run(t, name+".lua", string(source))
+			// Only compiled code takes the shortcuts.
+			for _, policy := range []tier.Policy{tier.Interpreted, tier.Compiled} {
+				vm := newVM()
+				vm.policy = policy
+				lval.SetString(vm.L.G.Global, "dir", lua.LString(t.TempDir()))
+				vm.run(t, "expect", expect)
+				vm.run(t, name+".lua", string(source))
+			}
 		})
 	}
 }

@@ -12,26 +12,31 @@ import (
 
 func (lib library) stringFunctions() []function {
 	return []function{
-		{"byte", stringByte},
-		{"char", stringChar},
-		{"find", lib.find},
 		{"format", stringFormat},
 		{"gmatch", lib.gmatch},
 		{"gsub", lib.gsub},
-		{"len", stringLen},
 		{"lower", changeCase('A', 'Z')},
 		{"match", lib.match},
 		{"rep", stringRep},
 		{"reverse", stringReverse},
-		{"sub", stringSub},
 		{"upper", changeCase('a', 'z')},
+	}
+}
+
+func (lib library) stringBuiltins() []builtin {
+	return []builtin{
+		{"byte", stringByte, quickByte},
+		{"char", stringChar, quickChar},
+		{"find", lib.find, quickFind},
+		{"len", stringLen, quickLen},
+		{"sub", stringSub, quickSub},
 	}
 }
 
 // oneByte holds every string of one byte, boxed.
 var oneByte = func() (table [256]lua.LValue) {
 	for c := range table {
-		table[c] = lua.LString([]byte{byte(c)})
+		table[c] = lval.Intern(string([]byte{byte(c)})).Box()
 	}
 	return table
 }()

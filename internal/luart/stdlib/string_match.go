@@ -188,7 +188,7 @@ func lookUp(L *lua.LState, source lua.LValue, m *pattern.Matcher) string {
 		v = lval.Index(L, source, capture(L, m, 0))
 	} else {
 		L.Push(source)
-		L.Call(pushCaptures(L, m, 1), 1)
+		lval.Call(L, pushCaptures(L, m, 1), 1)
 		v = L.Get(-1)
 		L.Pop(1)
 	}

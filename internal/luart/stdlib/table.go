@@ -3,7 +3,7 @@ package stdlib
 import (
 	"math"
 	"slices"
-	"strings"
+	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -19,11 +19,9 @@ func tableFunctions() []function {
 		{"foreach", tableForeach},
 		{"foreachi", tableForeachi},
 		{"getn", tableGetn},
-		{"insert", tableInsert},
 		{"maxn", tableMaxn},
 		{"move", tableMove},
 		{"pack", tablePack},
-		{"remove", tableRemove},
 		{"sort", tableSort},
 		{"unpack", Unpack},
 	}
@@ -42,7 +40,7 @@ func preloadTableExtensions(L *lua.LState, preload lua.LValue) {
 	} {
 		lval.SetIndex(L, preload, lua.LString("table."+f.name), L.NewFunction(func(L *lua.LState) int {
 			fn := L.NewFunction(f.call)
-			if table, ok := L.G.Global.RawGetString("table").(*lua.LTable); ok {
+			if table, ok := lval.GetString(L.G.Global, "table").(*lua.LTable); ok {
 				lval.SetString(table, f.name, fn)
 			}
 			return returnValue(L, fn)
@@ -74,32 +72,33 @@ func tablePack(L *lua.LState) int {
 func tableConcat(L *lua.LState) int {
 	t, sep := lval.CheckTable(L, 1), lval.OptString(L, 2, "")
 	first, last := lval.OptInt(L, 3, 1), lval.OptInt(L, 4, lval.Len(t))
-	size := 0
+	items, size := lval.TableOf(t), 0
 	for i := first; i <= last; i++ {
-		switch v := lval.GetInt(t, i).(type) {
-		case lua.LString:
-			size += len(v) + len(sep)
-		case lua.LNumber:
+		switch v := items.GetInt(i); {
+		case v.IsString():
+			size += len(v.Str()) + len(sep)
+		case v.IsNumber():
 			size += 4 + len(sep)
 		default:
-			return lval.Errorf(L, "invalid value (%s) at index %d in table for 'concat'", lval.TypeName(v), i)
+			return lval.Errorf(L, "invalid value (%s) at index %d in table for 'concat'", v.Type(), i)
 		}
 	}
 	checkLength(L, size-len(sep))
-	var out strings.Builder
-	out.Grow(size)
+	out := make([]byte, 0, size)
 	for i := first; i <= last; i++ {
-		if i > first {
-			out.WriteString(sep)
+		if i > first && sep != "" {
+			out = append(out, sep...)
 		}
-		switch v := lval.GetInt(t, i).(type) {
-		case lua.LString:
-			out.WriteString(string(v))
-		case lua.LNumber:
-			out.Write(lval.AppendNumber(make([]byte, 0, 32), float64(v)))
+		switch v := items.GetInt(i); {
+		case v.IsNumber():
+			out = lval.AppendNumber(out, v.Float())
+		case len(v.Str()) == 1:
+			out = append(out, v.Str()[0])
+		default:
+			out = append(out, v.Str()...)
 		}
 	}
-	return returnValue(L, lua.LString(out.String()))
+	return returnValue(L, lua.LString(unsafe.String(unsafe.SliceData(out), len(out))))
 }
 
 func tableInsert(L *lua.LState) int {
@@ -148,11 +147,11 @@ func move(L *lua.LState, src *lua.LTable, first, last int, dst *lua.LTable, to i
 	}
 	shift := to - first
 	if src == dst && first >= 1 && to >= 1 && (shift == 1 || shift == -1) {
-		if items, ok := lval.Array(src, last); ok {
+		if items, ok := lval.TableOf(src).Items(last); ok {
 			if shift == 1 { // the last item may need the table to grow
 				moved := items[last-1]
 				copy(items[first:], items[first-1:])
-				lval.SetInt(src, last+1, moved)
+				lval.TableOf(src).SetInt(last+1, moved)
 			} else {
 				copy(items[to-1:], items[first-1:])
 			}
@@ -164,7 +163,7 @@ func move(L *lua.LState, src *lua.LTable, first, last int, dst *lua.LTable, to i
 		i, step = last, -1
 	}
 	for ; first <= i && i <= last; i += step {
-		lval.SetInt(dst, i+shift, lval.GetInt(src, i))
+		lval.TableOf(dst).SetInt(i+shift, lval.TableOf(src).GetInt(i))
 		lval.Poll(L)
 	}
 }

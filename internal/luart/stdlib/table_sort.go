@@ -12,29 +12,37 @@ import (
 // comparison may change it.
 type sorter struct {
 	L       *lua.LState
-	t       *lua.LTable
-	compare *lua.LFunction
+	call    *lval.Activation
+	t       *lval.Table
+	compare lval.Value
 }
 
 func tableSort(L *lua.LState) int {
-	s := sorter{L, lval.CheckTable(L, 1), lval.OptFunction(L, 2)}
-	s.sort(1, lval.Len(s.t))
+	s := sorter{L, lval.Running(L), lval.TableOf(lval.CheckTable(L, 1)), lval.Nil}
+	if compare := lval.OptFunction(L, 2); compare != nil {
+		s.compare = lval.Unbox(compare)
+	}
+	s.sort(1, s.t.Len())
 	return 0
 }
 
-func (s *sorter) at(i int) lua.LValue { return lval.GetInt(s.t, i) }
+func (s *sorter) at(i int) lval.Value { return s.t.GetInt(i) }
 
-func (s *sorter) less(a, b lua.LValue) bool {
-	if s.compare != nil {
-		return lval.Truthy(lval.Call1(s.L, s.compare, a, b))
+func (s *sorter) less(a, b lval.Value) bool {
+	if s.compare.IsNil() {
+		return s.call.Less(a, b)
 	}
-	return lval.Less(s.L, a, b)
+	return s.call.Apply(s.compare, a, b).Truthy()
 }
 
 func (s *sorter) swap(i, j int) {
+	if items, ok := s.t.Items(max(i, j)); ok && min(i, j) >= 1 {
+		items[i-1], items[j-1] = items[j-1], items[i-1]
+		return
+	}
 	a, b := s.at(i), s.at(j)
-	lval.SetInt(s.t, i, b)
-	lval.SetInt(s.t, j, a)
+	s.t.SetInt(i, b)
+	s.t.SetInt(j, a)
 }
 
 // order swaps two items if they are the wrong way round, and says if it did.

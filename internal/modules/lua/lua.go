@@ -46,6 +46,7 @@ type vmSettings struct {
 	path, cpath                  string
 	maxPending, maxRunning       int
 	limits                       luart.Limits
+	tier                         luart.Tier
 	init, initWorker, exitWorker *handler
 	codeCache                    bool
 }
@@ -74,6 +75,10 @@ func vmDirectives() []config.Directive {
 				func(l *luart.Limits) *time.Duration { return &l.WaitWarn }),
 			limitRow("lua_busy_limit", luart.DefaultLimits.BusyLimit, "Aborts Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.BusyLimit }),
+			{
+				Name: "lua_tier", In: http, Args: one, Default: "auto", Set: setTier, Support: nginxconf.Extension,
+				Note: "`interpreted` or `compiled` runs every Lua function that way.",
+			},
 			{Name: "lua_load_resty_core", In: http, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
 			config.NoEffect("lua_thread_cache_max_entries", http, one),
 			config.NoEffect("lua_sa_restart", http, one),
@@ -104,6 +109,16 @@ func limitRow(name string, def time.Duration, note string, field func(*luart.Lim
 		Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Default: strconv.Itoa(int(def.Seconds())) + "s",
 		Set: set, Support: nginxconf.Extension, Note: note,
 	}
+}
+
+func setTier(l *config.Loader, n *nginxconf.Node) error {
+	tiers := map[string]luart.Tier{"auto": luart.TierAuto, "interpreted": luart.TierInterpreted, "compiled": luart.TierCompiled}
+	tier, ok := tiers[n.Args[0]]
+	if !ok {
+		return n.Errorf(`invalid value "%s" in "lua_tier" directive, it must be "auto", "interpreted" or "compiled"`, n.Args[0])
+	}
+	vmKey.Of(l.Scope).tier = tier
+	return nil
 }
 
 func setCodeCache(l *config.Loader, n *nginxconf.Node) error {

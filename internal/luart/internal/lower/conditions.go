@@ -4,7 +4,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/internal/syntax"
-	"gateway/internal/luart/internal/vmview"
 )
 
 func isLogical(e *syntax.Binary) bool { return e.Op == syntax.And || e.Op == syntax.Or }
@@ -101,10 +100,8 @@ func (g *generator) compare(e *syntax.Binary, sense bool) int {
 	case syntax.GreaterEqual:
 		g.emit(lua.OP_LE, flag(sense), right, left)
 	default:
-		if left&vmview.ConstantBit != 0 {
-			left, right = right, left // where a run looks for a constant
-		}
 		g.emit(lua.OP_EQ, flag(sense == (e.Op == syntax.Equal)), left, right)
 	}
+	note(g.at.Exprs, syntax.Expr(e), g.pc())
 	return g.jump()
 }

@@ -35,28 +35,35 @@ func IsDump(source []byte) bool { return len(source) > 0 && source[0] == dumpHea
 
 // Dump serialises a Lua function for string.dump. Its upvalues load as nil.
 func Dump(fn *lua.LFunction) ([]byte, error) {
-	var from *origin
-	if !fn.IsG && len(fn.Proto.Constants) > 0 {
-		from, _ = fn.Proto.Constants[len(fn.Proto.Constants)-1].(*origin)
-	}
-	if from == nil {
+	if fn.IsG {
 		return nil, errors.New("unable to dump given function")
 	}
-	p := fn.Proto
-	head := dumpHeader + strconv.Quote(p.SourceName)
-	if p.LineDefined == 0 {
-		return []byte(head + "c" + from.text), nil
+	form := "f"
+	source, isChunk := sourceOf(fn.Proto, true)
+	if isChunk {
+		form = "c"
 	}
-	head += "f"
+	return []byte(dumpHeader + strconv.Quote(fn.Proto.SourceName) + form + source), nil
+}
+
+// sourceOf returns a chunk's text, or for a function that of a chunk which ends by defining it.
+func sourceOf(p *lua.FunctionProto, keepLines bool) (source string, isChunk bool) {
+	from := p.Constants[len(p.Constants)-1].(*origin)
+	if p.LineDefined == 0 {
+		return from.text, true
+	}
+	var locals string
 	if len(p.DbgUpvalues) > 0 {
-		head += "local " + strings.Join(p.DbgUpvalues, ",")
+		locals = "local " + strings.Join(p.DbgUpvalues, ",")
 	}
 	name := " function f"
 	if from.isMethod {
 		name += ":f"
 	}
-	head += strings.Repeat("\n", p.LineDefined-1) + name + strings.Repeat("\n", from.line-p.LineDefined)
-	return []byte(head + "(" + from.text), nil
+	if keepLines {
+		name = strings.Repeat("\n", p.LineDefined-1) + name + strings.Repeat("\n", from.line-p.LineDefined)
+	}
+	return locals + name + "(" + from.text, false
 }
 
 func undump(dump, chunkName string) (*Chunk, error) {
@@ -78,8 +85,8 @@ func undump(dump, chunkName string) (*Chunk, error) {
 	switch form := rest[len(quoted)]; {
 	case err == nil && form == 'c':
 		return chunk, nil
-	case err == nil && form == 'f' && len(chunk.proto.FunctionPrototypes) == 1:
-		return &Chunk{chunk.proto.FunctionPrototypes[0]}, nil
+	case err == nil && form == 'f' && len(chunk.Inner) == 1:
+		return chunk.Inner[0], nil
 	}
 	return nil, malformed
 }

@@ -10,7 +10,8 @@ import (
 // allValues stands for as many values as a call or "..." gives.
 const allValues = lua.MultRet
 
-func constantOf(e syntax.Expr) (lua.LValue, bool) {
+// ConstantOf returns the value of a literal.
+func ConstantOf(e syntax.Expr) (lua.LValue, bool) {
 	switch e := syntax.Unwrap(e).(type) {
 	case *syntax.Nil:
 		return lua.LNil, true
@@ -24,7 +25,8 @@ func constantOf(e syntax.Expr) (lua.LValue, bool) {
 	return nil, false
 }
 
-func isMultiple(e syntax.Expr) bool {
+// IsMultiple reports whether e gives any number of values at the end of a list.
+func IsMultiple(e syntax.Expr) bool {
 	switch e.(type) {
 	case *syntax.Call, *syntax.Vararg:
 		return true
@@ -34,7 +36,6 @@ func isMultiple(e syntax.Expr) bool {
 
 // push evaluates e into the next register, and reserves it.
 func (g *generator) push(e syntax.Expr) int {
-	g.emitDistantDetours()
 	g.value(e, g.free)
 	return g.reserve(1)
 }
@@ -50,7 +51,7 @@ func (g *generator) register(e syntax.Expr) int {
 
 // operand is register, or the index of a constant if an operand can reach it.
 func (g *generator) operand(e syntax.Expr) int {
-	if v, ok := constantOf(e); ok {
+	if v, ok := ConstantOf(e); ok {
 		if index := g.constant(v); index < vmview.ConstantBit {
 			return index | vmview.ConstantBit
 		}
@@ -62,7 +63,6 @@ func (g *generator) operand(e syntax.Expr) int {
 // local's. It writes a local only once nothing more can read it or fail.
 func (g *generator) value(e syntax.Expr, to int) {
 	free := g.free
-	g.openStretch()
 	switch e := syntax.Unwrap(e).(type) {
 	case *syntax.Local:
 		g.move(to, e.Slot)
@@ -70,7 +70,7 @@ func (g *generator) value(e syntax.Expr, to int) {
 		g.emit(lua.OP_GETUPVAL, to, e.Index, 0)
 	case *syntax.Global:
 		g.line = e.Line
-		g.add(vmview.ABx(lua.OP_GETGLOBAL, to, g.constant(lua.LString(e.Name))))
+		g.emitFor(e, vmview.ABx(lua.OP_GETGLOBAL, to, g.constant(lua.LString(e.Name))))
 	case *syntax.Index:
 		g.index(e, to)
 	case *syntax.Call, *syntax.Vararg:
@@ -86,7 +86,7 @@ func (g *generator) value(e syntax.Expr, to int) {
 	case *syntax.Binary:
 		g.binary(e, to)
 	default:
-		v, _ := constantOf(e)
+		v, _ := ConstantOf(e)
 		g.loadConstant(to, v)
 	}
 	g.free = free
@@ -97,33 +97,15 @@ func isName(key syntax.Expr) bool {
 	return ok
 }
 
-// isGlobalPath reports whether e is a global or a field below one. Those are
-// mostly the libraries and ngx, whose fields and functions a run reaches faster.
-func isGlobalPath(e syntax.Expr) bool {
-	for {
-		switch inner := syntax.Unwrap(e).(type) {
-		case *syntax.Index:
-			e = inner.Object
-		case *syntax.Global:
-			return true
-		default:
-			return false
-		}
-	}
-}
-
 func (g *generator) index(e *syntax.Index, to int) {
 	object := g.register(e.Object)
 	key := g.operand(e.Key)
 	g.line = e.Line
-	if !isName(e.Key) {
-		g.assisted(lua.OP_GETTABLE, to, object, key)
-		return
+	op := lua.OP_GETTABLE
+	if isName(e.Key) {
+		op = lua.OP_GETTABLEKS
 	}
-	if _, chained := syntax.Unwrap(e.Object).(*syntax.Index); chained && isGlobalPath(e) {
-		g.needRun()
-	}
-	g.emit(lua.OP_GETTABLEKS, to, object, key)
+	g.emitFor(e, vmview.ABC(op, to, object, key))
 }
 
 func (g *generator) unary(e *syntax.Unary, to int) {
@@ -133,16 +115,19 @@ func (g *generator) unary(e *syntax.Unary, to int) {
 	case syntax.Not:
 		g.emit(lua.OP_NOT, to, operand, 0)
 	case syntax.Length:
-		g.assisted(lua.OP_LEN, to, operand, 0)
+		g.emitFor(e, vmview.ABC(lua.OP_LEN, to, operand, 0))
 	default:
-		g.assisted(lua.OP_UNM, to, operand, operand)
+		g.emitFor(e, vmview.ABC(lua.OP_UNM, to, operand, operand))
 	}
 }
 
 func (g *generator) binary(e *syntax.Binary, to int) {
 	switch {
 	case e.Op <= syntax.Pow:
-		g.arithmetic(e, to)
+		left := g.operand(e.Left)
+		right := g.operand(e.Right)
+		g.line = e.Line
+		g.emitFor(e, vmview.ABC(e.Op.Opcode(), to, left, right))
 	case e.Op == syntax.Concat:
 		g.concat(e, to)
 	case isLogical(e) && !isBoolean(e, 4):
@@ -157,19 +142,26 @@ func (g *generator) binary(e *syntax.Binary, to int) {
 	}
 }
 
-func (g *generator) concat(e *syntax.Binary, to int) {
-	first := g.push(e.Left)
+// ConcatOperands flattens a chain of "..". last is its last operator.
+func ConcatOperands(e *syntax.Binary) (operands []syntax.Expr, last *syntax.Binary) {
 	for {
+		operands = append(operands, e.Left)
 		rest, ok := syntax.Unwrap(e.Right).(*syntax.Binary)
 		if !ok || rest.Op != syntax.Concat {
-			break
+			return append(operands, e.Right), e
 		}
 		e = rest
-		g.push(e.Left)
 	}
-	last := g.push(e.Right)
-	g.line = e.Line
-	g.assisted(lua.OP_CONCAT, to, first, last)
+}
+
+func (g *generator) concat(e *syntax.Binary, to int) {
+	first := g.free
+	operands, last := ConcatOperands(e)
+	for _, operand := range operands {
+		g.push(operand)
+	}
+	g.line = last.Line
+	g.emitFor(e, vmview.ABC(lua.OP_CONCAT, to, first, g.free-1))
 }
 
 // pushMultiple evaluates a call or "..." into the next want registers, and
@@ -179,6 +171,7 @@ func (g *generator) pushMultiple(e syntax.Expr, want int) {
 		g.call(call, lua.OP_CALL, want)
 	} else {
 		g.need(g.free + 1)
+		g.chunk.UsesVarargs = true
 		g.emit(lua.OP_VARARG, g.free, want+1, 0)
 	}
 	g.reserve(max(want, 0))
@@ -188,7 +181,7 @@ func (g *generator) pushMultiple(e syntax.Expr, want int) {
 // last expression left any number of values.
 func (g *generator) pushAll(list []syntax.Expr) (open bool) {
 	for i, e := range list {
-		if i == len(list)-1 && isMultiple(e) {
+		if i == len(list)-1 && IsMultiple(e) {
 			g.pushMultiple(e, allValues)
 			return true
 		}
@@ -201,7 +194,7 @@ func (g *generator) pushAll(list []syntax.Expr) (open bool) {
 func (g *generator) pushExactly(list []syntax.Expr, want int) {
 	end := g.free + want
 	for i, e := range list {
-		if i == len(list)-1 && isMultiple(e) {
+		if i == len(list)-1 && IsMultiple(e) {
 			g.pushMultiple(e, max(end-g.free, 0))
 		} else {
 			g.push(e)
@@ -224,9 +217,6 @@ func (g *generator) span(first int, open bool) int {
 // call leaves the results from the next register on, unreserved.
 func (g *generator) call(e *syntax.Call, op, want int) {
 	base := g.free
-	if op == lua.OP_CALL && isGlobalPath(e.Callee) {
-		g.needRun()
-	}
 	if e.Method == "" {
 		g.push(e.Callee)
 	} else {
@@ -234,11 +224,12 @@ func (g *generator) call(e *syntax.Call, op, want int) {
 		key := g.operand(&syntax.String{Value: e.Method})
 		g.line = e.MethodLine
 		g.emit(lua.OP_SELF, base, object, key)
+		note(g.at.Methods, e, g.pc())
 		g.free = base
 		g.reserve(2)
 	}
 	open := g.pushAll(e.Args)
 	g.line = e.Line
-	g.emit(op, base, g.span(base+1, open), want+1)
+	g.emitFor(e, vmview.ABC(op, base, g.span(base+1, open), want+1))
 	g.free = base
 }

@@ -12,24 +12,19 @@ import (
 )
 
 const (
-	// maxRegisters leaves room in a byte for the one that a tail call drops.
+	// maxRegisters leaves room in a byte for one that the code never uses.
 	maxRegisters = 253
-	// noRegister fills an A operand that nothing reads.
+	// noRegister is an operand that a place does not have.
 	noRegister = 255
-)
-
-// Every function begins with the constants that guards compare with, since an
-// operand reaches only the first 256.
-const (
-	probeOperand = vmview.ConstantBit + iota
-	nilOperand
-	zeroOperand
 )
 
 // generator emits the code of one function. Locals live in the register of
 // their slot, and temporaries above them, up to free.
 type generator struct {
+	chunk *Chunk
 	proto *lua.FunctionProto
+	// at has nil maps unless Chunk.Tree has asked for them.
+	at Addresses
 	// line is given to the instructions being emitted.
 	line int
 	free int
@@ -40,8 +35,9 @@ type generator struct {
 	locals  []activeLocal
 	labels  map[*syntax.Label]*labelState
 	loop    *loopState
-	detours []detour
-	stretch stretch
+
+	lastFields   []syntax.Field
+	lastTemplate Template
 }
 
 type activeLocal struct {
@@ -49,22 +45,21 @@ type activeLocal struct {
 	debug    *lua.DbgLocalInfo
 }
 
-func generate(f *syntax.Function, chunkName string) *lua.FunctionProto {
+// generate compiles f. Given at, it fills that in and leaves the inner functions out.
+func generate(f *syntax.Function, chunkName string, at *Addresses) *Chunk {
 	g := newGenerator(f, chunkName)
-	g.poll()
-	start := g.pc()
-	g.body(f)
-	if !f.IsVararg && fitsLeaf(g.proto.Code[start:]) {
-		g = newGenerator(f, chunkName)
-		g.body(f)
+	if at != nil {
+		g.at = *at
 	}
-	g.emitDetours()
+	g.emit(lua.OP_NOP, 0, 0, 0) // where the call itself polls
+	g.statements(f.Body)
+	g.line = f.EndLine
+	g.emit(lua.OP_RETURN, 0, 1, 0)
+	g.deactivate(0)
 	p := g.proto
-	mergeMoves(p.Code)
 	p.Constants = append(p.Constants, originOf(f))
 	p.Code, p.DbgSourcePositions = slices.Clone(p.Code), slices.Clone(p.DbgSourcePositions)
-	vmview.Seal(p)
-	return p
+	return g.chunk
 }
 
 func newGenerator(f *syntax.Function, chunkName string) *generator {
@@ -74,48 +69,30 @@ func newGenerator(f *syntax.Function, chunkName string) *generator {
 		LastLineDefined: f.EndLine,
 		NumUpvalues:     uint8(len(f.Upvalues)),
 		NumParameters:   uint8(len(f.Params)),
-		Constants:       []lua.LValue{probe{}, lua.LNil, lua.LNumber(0)},
 	}
 	if f.IsVararg {
 		p.IsVarArg = lua.VarArgIsVarArg
 	}
+	chunk := &Chunk{Proto: p}
 	for _, upvalue := range f.Upvalues {
 		p.DbgUpvalues = append(p.DbgUpvalues, upvalue.Name)
+		switch outer := upvalue.Outer.(type) {
+		case *syntax.Local:
+			chunk.Captures = append(chunk.Captures, lval.Capture{InRegister: true, Index: outer.Slot})
+		case *syntax.Upvalue:
+			chunk.Captures = append(chunk.Captures, lval.Capture{Index: outer.Index})
+		}
 	}
 	g := &generator{
+		chunk:     chunk,
 		proto:     p,
 		line:      max(f.Line, 1),
-		constants: map[lua.LValue]int{lua.LNil: nilOperand - vmview.ConstantBit},
-		numbers:   map[uint64]int{0: zeroOperand - vmview.ConstantBit},
+		constants: map[lua.LValue]int{},
+		numbers:   map[uint64]int{},
 	}
 	g.reserve(len(f.Params))
 	g.activate(f.Params...)
 	return g
-}
-
-func (g *generator) body(f *syntax.Function) {
-	g.statements(f.Body)
-	g.line = f.EndLine
-	g.emit(lua.OP_RETURN, 0, 1, 0)
-	g.deactivate(0)
-}
-
-// mergeMoves has the first of a run of moves do them all in one dispatch. The
-// others keep their operands, so a jump may still land among them.
-func mergeMoves(code []uint32) {
-	const longestRun = 1<<9 - 1
-	following := 0
-	for pc, word := range slices.Backward(code) {
-		in := vmview.Instruction(word)
-		if in.Op() != lua.OP_MOVE || in.A() == noRegister {
-			following = 0
-			continue
-		}
-		if following > 0 {
-			code[pc] = uint32(vmview.ABC(lua.OP_MOVEN, in.A(), in.B(), following))
-		}
-		following = min(following+1, longestRun)
-	}
 }
 
 // fail abandons the compilation; compile recovers the error.
@@ -126,9 +103,6 @@ func (g *generator) fail(message string) {
 func (g *generator) pc() int { return len(g.proto.Code) }
 
 func (g *generator) add(in vmview.Instruction) {
-	if !isPlain(in) {
-		g.stretch = stretch{}
-	}
 	g.proto.Code = append(g.proto.Code, uint32(in))
 	g.proto.DbgSourcePositions = append(g.proto.DbgSourcePositions, g.line)
 }
@@ -162,9 +136,6 @@ func intern[K comparable](g *generator, known map[K]int, key K, v lua.LValue) in
 	if !ok {
 		if index = len(g.proto.Constants); index > vmview.MaxBx {
 			g.fail("function has too many constants")
-		}
-		if s, ok := v.(lua.LString); ok {
-			v = lval.Intern(string(s))
 		}
 		g.proto.Constants = append(g.proto.Constants, v)
 		known[key] = index
@@ -201,12 +172,7 @@ func (g *generator) aim(target int, jumps ...int) {
 }
 
 // land aims jumps at the next instruction.
-func (g *generator) land(jumps ...int) {
-	if len(jumps) > 0 {
-		g.aim(g.pc(), jumps...)
-		g.stretch = stretch{}
-	}
-}
+func (g *generator) land(jumps ...int) { g.aim(g.pc(), jumps...) }
 
 // activate brings locals, whose registers are reserved, into scope.
 func (g *generator) activate(locals ...*syntax.Local) {
@@ -237,19 +203,22 @@ func (g *generator) closeFrom(from int) {
 }
 
 func (g *generator) closure(f *syntax.Function, to int) {
-	p := g.proto
-	if len(p.FunctionPrototypes) > vmview.MaxBx {
+	index := len(g.chunk.Inner)
+	if index > vmview.MaxBx {
 		g.fail("function has too many constants")
 	}
-	p.FunctionPrototypes = append(p.FunctionPrototypes, generate(f, p.SourceName))
-	g.line = f.EndLine
-	g.add(vmview.ABx(lua.OP_CLOSURE, to, len(p.FunctionPrototypes)-1))
-	for _, upvalue := range f.Upvalues {
-		switch outer := upvalue.Outer.(type) {
-		case *syntax.Local:
-			g.emit(lua.OP_MOVE, noRegister, outer.Slot, 0)
-		case *syntax.Upvalue:
-			g.emit(lua.OP_GETUPVAL, noRegister, outer.Index, 0)
-		}
+	var inner *Chunk
+	if g.at.Functions == nil {
+		inner = generate(f, g.proto.SourceName, nil)
 	}
+	g.chunk.Inner = append(g.chunk.Inner, inner)
+	note(g.at.Functions, f, index)
+	g.line = f.EndLine
+	g.add(vmview.ABx(lua.OP_CLOSURE, to, index))
+}
+
+// emitFor emits the instruction that stands for e.
+func (g *generator) emitFor(e syntax.Expr, in vmview.Instruction) {
+	g.add(in)
+	note(g.at.Exprs, e, g.pc())
 }

@@ -1,13 +1,12 @@
-// Package lower turns Lua source into bytecode that gopher-lua's VM runs as
-// LuaJIT would run the source. It owns code generation and the Go helpers that
-// the code calls; it knows no library, worker or request.
+// Package lower turns Lua source into gopher-lua's bytecode, with LuaJIT's order
+// of evaluation. It owns code generation and string.dump's format. It runs
+// nothing, and knows no library, worker or request.
 //
 // It emits the bytecode itself instead of rewriting the tree for lua.Compile.
 // Most of gopher-lua's wrong results come from that compiler's use of
 // registers (a, b = b, a; x = y and z; a = (...); constructors), and each
 // rewrite around one costs instructions and hides the variable that an error
-// should name. The faults of the VM proper are avoided one by one, each with
-// its reason: see run.go, arith.go, table.go and loops.go.
+// should name. Both tiers describe their place by an address in this bytecode.
 package lower
 
 import (
@@ -19,9 +18,18 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-// Chunk is compiled source. It never changes, so all VMs may share it.
+// Chunk is a compiled chunk, or a function inside one. It never changes, so all
+// VMs may share it.
 type Chunk struct {
-	proto *lua.FunctionProto
+	Proto *lua.FunctionProto
+	// Inner lists the functions that OP_CLOSURE makes.
+	Inner    []*Chunk
+	Captures []lval.Capture
+	// Templates and Fills are the operands of OP_NEWTABLE and OP_SETLIST, by address.
+	Templates map[int]Template
+	Fills     map[int]*Fill
+	// HasLoop tells whether its own code can jump backwards, and UsesVarargs whether it reads "...".
+	HasLoop, UsesVarargs bool
 }
 
 // Compile compiles source text, or what Dump returned. chunkName is Lua's:
@@ -49,27 +57,47 @@ func compile(source, chunkName string) (chunk *Chunk, err error) {
 			panic(r)
 		}
 	}()
-	return &Chunk{generate(tree, chunkName)}, nil
+	return generate(tree, chunkName, nil), nil
 }
 
-// Function returns a new function of the chunk, with L's environment. Run it
-// under lval.Try, which words the VM's errors.
-func (c *Chunk) Function(L *lua.LState) *lua.LFunction {
-	fn := L.NewFunctionFromProto(c.proto)
-	for i := range fn.Upvalues {
-		fn.Upvalues[i] = &lua.Upvalue{}
-		fn.Upvalues[i].SetValue(lua.LNil)
-	}
-	return fn
+// Addresses says which instruction stands for each operation in a function's tree.
+// An address is one more than the instruction's index, as in a running frame.
+type Addresses struct {
+	// Exprs has the operators, calls and reads, and the targets of assignments.
+	Exprs map[syntax.Expr]int
+	// Methods has the lookups of method calls.
+	Methods map[*syntax.Call]int
+	// Fields has the stores of a constructor's keyed fields.
+	Fields map[*syntax.Field]int
+	// Polls has the checkpoints of loops and backward jumps, and Heads the
+	// instructions that check a numeric loop's values or call an iterator.
+	Polls, Heads map[syntax.Stmt]int
+	// Functions has the index in Chunk.Inner of each function.
+	Functions map[*syntax.Function]int
 }
 
-// Prepare readies a VM for compiled code. Call it once, after strings have
-// their metatable.
-func Prepare(L *lua.LState) {
-	meta := lval.Metatable(L, lua.LString(""))
-	if meta == nil {
-		meta = lval.NewTable(0, 0)
-		L.SetMetatable(lua.LString(""), meta)
+// Tree parses the function again. Few functions are ever asked for their tree,
+// and it is many times the size of their source.
+func (c *Chunk) Tree() (*syntax.Function, *Addresses, error) {
+	source, isChunk := sourceOf(c.Proto, false)
+	tree, err := syntax.Parse(source, c.Proto.SourceName)
+	if err != nil {
+		return nil, nil, err
 	}
-	addStringArithmetic(meta)
+	if !isChunk {
+		tree = tree.Body[len(tree.Body)-1].(*syntax.Assign).Values[0].(*syntax.Function)
+	}
+	at := &Addresses{
+		Exprs: map[syntax.Expr]int{}, Methods: map[*syntax.Call]int{}, Fields: map[*syntax.Field]int{},
+		Polls: map[syntax.Stmt]int{}, Heads: map[syntax.Stmt]int{}, Functions: map[*syntax.Function]int{},
+	}
+	generate(tree, c.Proto.SourceName, at)
+	return tree, at, nil
+}
+
+// note records an address, if addresses are wanted.
+func note[Node comparable](addresses map[Node]int, node Node, address int) {
+	if addresses != nil {
+		addresses[node] = address
+	}
 }

@@ -11,10 +11,7 @@ import (
 
 func (g *generator) statements(body []syntax.Stmt) {
 	for _, s := range body {
-		g.emitDistantDetours()
-		g.openStretch()
 		g.statement(s)
-		g.closeStretch()
 		g.free = len(g.locals)
 	}
 }
@@ -61,7 +58,7 @@ func (g *generator) statement(s syntax.Stmt) {
 		g.gotoStatement(s)
 	case *syntax.Label:
 		label := g.label(s)
-		label.pc, g.stretch = g.pc(), stretch{}
+		label.pc = g.pc()
 		g.land(label.waiting...)
 	}
 }
@@ -88,7 +85,7 @@ func (g *generator) returnStatement(s *syntax.Return) {
 	} else if call, ok := s.Values[0].(*syntax.Call); ok {
 		g.call(call, lua.OP_TAILCALL, allValues)
 		return
-	} else if isMultiple(s.Values[0]) {
+	} else if IsMultiple(s.Values[0]) {
 		count = g.span(first, g.pushAll(s.Values))
 	} else {
 		first = g.register(s.Values[0])
@@ -172,9 +169,8 @@ func (g *generator) store(p place, from int) {
 	case *syntax.Upvalue:
 		g.emit(lua.OP_SETUPVAL, from, target.Index, 0)
 	case *syntax.Global:
-		g.needRun()
-		g.add(vmview.ABx(lua.OP_SETGLOBAL, from, g.constant(lua.LString(target.Name))))
+		g.emitFor(target, vmview.ABx(lua.OP_SETGLOBAL, from, g.constant(lua.LString(target.Name))))
 	default:
-		g.assisted(lua.OP_SETTABLE, p.object, p.key, from)
+		g.emitFor(target, vmview.ABC(lua.OP_SETTABLE, p.object, p.key, from))
 	}
 }

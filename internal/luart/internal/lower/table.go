@@ -7,116 +7,147 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/internal/syntax"
-	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
 )
 
 const (
-	// batchSize is how many values a constructor gathers before storing them.
-	batchSize = 32
-	// crowded is the register above which it gathers none, to leave room for
+	// BatchSize is how many values a constructor gathers before storing them.
+	BatchSize = 32
+	// manyRegisters is the register above which it gathers none, to leave room for
 	// the constructors nested in it.
-	crowded = 96
+	manyRegisters = 96
 )
+
+// Template is what a constructor knows before it evaluates anything.
+type Template struct {
+	// Shape has the names of the first Named fields.
+	Shape *lval.Shape
+	Named int
+	// Items is the size of the array part.
+	Items int
+}
+
+// Fill stores positional items, and constant fields.
+type Fill struct {
+	// First is the key of the first item, and Size the template's Items.
+	First, Size int
+	// Items and Pairs, which alternates keys and values, are the constants, if any.
+	Items, Pairs []lval.Value
+}
+
+// Apply stores items in t, or else the constants.
+func (f *Fill) Apply(t *lval.Table, items []lval.Value) {
+	if f.Items != nil {
+		items = f.Items
+	}
+	if len(items) > 0 {
+		t.SetList(f.First, items, f.Size)
+	}
+	for i := 0; i < len(f.Pairs); i += 2 {
+		t.Set(f.Pairs[i], f.Pairs[i+1])
+	}
+}
+
+var noNames = lval.NewShape()
+
+func templateOf(fields []syntax.Field) Template {
+	var names []string
+	for _, f := range fields {
+		name, ok := syntax.Unwrap(f.Key).(*syntax.String)
+		if !ok || len(names) == BatchSize || slices.Contains(names, name.Value) {
+			break
+		}
+		names = append(names, name.Value)
+	}
+	template := Template{Shape: noNames, Named: len(names), Items: arraySize(fields)}
+	if len(names) > 0 {
+		template.Shape = lval.NewShape(names...)
+	}
+	return template
+}
 
 // table builds a table in the next register.
 func (g *generator) table(e *syntax.Table) {
-	items := 0
-	for _, f := range e.Fields {
-		items += flag(f.Key == nil)
-	}
-	open := items > 0 && e.Fields[len(e.Fields)-1].Key == nil && isMultiple(e.Fields[len(e.Fields)-1].Value)
-	if items > 0 && items == len(e.Fields) && items <= batchSize && g.free < crowded && !open {
-		g.shortList(e.Fields)
-		return
-	}
-	c := constructor{table: g.free, size: arraySize(e.Fields), open: open}
-	for c.rest = g.record(e.Fields); len(c.rest) > 0; g.free = c.table + 1 {
-		switch f := c.rest[0]; {
-		case g.constantRun(&c):
-		case f.Key == nil:
-			g.batch(&c)
-		default:
-			key := g.operand(f.Key)
-			g.storeValue(place{object: c.table, key: key, target: &syntax.Index{}}, f.Value, f.Line)
-			c.rest = c.rest[1:]
+	t, template := g.reserve(1), g.template(e.Fields)
+	g.chunk.Templates[g.pc()+1] = template
+	g.emit(lua.OP_NEWTABLE, t, 0, 0)
+	note(g.at.Exprs, syntax.Expr(e), g.pc())
+	for rest, items := e.Fields, 0; len(rest) > 0; g.free = t + 1 {
+		fill, n := ConstantFill(rest)
+		count := 1
+		if n == 0 && rest[0].Key != nil {
+			key := g.operand(rest[0].Key)
+			g.storeValue(place{object: t, key: key, target: &syntax.Index{}}, rest[0].Value, rest[0].Line)
+			note(g.at.Fields, &rest[0], g.pc())
+			rest = rest[1:]
+			continue
 		}
+		if n == 0 {
+			n, count = g.pushItems(rest)
+		}
+		fill.First, fill.Size = items+1, template.Items
+		g.chunk.Fills[g.pc()+1] = &fill
+		g.emit(lua.OP_SETLIST, t, count, 0)
+		rest, items = rest[n:], items+len(fill.Items)+max(count-1, 0)
 	}
 }
 
-// constructor is a table whose fields are being emitted.
-type constructor struct {
-	// table is its register, and size that of its array part.
-	table, size int
-	// open tells whether the last field gives any number of items.
-	open bool
-	rest []syntax.Field
-	// items is how many positional items came before rest.
-	items int
+// template shares one shape among the constructors of a function that begin with
+// the same names, as the rows of a data file do.
+func (g *generator) template(fields []syntax.Field) Template {
+	if g.chunk.Templates == nil {
+		g.chunk.Templates, g.chunk.Fills = map[int]Template{}, map[int]*Fill{}
+	}
+	sameName := func(a, b syntax.Field) bool {
+		x, ok := a.Key.(*syntax.String)
+		y, _ := b.Key.(*syntax.String)
+		return ok && y != nil && x.Value == y.Value
+	}
+	if g.lastFields == nil || !slices.EqualFunc(fields, g.lastFields, sameName) {
+		g.lastFields, g.lastTemplate = fields, templateOf(fields)
+	}
+	return g.lastTemplate
 }
 
-// pushFiller begins the call of a helper whose first argument is the table.
-func (g *generator) pushFiller(c *constructor, fill func(t *lua.LTable, args []lua.LValue)) int {
-	call := g.reserve(2)
-	g.loadConstant(call, lval.NewHelper(func(L *lua.LState) int {
-		args := lval.Args(L)
-		fill(args[0].(*lua.LTable), args[1:])
-		return 0
-	}))
-	g.move(call+1, c.table)
-	return call
-}
-
-// batch stores some positional items. The VM's SETLIST would not move keys out
-// of the hash part, and knows only batches of one size.
-func (g *generator) batch(c *constructor) {
-	before, size := c.items, c.size
-	call := g.pushFiller(c, func(t *lua.LTable, items []lua.LValue) { lval.SetList(t, before+1, items, size) })
-	for ; len(c.rest) > 0 && c.rest[0].Key == nil; c.rest = c.rest[1:] {
-		if c.items > before && (c.items-before == batchSize || g.free > crowded) {
+// pushItems evaluates some leading positional fields. It returns how many, and
+// an instruction's count of their values.
+func (g *generator) pushItems(fields []syntax.Field) (n, count int) {
+	for ; n < len(fields) && fields[n].Key == nil; n++ {
+		if n > 0 && (n == BatchSize || g.free > manyRegisters) {
 			break
 		}
-		if c.items++; c.open && len(c.rest) == 1 {
-			g.pushMultiple(c.rest[0].Value, allValues)
-		} else {
-			g.push(c.rest[0].Value)
+		if n == len(fields)-1 && IsMultiple(fields[n].Value) {
+			g.pushMultiple(fields[n].Value, allValues)
+			return n + 1, 0
 		}
+		g.push(fields[n].Value)
 	}
-	g.emit(lua.OP_CALL, call, g.span(call+1, c.open && len(c.rest) == 0), 1)
+	return n, n + 1
 }
 
-// constantRun stores a long run of constant fields with one call, if one comes
-// next. Data files have more of them than a function has room for.
-func (g *generator) constantRun(c *constructor) bool {
-	var items, pairs []lua.LValue
-	n := 0
-	for _, f := range c.rest {
-		value, ok := constantOf(f.Value)
-		key, named := constantOf(f.Key)
+// ConstantFill takes the n constant fields that come next, if they are many.
+// Data files have more of them than a function has room for.
+func ConstantFill(fields []syntax.Field) (fill Fill, n int) {
+	if len(fields) < BatchSize {
+		return Fill{}, 0
+	}
+	for _, f := range fields {
+		value, ok := ConstantOf(f.Value)
+		key, named := ConstantOf(f.Key)
 		if number, _ := key.(lua.LNumber); !ok || f.Key != nil && (!named || key == lua.LNil || math.IsNaN(float64(number))) {
 			break
 		}
-		if n++; named {
-			pairs = append(pairs, key, value)
+		n++
+		if named {
+			fill.Pairs = append(fill.Pairs, lval.Unbox(key), lval.Unbox(value))
 		} else {
-			items = append(items, value)
+			fill.Items = append(fill.Items, lval.Unbox(value))
 		}
 	}
-	if n < batchSize {
-		return false
+	if n < BatchSize {
+		return Fill{}, 0
 	}
-	before, size := c.items, c.size
-	call := g.pushFiller(c, func(t *lua.LTable, _ []lua.LValue) {
-		if len(items) > 0 {
-			lval.SetList(t, before+1, items, size)
-		}
-		for i := 0; i < len(pairs); i += 2 {
-			lval.Set(t, pairs[i], pairs[i+1])
-		}
-	})
-	g.emit(lua.OP_CALL, call, 2, 1)
-	c.rest, c.items = c.rest[n:], c.items+len(items)
-	return true
+	return fill, n
 }
 
 // arraySize returns the size of the array part that LuaJIT gives a constructor,
@@ -130,7 +161,7 @@ func arraySize(fields []syntax.Field) int {
 			continue
 		}
 		items++
-		if v, ok := constantOf(f.Value); ok {
+		if v, ok := ConstantOf(f.Value); ok {
 			if template == nil {
 				template = lval.NewTable(items, 0)
 			}
@@ -138,46 +169,11 @@ func arraySize(fields []syntax.Field) int {
 			lval.SetInt(template, items, v)
 		}
 	}
-	if template == nil {
+	switch {
+	case items == 0:
+		return 0
+	case template == nil:
 		return max(items, 2)
 	}
-	return max(items, cap(vmview.OfTable(template).Array))
-}
-
-func (g *generator) shortList(fields []syntax.Field) {
-	t := g.reserve(1)
-	g.emit(lua.OP_NEWTABLE, t, arraySize(fields), 0)
-	for _, f := range fields {
-		g.push(f.Value)
-	}
-	g.emit(lua.OP_SETLIST, t, len(fields), 1)
-}
-
-// record creates the table with its leading named fields, in one call and with
-// one list of keys for all the tables made here. It returns the other fields.
-func (g *generator) record(fields []syntax.Field) []syntax.Field {
-	var names []string
-	for _, f := range fields {
-		name, ok := syntax.Unwrap(f.Key).(*syntax.String)
-		if !ok || len(names) == batchSize || g.free+len(names) > crowded || slices.Contains(names, name.Value) {
-			break
-		}
-		names = append(names, name.Value)
-	}
-	t := g.reserve(1)
-	if len(names) == 0 {
-		g.emit(lua.OP_NEWTABLE, t, 0, 0)
-		return fields
-	}
-	shape := lval.NewShape(names...)
-	g.loadConstant(t, lval.NewHelper(func(L *lua.LState) int {
-		L.Push(shape.New(lval.Args(L)...))
-		return 1
-	}))
-	for _, f := range fields[:len(names)] {
-		g.push(f.Value)
-	}
-	g.emit(lua.OP_CALL, t, len(names)+1, 2)
-	g.free = t + 1
-	return fields[len(names):]
+	return max(items, lval.TableOf(template).ArraySize())
 }

@@ -19,11 +19,8 @@ func TestMirrorsMatchGopherLua(t *testing.T) {
 		return f.Type
 	}
 	for mirror, theirs := range map[reflect.Type]reflect.Type{
-		reflect.TypeFor[Table]():    reflect.TypeFor[lua.LTable](),
 		reflect.TypeFor[State]():    state,
 		reflect.TypeFor[Global]():   reflect.TypeFor[lua.Global](),
-		reflect.TypeFor[Upvalue]():  reflect.TypeFor[lua.Upvalue](),
-		reflect.TypeFor[proto]():    reflect.TypeFor[lua.FunctionProto](),
 		reflect.TypeFor[Registry](): field("reg").Elem(),
 		reflect.TypeFor[Frame]():    field("currentFrame").Elem(),
 	} {
