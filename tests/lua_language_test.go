@@ -23,12 +23,15 @@ func TestLuaLanguage(t *testing.T) {
 		if name == "expect.lua" {
 			continue
 		}
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			if result := harness.Run(t, "run", "-I", dir, script); result.Code != 0 || result.Stdout != "" {
-				t.Errorf("status %d\n%s%s", result.Code, result.Stdout, result.Stderr)
-			}
-		})
+		for _, tier := range luaTiers {
+			t.Run(name+" "+tier, func(t *testing.T) {
+				t.Parallel()
+				result := harness.Run(t, "run", "--http-conf", "lua_tier "+tier+";", "-I", dir, script)
+				if result.Code != 0 || result.Stdout != "" {
+					t.Errorf("status %d\n%s%s", result.Code, result.Stdout, result.Stderr)
+				}
+			})
+		}
 		if strings.HasPrefix(name, "ours_") {
 			continue
 		}

@@ -23,6 +23,9 @@ var (
 	programSeed  = flag.Uint64("program-seed", 1, "the seed of the first of them")
 )
 
+// luaTiers are the values of lua_tier. With auto, a program runs in a mixture of the other two.
+var luaTiers = []string{"interpreted", "compiled", "auto"}
+
 // eachProgramBatch passes on a script of random programs and LuaJIT's line for each.
 func eachProgramBatch(t *testing.T, count int, check func(first uint64, script string, want []string)) {
 	luajit, script := harness.Need(t, "luajit"), filepath.Join(t.TempDir(), "batch.lua")
@@ -43,18 +46,20 @@ func eachProgramBatch(t *testing.T, count int, check func(first uint64, script s
 func TestRandomProgramsMatchLuaJIT(t *testing.T) {
 	t.Parallel()
 	eachProgramBatch(t, *programCount, func(first uint64, script string, want []string) {
-		result := harness.Run(t, "run", script)
-		got := strings.Split(strings.TrimSuffix(result.Stdout, "\n"), "\n")
-		if result.Code != 0 || len(got) != len(want) {
-			t.Fatalf("status %d after %d programs: %s", result.Code, len(got), result.Stderr)
-		}
-		for i := range want {
-			if got[i] != want[i] {
-				t.Fatalf("%s\n  here:   %s\n  LuaJIT: %s", luagen.Program(first+uint64(i)), got[i], want[i])
+		for _, tier := range luaTiers {
+			result := harness.Run(t, "run", "--http-conf", "lua_tier "+tier+";", script)
+			got := strings.Split(strings.TrimSuffix(result.Stdout, "\n"), "\n")
+			if result.Code != 0 || len(got) != len(want) {
+				t.Fatalf("%s: status %d after %d programs: %s", tier, result.Code, len(got), result.Stderr)
+			}
+			for i := range want {
+				if got[i] != want[i] {
+					t.Fatalf("%s\n  %s: %s\n  LuaJIT: %s", luagen.Program(first+uint64(i)), tier, got[i], want[i])
+				}
 			}
 		}
 	})
-	t.Logf("%d programs compared", *programCount)
+	t.Logf("%d programs compared in each tier", *programCount)
 }
 
 // TestRandomProgramsBite shows that the programs find real faults. It does not

@@ -38,6 +38,9 @@ func Program(seed uint64) string {
 	for t := range kinds {
 		head += g.declare(t) + "\n"
 	}
+	if g.chance(50) {
+		head += g.caches() + "\n"
+	}
 	return head + g.statements(6+g.IntN(8)) + "out(" + g.everything() + ")\n"
 }
 

@@ -92,6 +92,41 @@ traced("__concat", function() return "joined" end)
 traced("__eq", function(a, b) return valueOf(a) == valueOf(b) and 1 or nil end)
 traced("__lt", function(a, b) return valueOf(a) < valueOf(b) end)
 
+lib.callable = setmetatable({}, { __call = function(_, ...) return select("#", ...) end })
+
+function lib.fill(t, count, value)
+    for i = 1, count do rawset(t, "k" .. i, value) end
+end
+
+-- Returns tables whose keys came in different ways and orders, classes for them, and 0.
+function lib.samples(n)
+    local grown, computed, large = {}, {}, { a = 5 }
+    grown.b, grown.a = 3, 4
+    computed[("A"):lower()], computed[("C"):lower()] = 6, 7
+    lib.fill(large, 20, 8)
+    local tables = { { a = 1, b = 2 }, grown, computed, large, { 1, 2, c = 3 }, {} }
+    local classes = { { get = lib.id, d = 9 }, { c = 10, get = lib.numbers }, {} }
+    for i, class in ipairs(classes) do
+        class.__index = class
+        setmetatable(tables[(n + i) % #tables + 1], class)
+    end
+    for _ = 1, n % #tables do table.insert(tables, table.remove(tables, 1)) end
+    return tables, classes, 0
+end
+
+local replaced = {}
+function lib.replace(t, key, value)
+    replaced[#replaced + 1] = { t, key, rawget(t, key) }
+    rawset(t, key, value)
+end
+
+function lib.restore()
+    for i = #replaced, 1, -1 do
+        rawset(replaced[i][1], replaced[i][2], replaced[i][3])
+        replaced[i] = nil
+    end
+end
+
 lib.proxy = newproxy(true)
 getmetatable(lib.proxy).__len = function() return 42 end
 
@@ -100,6 +135,7 @@ function run(seed, source) -- luacheck: globals run
     local program = assert(loadstring(source, "=p"))
     setfenv(program, setmetatable({}, { __index = lib }))
     lib.result(pcall(program, 1, nil, "three"))
+    lib.restore()
     lib.saved(2)
     print(table.concat(seen, " "))
 end

@@ -23,3 +23,7 @@ expect(outcomes, ordered .. comparisons)
 expect(outcomes, ordered .. "meta.__le = function(a, b) return n(a) <= n(b) end " .. comparisons)
 expect("true false true false", ordered .. "return two < {n = 3}, {n = 3} <= two, '1' < two, two <= '1'")
 expect("3", ordered .. "local i = 0; while i <= two and not (two < i) do i = i + 1 end return i")
+
+-- One operand's __le is enough, whatever the other is.
+expect("true false", "local o = setmetatable({}, {__le = function(a) return a == 's' end}) return 's' <= o, o <= 's'")
+expect("t:1: attempt to call a table value", "return setmetatable({}, {__add = {}}) + 1")

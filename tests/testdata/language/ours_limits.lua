@@ -23,9 +23,11 @@ overflows "local s = ('x'):rep(2^23) return loadstring('local s = ... return s' 
 expect("false true", "local function f() return 1 + f() end local ok, trace = xpcall(f, debug.traceback)\n"
     .. "return ok, trace:find('stack overflow\\nstack traceback:') ~= nil")
 expect("false", "local function f() return 1 + f() end return (xpcall(f, f))")
+expect("false true", "local function f(...) return f(1, unpack({}, 1, 7000), ...), 1 end\n"
+    .. "local ok, trace = xpcall(f, debug.traceback) return ok, trace:find('stack traceback:') ~= nil")
+expect("false handled", "local function wide(...) return select('#', wide(1, ...)) end\n"
+    .. "return xpcall(function() return wide(unpack({}, 1, 7000)) end, function() return 'handled' end)")
 expect("5000", "local function f(n) return n == 0 and 0 or 1 + f(n - 1) end return f(5000)")
-
-expect("t:1: '__add' must be a function, not a table", "return setmetatable({}, {__add = {}}) + 1")
 
 local nested = "t:1: chunk has too many syntax levels"
 expect(nested, "return " .. ("("):rep(1e6))
