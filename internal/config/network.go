@@ -24,6 +24,6 @@ func (l *Loader) DefineComputed(n *nginxconf.Node, target string, cache bool, ge
 	if !ok {
 		return n.Errorf(`invalid variable name "%s"`, target)
 	}
-	_, err := l.Define(Variable[Session]{Name: name, Cache: cache, Get: func(s Session) (string, bool) { return get(s), true }})
+	_, err := l.Define(Variable[Session]{Name: name, CacheIfUsed: cache, Get: func(s Session) (string, bool) { return get(s), true }})
 	return err
 }

@@ -27,7 +27,7 @@ type Variable[S Session] struct {
 	Unset func(s S)
 	// Changeable lets set and ngx.var store a value, which then hides Get.
 	Changeable bool
-	// Cache keeps the first value for the rest of the session, as map does.
+	// Cache keeps the first value for the rest of the session.
 	Cache bool
 	// CacheIfUsed is Cache from when the configuration refers to the variable, or
 	// to that member of the family. It is for what nginx caches and can change.
@@ -183,8 +183,10 @@ func (l *Loader) Define(v Variable[Session]) (Var, error) {
 	case !old.Changeable && old.Set == nil:
 		return Var{}, fmt.Errorf(`the duplicate "%s" variable`, v.Name)
 	case !v.Weak && old.Set == nil:
-		v.slot = old.slot
+		v.slot, v.Cache = old.slot, v.Cache || v.CacheIfUsed
 		*old = v
+	case old.Set == nil:
+		old.Cache = old.Cache || old.CacheIfUsed // to assign to a variable is to use it
 	}
 	return Var{def: old}, nil
 }

@@ -23,6 +23,7 @@ type verdict string
 
 const (
 	same       verdict = ""
+	failed     verdict = "the gateway crashes or hangs"
 	letThrough verdict = "let through"
 	status     verdict = "other status"
 	backendSaw verdict = "other request to the backend"
@@ -37,6 +38,8 @@ func (p pair) verdict() verdict {
 	}
 	refused := func(o outcome) bool { return o.status == 0 || o.status >= 400 }
 	switch {
+	case g.crashed || g.hung:
+		return failed
 	case refused(n) && (!refused(g) || len(g.backend) > len(n.backend)):
 		return letThrough
 	case n.status != g.status:
@@ -166,12 +169,17 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 		}
 	}
 	// A second run leaves out what a stall of the machine caused.
-	counts, total := map[string]int{}, 0
+	counts, total, unanswered := map[string]int{}, 0, 0
 	var unexplained []difference
 	for _, d := range r.differences(suspects) {
+		reason := documented(d)
+		if reason == noReference {
+			unanswered++
+			continue
+		}
 		total++
-		if reason := documented(d); reason != "" {
-			counts["documented: "+reason]++
+		if reason != "" {
+			counts["documented: "+reason+" ("+string(d.verdict())+")"]++
 			continue
 		}
 		counts[string(d.verdict())]++
@@ -179,14 +187,14 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 			unexplained = append(unexplained, d)
 		}
 	}
-	t.Logf("seeds %d to %d: %d of %d requests differ (%d at first): %v", *firstSeed, *firstSeed+uint64(servers)-1,
-		total, servers*RequestsPerCase, len(suspects), counts)
+	t.Logf("seeds %d to %d: %d of %d requests differ, and on %d more %s (%d in all at first): %v", *firstSeed, *firstSeed+uint64(servers)-1,
+		total, servers*RequestsPerCase, unanswered, noReference, len(suspects), counts)
 	if len(unexplained) == 0 {
 		return
 	}
 	t.Errorf("%d server blocks differ for no documented reason", len(unexplained))
 	rank := func(d difference) int {
-		return slices.Index([]verdict{letThrough, status, backendSaw, reply}, d.verdict())
+		return slices.Index([]verdict{failed, letThrough, status, backendSaw, reply}, d.verdict())
 	}
 	slices.SortStableFunc(unexplained, func(a, b difference) int { return rank(a) - rank(b) })
 	for _, d := range unexplained[min(len(unexplained), *shownCount):] {

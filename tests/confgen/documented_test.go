@@ -10,7 +10,8 @@ var printsAndReturns = regexp.MustCompile(`(rewrite|access)_by_lua_block .*ngx.s
 
 var captureThenMap = regexp.MustCompile(`\[\$(\d|n)\|\$m\{`)
 
-var filterExits = regexp.MustCompile(`header_filter_by_lua_block .*ngx.exit`)
+// noReference is the reason for a request that has no right answer to compare with.
+const noReference = "nginx crashes or hangs"
 
 func sameButForSpaces(a, b string) bool {
 	return strings.ReplaceAll(a, "%20", " ") == strings.ReplaceAll(b, "%20", " ")
@@ -23,11 +24,9 @@ func documented(d difference) string {
 	case g.crashed || g.hung:
 		return ""
 	case n.crashed || n.hung:
-		return "nginx crashes or hangs"
+		return noReference
 	case n.status == g.status && !slices.Equal(n.backend, g.backend) && slices.EqualFunc(n.backend, g.backend, sameButForSpaces):
 		return "a variable puts a space in the upstream's URI"
-	case n.status == 0 && filterExits.MatchString(d.Config()) && strings.Contains(d.Config(), "error_page"):
-		return "the error page that a filter asks for has to wait"
 	case (n.status == 0 || n.status == 500) && captureThenMap.MatchString(d.Config()):
 		return "a map changes a capture in the middle of a value"
 	case n.status == 0 && strings.Contains(d.Config(), "capture(") && strings.Contains(d.Config(), `", true)`):

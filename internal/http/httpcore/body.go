@@ -43,7 +43,11 @@ type BodyReader struct {
 	// length is the request's, which a script may have changed from the client's; -1 if unknown.
 	length             int64
 	started, discarded bool
-	ended              atomic.Bool
+	// skipped is set if all of a discarded body had arrived.
+	skipped bool
+	// claimed is the length of a skipped body, in a subrequest that was given its Content-Length.
+	claimed int64
+	ended   atomic.Bool
 	resend
 }
 
@@ -52,6 +56,27 @@ func (r *Request) HasBody() bool { return (r.ContentLength > 0 || r.Chunked) && 
 
 // BodyDiscarded reports whether DiscardBody threw a body away.
 func (r *Request) BodyDiscarded() bool { return r.body.discarded }
+
+// ChunksWithheld reports whether the client's body is chunked, and r has an empty one in its place.
+func (r *Request) ChunksWithheld() bool {
+	return r.Chunked && r.body.discarded || r.forAuth && r.Parent.Chunked
+}
+
+// ClaimSkippedBody holds the length of a body that the parent discarded against this subrequest's
+// client_max_body_size. nginx forgets that it discarded a body once all of it has gone.
+func (r *Request) ClaimSkippedBody() {
+	if r.Parent.body.skipped {
+		r.body.claimed = r.Parent.ContentLength
+	}
+}
+
+// limitedLength is the length that client_max_body_size is compared with when a location is found.
+func (r *Request) limitedLength() int64 {
+	if r.body.discarded {
+		return r.body.claimed
+	}
+	return r.ContentLength
+}
 
 // BodyStreamed reports whether a BodyReader has taken the body, so that it cannot be read again.
 func (r *Request) BodyStreamed() bool { return r.body.started && !r.body.rewound && r.Body == nil }
@@ -111,6 +136,7 @@ func (r *Request) discardBody(expect bool) error {
 	if r.Parent != nil || r.Body != nil || r.body.started || !r.HasBody() {
 		return nil
 	}
+	_, r.body.skipped = r.BodyArrived()
 	r.body.discarded = true
 	if r.Chunked {
 		r.ContentLength = 0
@@ -157,6 +183,9 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 		n, err := read(reader, buffer[len(buffer):min(int64(cap(buffer)), room)])
 		done = errors.Is(err, io.EOF)
 		if err != nil && !done {
+			if r.Chunked {
+				r.ContentLength = 0 // which is what a proxied error page announces
+			}
 			return err
 		}
 		buffer, body.Size = buffer[:len(buffer)+n], body.Size+int64(n)

@@ -69,7 +69,7 @@ func requestVariables() config.Variables[*Request] {
 			Name: "http_", Prefix: requestHeader,
 			Listed: []string{"host", "user_agent", "referer", "via", "x_forwarded_for", "cookie"},
 		}),
-		{Name: "cookie_", CacheIfUsed: true, Prefix: func(r *Request, name string) (string, bool) { return r.Headers.Cookie(name) }},
+		{Name: "cookie_", CacheIfUsed: true, Prefix: func(r *Request, name string) (string, bool) { return r.indexed("Cookie").Cookie(name) }},
 		{Name: "arg_", Prefix: func(r *Request, name string) (string, bool) { return uri.Arg(r.Args, name) }},
 		{Name: "args", Get: args, Set: (*Request).SetArgs, Unset: func(r *Request) { r.Args, r.argsSet, r.Rewritten = "", false, true }},
 		{Name: "query_string", Get: args},
@@ -127,7 +127,7 @@ func realpathRoot(r *Request) (string, bool) {
 // BasicAuth returns the credentials of an Authorization: Basic header.
 func (r *Request) BasicAuth() (user, password string, ok bool) {
 	const scheme = "Basic "
-	header := r.Headers.Get("Authorization")
+	header := r.indexed("Authorization").Get("Authorization")
 	if !httphead.HasPrefixFold(header, scheme) {
 		return "", "", false
 	}
@@ -245,6 +245,8 @@ func sentHeader(r *Request, name string) (string, bool) {
 		if r.headerSent && r.ChunkedResponse() { // as it is for the sake of trailers
 			return "", false
 		}
+	case "content_type":
+		return out.FullContentType(), out.ContentType != ""
 	case "link":
 		return out.Headers.Join("Link", ", ")
 	}
@@ -253,8 +255,6 @@ func sentHeader(r *Request, name string) (string, bool) {
 	}
 	var value string
 	switch name {
-	case "content_type":
-		value = out.FullContentType()
 	case "location":
 		value = out.Location
 	case "content_length":

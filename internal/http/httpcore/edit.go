@@ -50,6 +50,11 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 			return err
 		}
 	}
+	r.byName.Del(name)
+	if r.forAuth && value != "" && !r.Headers.Has(name) {
+		r.byName.Set(name, value)
+		r.Parent.byName.Set(name, "")
+	}
 	// nginx's subrequest shares its parent's list but not its length, so only the parent gains a header.
 	if !r.forAuth || replace && r.Headers.Has(name) || httphead.EqualFold(name, "Content-Length") {
 		r.editHeaders(name, value, replace)
@@ -64,6 +69,15 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 		r.Parent.Headers.Set(name, "")
 	}
 	return nil
+}
+
+// indexed returns the fields in which to look for Cookie or Authorization, which nginx reaches through pointers of
+// their own. When an auth_request location adds one, it alone gains the pointer, and only its parent the header.
+func (r *Request) indexed(name string) httphead.Fields {
+	if r.byName.Has(name) {
+		return r.byName
+	}
+	return r.Headers
 }
 
 func (r *Request) editHeaders(name, value string, replace bool) {
@@ -103,6 +117,8 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 		if err := setLength(&out.ContentLength, value); err != nil {
 			return err
 		}
+	case httphead.EqualFold(name, "WWW-Authenticate") && out.replaceChallenge(name, value):
+		return nil
 	case httphead.EqualFold(name, "Last-Modified"):
 		out.LastModified, _ = http.ParseTime(value) // the zero time stands for an unknown one
 	case httphead.EqualFold(name, "Location"):

@@ -73,11 +73,19 @@ func (r *Request) errorPageFor(status int) *errorPage {
 
 // specialResponse ends a request with a status.
 func (r *Request) specialResponse(status int) Result {
+	if r.Captured && r.keepsHead && !r.headerSent && r.replacements == 0 {
+		r.Out.Status = cmp.Or(r.Out.Status, status)
+		if r.Out.Status != 304 {
+			r.DefaultType(r)
+		}
+		return Abort
+	}
 	// As in nginx, a filter that asks for one of these gets a response.
 	if (status == StatusClose || status == StatusClientClosed || status == 408) && r.replacements == 0 {
 		if !r.headerSent {
 			r.Out.Status, r.Out.ErrorStatus = status, 0
 		}
+		r.closesMain = r.Captured && !r.keepsHead && !r.Interrupted()
 		return Abort
 	}
 	if r.headerSent {
@@ -107,6 +115,20 @@ func (r *Request) specialResponse(status int) Result {
 	}
 	return r.sendStatusPage(traced)
 }
+
+// RefusePage gives up an error page that a header filter asked for, and that needs an upstream or a subrequest.
+// nginx ends such a request before either has begun, unless one upstream's response is replaced with another's.
+func (r *Request) RefusePage() Result {
+	r.Logf(errlog.Error, "the error page that a header filter asked for cannot wait for an upstream or a subrequest")
+	return Abort
+}
+
+// KeepHead notes that a script has set a response header. In nginx a captured subrequest then ends with the head
+// as it stands, whatever its status, and no filter sees it. What is set after an internal redirect does not count.
+func (r *Request) KeepHead() { r.keepsHead = r.keepsHead || !r.redirected }
+
+// ClosesMain reports whether a captured subrequest ended with a status that closes the client's connection.
+func (r *Request) ClosesMain() bool { return r.closesMain }
 
 // endCaptured leaves a captured subrequest with a status and a head, but cut short.
 func (r *Request) endCaptured(status int) Result {

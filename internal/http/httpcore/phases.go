@@ -67,6 +67,9 @@ type progress struct {
 	// inErrorPage stops error_page from recursing.
 	inErrorPage bool
 	aborted     bool
+	// redirected is set after an internal redirect.
+	redirected            bool
+	keepsHead, closesMain bool
 	// refusal is what an access handler answered under `satisfy any`. It stands,
 	// through internal redirects too, until a handler allows the request.
 	refusal Result
@@ -127,7 +130,7 @@ func (r *Request) conclude(result Result) {
 	case !r.ended && !r.hijacked:
 		r.aborted = r.Write(nil, Last) != nil
 	}
-	if r.headerSent && r.Drain() != nil {
+	if r.headerSent && !r.unsentDropped && r.Drain() != nil {
 		r.aborted = true
 	}
 	r.aborted = r.aborted || r.filterAborted
@@ -221,8 +224,8 @@ func (r *Request) findConfig() Result {
 		return Status(404)
 	}
 	r.EnterScope(r.Scope)
-	if limit := r.Scope.Core.MaxBodySize; limit > 0 && r.ContentLength > limit && !r.body.discarded {
-		r.Logf(errlog.Error, "client intended to send too large body: %d bytes", r.ContentLength)
+	if limit := r.Scope.Core.MaxBodySize; limit > 0 && r.limitedLength() > limit {
+		r.Logf(errlog.Error, "client intended to send too large body: %d bytes", r.limitedLength())
 		_ = r.discardBody(false) // the 413 stands whatever the body holds
 		return Status(413)
 	}
@@ -290,7 +293,7 @@ func (r *Request) runContent() Result {
 		return Done
 	case result != Next:
 		return result
-	case r.URI != "" && r.URI[len(r.URI)-1] == '/':
+	case r.URI == "" || r.URI[len(r.URI)-1] == '/':
 		if path, ok := r.Filename(); ok {
 			r.Logf(errlog.Error, `directory index of "%s" is forbidden`, path)
 		}
@@ -331,6 +334,7 @@ func (r *Request) RedirectNamed(name string) Result {
 
 func (r *Request) restart(phase Phase) Result {
 	r.Internal, r.rematch, r.phase, r.Action = true, false, phase, ""
+	r.redirected = true
 	for i := range r.locals {
 		if !r.locals[i].lasting {
 			r.locals[i].value = nil

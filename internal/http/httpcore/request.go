@@ -138,6 +138,8 @@ type Request struct {
 	argsSet bool
 	// forAuth is set on the subrequest that AuthSubrequest makes.
 	forAuth bool
+	// byName has the headers that variables see otherwise than Headers lists them. See indexed.
+	byName httphead.Fields
 }
 
 // Cleaner is something to release when a request ends.

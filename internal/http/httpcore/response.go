@@ -29,6 +29,8 @@ type Response struct {
 	parameters int
 	// dropped is the media type before DropType.
 	dropped string
+	// challenge is the value that AddChallenge last added.
+	challenge string
 	// ContentLength is -1 if unknown. It frames the body, so keep it true to any field in Headers.
 	ContentLength int64
 	// LastModified is the zero time if unknown.
@@ -119,6 +121,7 @@ type output struct {
 	headerSent, headerOnly bool
 	ended, hijacked        bool
 	filterAborted          bool
+	unsentDropped          bool
 	replacements           int
 	tunnelled              int64
 	rate, rateAfter        int64
@@ -292,6 +295,11 @@ func (r *Request) Write(p []byte, flags WriteFlags) error {
 // Drain sends what is queued, and waits until it has gone. It may be called from
 // another goroutine, even while the request's own writes with Hold.
 func (r *Request) Drain() error { return r.stream.Drain() }
+
+// DropUnsent gives up output that postpone_output still holds back, as nginx does when a script fails.
+func (r *Request) DropUnsent() {
+	r.unsentDropped = !r.ended && r.Version < HTTP2 && int64(r.Pending()) < r.Scope.Core.PostponeOutput
+}
 
 // Pending is the number of bytes queued and not yet sent.
 func (r *Request) Pending() int { return r.stream.Pending() }

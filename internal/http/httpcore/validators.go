@@ -21,6 +21,27 @@ func (o *Response) BodyChanges() {
 	}
 }
 
+// AddChallenge adds a WWW-Authenticate header of an access handler.
+func (o *Response) AddChallenge(value string) {
+	o.Headers.Add("WWW-Authenticate", value)
+	o.challenge = value
+}
+
+// replaceChallenge changes the header that AddChallenge last added, if it is still there, and no other.
+func (o *Response) replaceChallenge(name, value string) bool {
+	for i, field := range slices.Backward(o.Headers) {
+		if field.Value != o.challenge || !httphead.EqualFold(field.Name, name) {
+			continue
+		}
+		o.Headers[i], o.challenge = httphead.Field{Name: name, Value: value}, value
+		if value == "" {
+			o.Headers = slices.Delete(o.Headers, i, i+1)
+		}
+		return true
+	}
+	return false
+}
+
 // dropLastChallenge removes the one WWW-Authenticate that nginx keeps track of.
 func (o *Response) dropLastChallenge() {
 	for i, field := range slices.Backward(o.Headers) {

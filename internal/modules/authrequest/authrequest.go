@@ -60,6 +60,9 @@ func setAssignment(l *config.Loader, n *conf.Node) (err error) {
 }
 
 func (c *settings) check(r *httpcore.Request) httpcore.Result {
+	if r.Replaced() {
+		return r.RefusePage()
+	}
 	sub, err := r.AuthSubrequest(c.uri)
 	if err != nil {
 		return httpcore.Status(500)
@@ -80,7 +83,7 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 		return httpcore.Allow
 	case status == 401:
 		if challenge, ok := sub.Out.Headers.Lookup("WWW-Authenticate"); ok {
-			r.Out.Headers.Add("WWW-Authenticate", challenge)
+			r.Out.AddChallenge(challenge)
 		}
 	case status != 403:
 		r.Logf(errlog.Error, "auth request unexpected status: %d", status)

@@ -136,19 +136,30 @@ func escapeCaptures(r *httpcore.Request, t *config.Template) string {
 
 func isCapture(part config.Part) bool { return part.Capture != 0 }
 
-// unescapePath decodes the printable escapes of a redirect, up to its query.
+// unescapePath decodes the printable escapes of a redirect, up to its query. As in
+// nginx, a malformed escape loses its "%", and with one good digit the next byte too.
 func unescapePath(target string) string {
 	var out []byte
-	for i := 0; i < len(target); i++ {
-		c := target[i]
-		if c == '%' && i+2 < len(target) {
-			if value, err := strconv.ParseUint(target[i+1:i+3], 16, 8); err == nil && value > '%' && value < 0x7f {
-				c, i = byte(value), i+2
+	for rest := target; rest != ""; {
+		c, length := rest[0], 1
+		if c == '%' {
+			digits := rest[1:min(3, len(rest))]
+			length += len(digits)
+			switch value, err := strconv.ParseUint(digits, 16, 8); {
+			case err != nil && digits != "" && !strings.Contains("0123456789abcdefABCDEF", digits[:1]):
+				c, length = digits[0], 2
+			case err != nil || len(digits) < 2:
+				rest = rest[length:]
+				continue
+			case value > '%' && value < 0x7f:
+				c = byte(value)
+			default:
+				length = 1
 			}
 		}
-		out = append(out, c)
+		out, rest = append(out, c), rest[length:]
 		if c == '?' {
-			return string(out) + target[i+1:]
+			return string(out) + rest
 		}
 	}
 	return string(out)

@@ -82,7 +82,7 @@ func serve(r *httpcore.Request) httpcore.Result {
 	if !Reads(r) {
 		return httpcore.Status(405)
 	}
-	if strings.HasSuffix(r.URI, "/") {
+	if r.URI == "" || strings.HasSuffix(r.URI, "/") {
 		return httpcore.Next
 	}
 	path, ok := r.Filename()

@@ -71,13 +71,16 @@ func (x *Exchange) NewCapture(spec *CaptureSpec) (*Capture, error) {
 	switch {
 	case spec.Body != nil:
 		sub.SetBody(spec.Body)
-	case r.Chunked && r.BodyDiscarded():
+	case r.ChunksWithheld() && !dropped:
 		sub.SetBody(httpcore.NewBody(nil))
 	case dropped || sub.Body == nil && r.Chunked:
 		sub.Body, sub.ContentLength = nil, -1
 	}
+	if spec.Body == nil {
+		sub.ClaimSkippedBody()
+	}
 	// A body that is forwarded unread keeps its length, so that no upstream takes it for an empty one.
-	if spec.Body != nil || dropped || r.Chunked {
+	if spec.Body != nil || dropped || r.Chunked || r.ChunksWithheld() {
 		sub.Headers.Del("Content-Length")
 		if sub.Body != nil {
 			length := httphead.Field{Name: "Content-Length", Value: strconv.FormatInt(sub.Body.Size, 10)}
@@ -127,7 +130,21 @@ func (g captureGroup) Interrupt() {
 // RunCaptures runs subrequests side by side, and returns when all have ended.
 // As in nginx they begin in order, each once the one before it waits or ends.
 func RunCaptures(t *luart.Task, captures []*Capture) {
+	caller := t.Ref()
+	serve := func(c *Capture) {
+		c.Request.Serve()
+		if c.Request.ClosesMain() {
+			c.Request.Main.Interrupt()
+			caller.Abort()
+		}
+	}
 	t.Wait(luart.Wait{On: captureGroup(captures), Op: "subrequest", Subrequest: true}, func() {
+		if parent := captures[0].Request.Parent; parent.Replaced() {
+			parent.RefusePage()
+			caller.Abort()
+			parent.Main.Interrupt()
+			return
+		}
 		var running sync.WaitGroup
 		defer running.Wait()
 		last := len(captures) - 1
@@ -136,13 +153,13 @@ func RunCaptures(t *luart.Task, captures []*Capture) {
 			c.Request.FirstWait = paused
 			running.Go(func() {
 				defer paused.Interrupt()
-				c.Request.Serve()
+				serve(c)
 			})
 			select {
 			case <-paused:
 			case <-time.After(headStart):
 			}
 		}
-		captures[last].Request.Serve()
+		serve(captures[last])
 	})
 }

@@ -100,9 +100,14 @@ func (x *Exchange) Handle(call *luart.Call) (result httpcore.Result, jumped bool
 	}
 	x.sender.wait()
 	if end.Outcome == luart.Exited {
-		return x.carryOut(call.Phase), x.kind == jump
+		result, jumped = x.carryOut(call.Phase), x.kind == jump
+	} else {
+		result = x.ended(call.Phase, end)
 	}
-	return x.ended(call.Phase, end), false
+	if r.HeaderSent() && (result == httpcore.Abort || result > 0) {
+		r.DropUnsent()
+	}
+	return result, jumped
 }
 
 func (x *Exchange) ended(phase *luart.Phase, end luart.Result) httpcore.Result {

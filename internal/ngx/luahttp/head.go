@@ -25,6 +25,7 @@ func (x *Exchange) SetHeader(name string, values []string, replace bool) error {
 	}
 	name = x.HeaderName(name)
 	x.headersSet = true
+	x.Request.KeepHead()
 	x.typeSet = x.typeSet || httphead.EqualFold(name, "Content-Type")
 	return setValues(x.Request, (*httpcore.Request).SetResponseHeader, name, values, replace)
 }
