@@ -47,6 +47,9 @@ var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 const keptHead = 16 << 10
 
 func handle(r *httpcore.Request) httpcore.Result {
+	if r.Replaced() && r.Upstream == nil {
+		return r.RefusePage()
+	}
 	s := key.Of(r.Block())
 	c := upstream.Begin(r, &s.Options)
 	if c == nil {
