@@ -16,8 +16,10 @@ func TestCaptureAfterItsScriptOrBody(t *testing.T) {
 	runNgxCases(t, []ngxCase{
 		{name: "a discarded body's length", lua: `ngx.req.discard_body() ` + show("/small", "r.status"), method: "POST", body: "too long", want: "413"},
 		{name: "a type that a script set", lua: show("/typed", `r.status, r.header["Content-Type"], r.header.Filtered`), want: "401text/cssnil"},
+		{name: "a type that a script removed", lua: show("/untyped", `r.header["Content-Type"]`), want: "text/plain"},
 		{name: "444 after a header", lua: show("/closes", `r.status, r.header["Content-Type"]`), want: "444text/plain"},
 	}, `location /small { client_max_body_size 4; return 200; }
+		location /untyped { content_by_lua_block { ngx.header.content_type = nil ngx.print("x") } }
 		location /typed {
 			content_by_lua_block { ngx.header.content_type = "text/css" ngx.exit(401) }
 			header_filter_by_lua_block { ngx.header.Filtered = "yes" }
@@ -36,8 +38,12 @@ func TestValuesThatNginxKeepsApart(t *testing.T) {
 			name: "the last challenge", conf: `auth_basic one; auth_basic_user_file none; error_page 401 /second;`,
 			status: 401, reply: []string{`WWW-Authenticate: Basic realm="one"|Lua`},
 		},
+		{name: "a time cleared early", conf: `alias conf/; rewrite_by_lua_block { ngx.header.last_modified = nil }`, method: "HEAD", rest: "nginx.conf", reply: []string{"Last-Modified: "}},
+		{name: "a redirect before an upstream's", conf: `error_page 302 /away; return 302 /first;`, status: 302, reply: []string{"Location: /first|http://a/"}},
 		{name: "an empty URI", conf: `alias conf/; try_files /none $uri;`, status: 403},
 	}, `location /adds { content_by_lua_block { ngx.req.set_header("Cookie", "c=1") ngx.exit(ngx.var.cookie_c and 204 or 403) } }
+		location /away { proxy_redirect off; proxy_pass http://127.0.0.1:{{port}}/moved; }
+		location /moved { return 302 http://a/; }
 		location /second { auth_basic two; auth_basic_user_file none; header_filter_by_lua_block { ngx.header["WWW-Authenticate"] = "Lua" } }`,
 		`map $args $unused { default $args; } map $args $used { default $args; }`)
 }

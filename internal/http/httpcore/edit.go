@@ -121,9 +121,10 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 		return nil
 	case httphead.EqualFold(name, "Last-Modified"):
 		out.LastModified, _ = http.ParseTime(value) // the zero time stands for an unknown one
+		out.modifiedCleared = value == ""
 	case httphead.EqualFold(name, "Location"):
 		out.Location = ""
-		if i := out.Headers.Index(name); i >= 0 && !strings.HasPrefix(out.Headers[i].Value, "/") {
+		if i := out.Headers.Index(name); i >= 0 && !out.locationUntracked && !strings.HasPrefix(out.Headers[i].Value, "/") {
 			out.Headers[i].Name = name
 		}
 	}
@@ -138,6 +139,16 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 		out.Headers.Set(name, value)
 	}
 	return nil
+}
+
+// ExpectLocation prepares for an upstream's Location. If nginx tracks that one as the
+// response's own, an earlier redirect of ours stays as a plain header, and is not made absolute.
+func (o *Response) ExpectLocation(tracked bool) {
+	o.locationUntracked = !tracked
+	if tracked && o.Location != "" {
+		o.Headers.Add("Location", o.Location)
+		o.Location = ""
+	}
 }
 
 // alwaysSent reports the headers that only an empty field keeps out of a response.

@@ -75,9 +75,6 @@ func (r *Request) errorPageFor(status int) *errorPage {
 func (r *Request) specialResponse(status int) Result {
 	if r.Captured && r.keepsHead && !r.headerSent && r.replacements == 0 {
 		r.Out.Status = cmp.Or(r.Out.Status, status)
-		if r.Out.Status != 304 {
-			r.DefaultType(r)
-		}
 		return Abort
 	}
 	// As in nginx, a filter that asks for one of these gets a response.

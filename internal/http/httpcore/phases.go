@@ -130,6 +130,9 @@ func (r *Request) conclude(result Result) {
 	case !r.ended && !r.hijacked:
 		r.aborted = r.Write(nil, Last) != nil
 	}
+	if r.Captured && r.keepsHead && r.Out.Status != 304 {
+		r.DefaultType(r)
+	}
 	if r.headerSent && !r.unsentDropped && r.Drain() != nil {
 		r.aborted = true
 	}

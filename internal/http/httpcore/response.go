@@ -31,6 +31,10 @@ type Response struct {
 	dropped string
 	// challenge is the value that AddChallenge last added.
 	challenge string
+	// modifiedCleared keeps LastModified from being sent, though a later handler sets it.
+	modifiedCleared bool
+	// locationUntracked is set when the Location in Headers is one that nginx does not know as such.
+	locationUntracked bool
 	// ContentLength is -1 if unknown. It frames the body, so keep it true to any field in Headers.
 	ContentLength int64
 	// LastModified is the zero time if unknown.
@@ -233,7 +237,7 @@ func (r *Request) finishHead() {
 		out.ContentLength, out.LastModified = -1, time.Time{} // fields in Headers stay
 	}
 	out.ContentType = out.FullContentType()
-	if out.Status != 200 && out.Status != 206 && out.Status != 304 {
+	if out.modifiedCleared || out.Status != 200 && out.Status != 206 && out.Status != 304 {
 		out.LastModified = time.Time{}
 	}
 	if strings.HasPrefix(out.Location, "/") && c.AbsoluteRedirect {

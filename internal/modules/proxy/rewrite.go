@@ -156,6 +156,7 @@ func (x *exchange) Pass(field httphead.Field) (err error) {
 	case httphead.EqualFold(field.Name, "Location"):
 		var changed bool
 		field.Value, changed, err = applyFirst(r, s.inForce, field.Value)
+		r.Out.ExpectLocation(changed || len(s.inForce) == 0 && !strings.HasPrefix(field.Value, "/"))
 		if changed && strings.HasPrefix(field.Value, "/") {
 			r.Out.Location = field.Value // which is made absolute
 			return nil
