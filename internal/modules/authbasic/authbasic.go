@@ -54,7 +54,7 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 	}
 	result := verify(r, c.file)
 	if result == httpcore.Status(401) {
-		r.Out.AddChallenge(`Basic realm="`+realm+`"`)
+		r.Out.AddChallenge(`Basic realm="` + realm + `"`)
 	}
 	return result
 }
