@@ -157,10 +157,14 @@ func pointNames(point asn1.RawValue) (names []generalName) {
 
 // checkRevocation wants a list for every certificate of the chain, the root too.
 func (v *verification) checkRevocation() {
-	if len(v.CRLs) == 0 {
-		return
+	if len(v.CRLs) > 0 {
+		v.checkRevocationOf(len(v.chain))
 	}
-	for i, cert := range v.chain {
+}
+
+// checkRevocationOf wants a list for each of the first n certificates.
+func (v *verification) checkRevocationOf(n int) {
+	for i, cert := range v.chain[:min(n, len(v.chain))] {
 		issuer := v.chain[min(i+1, len(v.chain)-1)]
 		list := v.bestCRL(cert, issuer)
 		if list == nil {
