@@ -14,6 +14,7 @@ import (
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/certcheck"
+	"gateway/internal/net/keyfile"
 	"gateway/internal/net/tlsopt"
 	"gateway/internal/sys/errlog"
 )
@@ -39,6 +40,7 @@ type settings struct {
 	tickets, reject          bool
 	verify, depth            int
 	clientCA, trustedCA, crl string
+	passwords                Passwords
 
 	trust *certcheck.Trust
 }
@@ -87,7 +89,10 @@ func Module() *config.Module {
 		config.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
 		config.Unhonoured("ssl_stapling_responder", in, one, "no OCSP response is stapled"),
 		config.Unhonoured("ssl_stapling_verify", in, one, "no OCSP response is stapled"),
-		config.Refused("ssl_password_file", in, "keys must not be encrypted"),
+		{Name: "ssl_password_file", In: in, Args: one, Set: func(l *config.Loader, n *conf.Node) (err error) {
+			key.Of(l.Scope).passwords, err = ReadPasswords(l, n)
+			return err
+		}},
 		config.Refused("ssl_conf_command", in, "there is no OpenSSL to configure"),
 	}}
 }
@@ -220,6 +225,7 @@ type keyPairs map[keyFiles]tls.Certificate
 
 type keyFiles struct {
 	certificate, key string
+	passwords        Passwords
 	strength         certcheck.Strength
 }
 
@@ -230,9 +236,9 @@ func (known *keyPairs) certificates(c *config.Config, s *settings) (list []tls.C
 		*known = keyPairs{}
 	}
 	for i := range s.certificates {
-		paths := keyFiles{s.certificates[i].Source, s.keys[i].Source, s.strength}
+		paths := keyFiles{s.certificates[i].Source, s.keys[i].Source, s.passwords, s.strength}
 		if _, ok := (*known)[paths]; !ok {
-			(*known)[paths], err = LoadKeyPair(c, paths.certificate, paths.key, s.strength)
+			(*known)[paths], err = LoadKeyPair(c, paths.certificate, paths.key, s.passwords, s.strength)
 			if err != nil {
 				return nil, err
 			}
@@ -245,7 +251,7 @@ func (known *keyPairs) certificates(c *config.Config, s *settings) (list []tls.C
 // loadCertificates reads the certificates whose paths have variables, for one handshake.
 func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate, err error) {
 	for i := range s.certificates {
-		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r), s.strength)
+		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r), s.passwords, s.strength)
 		if err != nil {
 			r.Logf(errlog.Error, "%v", err)
 			return nil, err
@@ -256,7 +262,7 @@ func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate
 }
 
 // LoadKeyPair reads a certificate and its key.
-func LoadKeyPair(c *config.Config, certificatePath, keyPath string, strength certcheck.Strength) (tls.Certificate, error) {
+func LoadKeyPair(c *config.Config, certificatePath, keyPath string, passwords Passwords, strength certcheck.Strength) (tls.Certificate, error) {
 	certificate, err := Read(c, "certificate", certificatePath)
 	if err != nil {
 		return tls.Certificate{}, err
@@ -265,11 +271,23 @@ func LoadKeyPair(c *config.Config, certificatePath, keyPath string, strength cer
 	if err != nil {
 		return tls.Certificate{}, err
 	}
+	private, err = keyfile.DecryptPEM(certcheck.WithoutBOM(private), passwords.list()...)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf(`cannot load certificate key "%.200s" (%w)`, withoutData(keyPath), err)
+	}
 	pair, err := KeyPair(certificate, private, strength)
 	if err != nil {
 		return pair, fmt.Errorf(`cannot load certificate "%.200s" with its key (%w)`, certificatePath, err)
 	}
 	return pair, nil
+}
+
+// withoutData keeps a key that is written in place of its path out of the log.
+func withoutData(path string) string {
+	if strings.HasPrefix(path, "data:") {
+		return "data:"
+	}
+	return path
 }
 
 // KeyPair parses a certificate and its key. Like OpenSSL, it refuses a chain that is too weak.

@@ -25,6 +25,7 @@ type tlsSettings struct {
 	lowest, highest                 uint16
 	ciphers, trusted, crl           string
 	certificate, key                string // empty if variables choose them
+	passwords                       ssl.Passwords
 }
 
 type tlsClient struct {
@@ -79,7 +80,10 @@ func Directives(prefix string, in conf.Context, of config.Rows[Options]) []confi
 				return err
 			},
 		},
-		config.Refused(prefix+"password_file", in, "encrypted keys cannot be read; decrypt the key"),
+		{Name: prefix + "password_file", In: in, Args: conf.Takes(1), Set: func(l *config.Loader, n *conf.Node) (err error) {
+			of(l.Scope).passwords, err = ssl.ReadPasswords(l, n)
+			return err
+		}},
 		config.Refused(prefix+"conf_command", in, "TLS is Go's, not OpenSSL's"),
 	}
 }
@@ -135,7 +139,7 @@ func (s tlsSettings) load(cfg *config.Config) (_ *tlsClient, err error) {
 		}
 	}
 	if s.certificate != "" {
-		pair, err := ssl.LoadKeyPair(cfg, s.certificate, s.key, client.strength)
+		pair, err := ssl.LoadKeyPair(cfg, s.certificate, s.key, s.passwords, client.strength)
 		client.certificate = &pair
 		return client, err
 	}
@@ -178,6 +182,6 @@ func (s *Options) Certificate(cfg *config.Config, of *backend.Key) (*tls.Certifi
 	if !chosen {
 		return s.client.certificate, nil
 	}
-	pair, err := ssl.LoadKeyPair(cfg, certificate, key, s.client.strength)
+	pair, err := ssl.LoadKeyPair(cfg, certificate, key, s.passwords, s.client.strength)
 	return &pair, err
 }
