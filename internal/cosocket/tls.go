@@ -84,6 +84,14 @@ func (s *Socket) StartTLS(c Caller, h Handshake) (*Session, error) {
 	return conn.session, nil
 }
 
+// PeerCertificates returns what the server sent in the handshake, and whether there was one.
+func (s *Socket) PeerCertificates() ([]*x509.Certificate, bool) {
+	if s.conn == nil || !s.conn.Encrypted() {
+		return nil, false
+	}
+	return s.conn.TLSState().PeerCertificates, true
+}
+
 func (s *Socket) handshake(c Caller, conn *conn, h Handshake) (err error) {
 	settings := &s.settings.TLS
 	conn.session = new(Session)

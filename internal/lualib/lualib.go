@@ -13,6 +13,7 @@ import (
 
 	"gateway/internal/lualib/cjson"
 	"gateway/internal/lualib/dnscodec"
+	"gateway/internal/lualib/openssl"
 	"gateway/internal/lualib/strbuf"
 	"gateway/internal/lualib/websocket"
 	"gateway/internal/luart"
@@ -54,5 +55,5 @@ func Modules() []luart.Module {
 			return newCoreModule(L, nil)
 		}})
 	}
-	return modules
+	return append(modules, openssl.Modules()...)
 }

@@ -131,9 +131,15 @@ func (p *page) variables(modules []*config.Module) {
 	}
 }
 
+// isInternal reports a module that only the bundled libraries may require.
+func isInternal(module string) bool { return strings.Contains(module, ".internal.") }
+
 func (p *page) api() {
 	byModule := map[string][]entry{}
 	for _, row := range lua.Rows() {
+		if isInternal(row.Module) {
+			continue
+		}
 		byModule[row.Module] = append(byModule[row.Module], entry{cmp.Or(row.Name, row.Module), phases(row.Phases), row.Support, row.Note})
 	}
 	p.printf("\n## Lua API\n")
@@ -176,6 +182,7 @@ func (p *page) libraries() {
 		}
 		return nil
 	})
+	fixed = slices.DeleteFunc(fixed, isInternal)
 	p.printf(`
 ## Bundled libraries
 

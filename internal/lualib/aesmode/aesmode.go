@@ -75,8 +75,7 @@ func (c *Cipher) Encrypt(plain, additional string) (out, tag []byte, ok bool) {
 		return out[:len(plain)], out[len(plain):], true
 	}
 	if c.padding {
-		n := aes.BlockSize - len(out)%aes.BlockSize
-		out = append(out, bytes.Repeat([]byte{byte(n)}, n)...)
+		out = Pad(out, aes.BlockSize)
 	}
 	return out, nil, c.transform(out, true)
 }
@@ -95,20 +94,33 @@ func (c *Cipher) Decrypt(sealed, tag, additional string) ([]byte, bool) {
 		return nil, false
 	}
 	if c.padding {
-		return unpad(out)
+		return Unpad(out, aes.BlockSize)
 	}
 	return out, true
 }
 
-func unpad(b []byte) ([]byte, bool) {
+// Pad appends PKCS #7 padding.
+func Pad(b []byte, blockSize int) []byte {
+	n := blockSize - len(b)%blockSize
+	return append(b, bytes.Repeat([]byte{byte(n)}, n)...)
+}
+
+// Unpad removes PKCS #7 padding from whole blocks.
+func Unpad(b []byte, blockSize int) ([]byte, bool) {
 	if len(b) == 0 {
 		return nil, false
 	}
 	n := int(b[len(b)-1])
-	if n < 1 || n > aes.BlockSize {
+	if n < 1 || n > blockSize {
 		return nil, false
 	}
 	return b[:len(b)-n], subtle.ConstantTimeCompare(b[len(b)-n:], bytes.Repeat([]byte{byte(n)}, n)) == 1
+}
+
+// Transform encrypts or decrypts b in place with any block cipher, without padding.
+// The IV is one block long, in ECB too. It fails if a block mode is given part of a block.
+func Transform(mode string, block cipher.Block, iv, b []byte, encrypt bool) bool {
+	return (&Cipher{mode: mode, block: block, iv: iv}).transform(b, encrypt)
 }
 
 // transform encrypts or decrypts b in place.
@@ -121,9 +133,9 @@ func (c *Cipher) transform(b []byte, encrypt bool) bool {
 	case "cfb8":
 		c.feedback(b, 1, encrypt)
 	case "cfb128", "ofb":
-		c.feedback(b, aes.BlockSize, encrypt)
+		c.feedback(b, len(c.iv), encrypt)
 	default:
-		if len(b)%aes.BlockSize != 0 {
+		if len(b)%len(c.iv) != 0 {
 			return false
 		}
 		c.blocks(b, encrypt)
@@ -138,7 +150,7 @@ func (c *Cipher) blocks(b []byte, encrypt bool) {
 	case c.mode == "cbc":
 		cipher.NewCBCDecrypter(c.block, c.iv).CryptBlocks(b, b)
 	default:
-		for block := range slices.Chunk(b, aes.BlockSize) {
+		for block := range slices.Chunk(b, len(c.iv)) {
 			if encrypt {
 				c.block.Encrypt(block, block)
 			} else {
@@ -151,11 +163,11 @@ func (c *Cipher) blocks(b []byte, encrypt bool) {
 // feedback is CFB on segments of size bytes, or OFB. Go has no CFB8, and has
 // deprecated its CFB and OFB.
 func (c *Cipher) feedback(b []byte, size int, encrypt bool) {
-	register, stream := slices.Clone(c.iv), make([]byte, aes.BlockSize)
+	register, stream := slices.Clone(c.iv), make([]byte, len(c.iv))
 	for segment := range slices.Chunk(b, size) {
 		c.block.Encrypt(stream, register)
 		copy(register, register[size:])
-		tail := register[aes.BlockSize-size:]
+		tail := register[len(c.iv)-size:]
 		copy(tail, segment) // the ciphertext, when decrypting
 		subtle.XORBytes(segment, segment, stream)
 		if c.mode == "ofb" {
@@ -168,7 +180,7 @@ func (c *Cipher) feedback(b []byte, size int, encrypt bool) {
 
 // bitFeedback is CFB on single bits.
 func (c *Cipher) bitFeedback(b []byte, encrypt bool) {
-	register, stream := slices.Clone(c.iv), make([]byte, aes.BlockSize)
+	register, stream := slices.Clone(c.iv), make([]byte, len(c.iv))
 	for i := range b {
 		for bit := 7; bit >= 0; bit-- {
 			c.block.Encrypt(stream, register)

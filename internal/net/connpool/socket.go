@@ -31,6 +31,9 @@ func (s *Socket) StartTLS(config *tls.Config) *tls.Conn {
 // Encrypted reports whether StartTLS has been called. TryWrite must not be used then.
 func (s *Socket) Encrypted() bool { return s.tls != nil }
 
+// TLSState describes the handshake of an encrypted socket.
+func (s *Socket) TLSState() tls.ConnectionState { return s.tls.ConnectionState() }
+
 // Read waits for bytes and reads them.
 func (s *Socket) Read(p []byte) (int, error) {
 	if s.tls != nil {

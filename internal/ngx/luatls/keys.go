@@ -6,6 +6,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"strings"
+
+	"gateway/internal/net/keyfile"
 )
 
 // ParsePEMChain reads every certificate in text. Errors here are OpenResty's, which name OpenSSL's calls.
@@ -38,19 +40,20 @@ func ParseDERChain(der []byte) ([]*x509.Certificate, error) {
 	return chain, nil
 }
 
-// KeyPEMToDER returns the first private key in text. It must not be encrypted.
-func KeyPEMToDER(text []byte) ([]byte, error) {
-	der, _, err := firstKey(text)
+// KeyPEMToDER returns the first private key in text. The passwords are tried if it is encrypted.
+func KeyPEMToDER(text []byte, passwords []string) ([]byte, error) {
+	der, _, err := firstKey(text, passwords)
 	return der, err
 }
 
-// ParsePEMKey reads the first private key in text. It must not be encrypted.
-func ParsePEMKey(text []byte) (crypto.Signer, error) {
-	_, key, err := firstKey(text)
+// ParsePEMKey reads the first private key in text. The passwords are tried if it is encrypted.
+func ParsePEMKey(text []byte, passwords []string) (crypto.Signer, error) {
+	_, key, err := firstKey(text, passwords)
 	return key, err
 }
 
-func firstKey(text []byte) ([]byte, crypto.Signer, error) {
+func firstKey(text []byte, passwords []string) ([]byte, crypto.Signer, error) {
+	text, _ = keyfile.DecryptPEM(text, passwords...) // OpenResty has one message for every failure
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
 			if key, err := ParseDERKey(block.Bytes); err == nil {

@@ -10,7 +10,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
@@ -25,7 +24,6 @@ var choosing = luahttp.SSLClientHello.Bit | luahttp.SSLCert.Bit
 
 // Rows returns ngx.ssl and the modules around it.
 func Rows() []ngxapi.Row {
-	const unencrypted = "The key must not be encrypted."
 	rows := []ngxapi.Row{
 		{Name: "clear_certs", Phases: choosing, Fn: func(L *lua.LState) int {
 			negotiationOf(L).ClearCertificates()
@@ -56,10 +54,16 @@ func Rows() []ngxapi.Row {
 		{Name: "verify_client", Phases: choosing, Fn: verifyClient},
 		{Name: "parse_pem_cert", Fn: parsing(ngxapi.ChainClass, luatls.ParsePEMChain)},
 		{Name: "parse_der_cert", Fn: parsing(ngxapi.ChainClass, luatls.ParseDERChain)},
-		{Name: "parse_pem_priv_key", Fn: parsing(ngxapi.KeyClass, luatls.ParsePEMKey), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "parse_pem_priv_key", Fn: func(L *lua.LState) int {
+			key, err := luatls.ParsePEMKey(checkBytes(L, 1), optPassword(L))
+			return lval.ReturnOr(L, ngxapi.KeyClass.New(key, lua.LNil), err)
+		}},
 		{Name: "parse_der_priv_key", Fn: parsing(ngxapi.KeyClass, luatls.ParseDERKey)},
 		{Name: "cert_pem_to_der", Fn: converting(chainToDER)},
-		{Name: "priv_key_pem_to_der", Fn: converting(luatls.KeyPEMToDER), Support: nginxconf.Partial, Note: unencrypted},
+		{Name: "priv_key_pem_to_der", Fn: func(L *lua.LState) int {
+			der, err := luatls.KeyPEMToDER(checkBytes(L, 1), optPassword(L))
+			return pushBytes(L, der, err)
+		}},
 		{Name: "server_name", Fn: sslServerName},
 		{Name: "server_port", Fn: sslServerPort},
 		{Name: "raw_server_addr", Fn: func(L *lua.LState) int {
@@ -77,7 +81,7 @@ func Rows() []ngxapi.Row {
 	for i, name := range []string{"SSL3", "TLS1", "TLS1_1", "TLS1_2", "TLS1_3"} {
 		rows = append(rows, ngxapi.Row{Name: name + "_VERSION", Value: ngxapi.Constant(lval.Int(tls.VersionTLS10 - 1 + i))})
 	}
-	return slices.Concat(inModule("ngx.ssl", rows), clientHelloRows(), sslSessionRows(), ocspRows())
+	return slices.Concat(inModule("ngx.ssl", rows), clientHelloRows(), sslSessionRows(), ocspRows(), peerRows())
 }
 
 func inModule(module string, rows []ngxapi.Row) []ngxapi.Row {
@@ -88,6 +92,8 @@ func inModule(module string, rows []ngxapi.Row) []ngxapi.Row {
 }
 
 func checkBytes(L *lua.LState, n int) []byte { return []byte(lval.CheckString(L, n)) }
+
+func optPassword(L *lua.LState) []string { return []string{lval.OptString(L, 2, "")} }
 
 // parsing binds a parser whose result Lua only passes on.
 func parsing[T any](class *lval.Class[T], parse func([]byte) (T, error)) lua.LGFunction {

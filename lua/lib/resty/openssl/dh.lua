@@ -1,0 +1,3 @@
+-- resty.openssl.dh: the names of the parameters of a DH key.
+
+return { params = { "public", "private", "p", "g" } }
