@@ -33,8 +33,8 @@ func watch(t *testing.T, limits Limits, duration time.Duration, scripts ...strin
 
 func TestWatchdogReports(t *testing.T) {
 	const (
-		stall = "phase: content, handler: t.lua:1, at: t.lua:2, elapsed: "
-		wait  = "phase: content, handler: t.lua:1, at: t.lua:2, waiting on: receive from 127.0.0.1:6379, elapsed: "
+		stall = "phase: timer, handler: t.lua:1, at: t.lua:2, elapsed: "
+		wait  = "phase: timer, handler: t.lua:1, at: t.lua:2, waiting on: receive from 127.0.0.1:6379, elapsed: "
 		every = "phase: timer, handler: t.lua:2, at: t.lua:3, waiting on: sleep, elapsed: "
 	)
 	for name, c := range map[string]struct {
@@ -54,7 +54,7 @@ func TestWatchdogReports(t *testing.T) {
 		"one long sleep in every": {DefaultLimits, []string{"every(200, function() sleep(70) receive(5) end)"}, nil},
 		"a blocking call is aborted when it returns": {
 			Limits{BusyLimit: 30 * time.Second}, []string{"pcall(block, 31) for _ = 1, 2 do end receive(500)"},
-			[]string{"lua handler aborted: held its worker for longer than lua_busy_limit (30s): phase: content, handler: t.lua:1"},
+			[]string{"lua handler aborted: held its worker for longer than lua_busy_limit (30s): phase: timer, handler: t.lua:1"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
