@@ -59,7 +59,11 @@ func Poll(L *lua.LState) {
 // Poll is the checkpoint of both tiers, at the start of a Lua function and on each
 // turn of a loop. They call it when InterruptRequested is true.
 func (a *Activation) Poll() {
-	a.aside(func() lua.LValue {
+	top := a.top()
+	if a.Pc == 1 {
+		top = max(top, a.NArgs) // The values of "..." still lie after the parameters.
+	}
+	a.aside(top, func() lua.LValue {
 		serveInterrupt(a.thread.L)
 		return nil
 	})

@@ -35,7 +35,7 @@ func Try(L *lua.LState, nargs, nresults int, onError func(err lua.LValue) lua.LV
 		if failure.Type == lua.ApiErrorPanic {
 			failed = caller.makeRoomAbove(failed)
 		}
-		err = failed.aside(func() lua.LValue { return onError(failure.Object) })
+		err = failed.aside(failed.top(), func() lua.LValue { return onError(failure.Object) })
 	}
 	caller.truncate(base)
 	return err, false
@@ -76,9 +76,9 @@ func callAndRecover(L *lua.LState, nargs, nresults int) (failure *lua.ApiError) 
 // hidden is the function of a frame that no level, name or traceback shows.
 var hidden = &lua.LFunction{IsG: true}
 
-// aside runs Go code that may use the stack, while a remains level 0.
-func (a *Activation) aside(run func() lua.LValue) lua.LValue {
-	t, base := a.thread, a.LocalBase+a.top()
+// aside runs Go code that may use the stack from a's register top on, while a remains level 0.
+func (a *Activation) aside(top int, run func() lua.LValue) lua.LValue {
+	t, base := a.thread, a.LocalBase+top
 	t.reserve(base)
 	if a.next == nil && a.Idx == maxCallDepth {
 		a.next = &Activation{Frame: vmview.Frame{Idx: a.Idx, Parent: &a.Frame}, thread: t}

@@ -81,6 +81,28 @@ func TestEndlessCodeCanBeInterrupted(t *testing.T) {
 	}
 }
 
+func TestAnInterruptMayUseTheStack(t *testing.T) {
+	chunk := mustCompile(t, "local function last(...) local t = {...} return t[#t] end\n"+
+		"local sum = 0 for i = 1, 3 do sum = sum + last("+strings.Repeat("1, ", 40)+"i) end return sum")
+	for _, policy := range bothTiers {
+		L := newState()
+		var interrupt lval.Interrupt
+		interrupt.Handler = func(L *lua.LState) {
+			for range 200 {
+				L.Push(lua.LFalse)
+			}
+			interrupt.Request()
+		}
+		interrupt.Attach(L)
+		interrupt.Request()
+		got := lval.Call1(L, Function(L, chunk, policy))
+		interrupt.Cancel()
+		if got != lua.LNumber(6) {
+			t.Errorf("policy %d: %v", policy, got)
+		}
+	}
+}
+
 func TestVMsShareAChunk(t *testing.T) {
 	chunk := mustCompile(t, `local sum = 0
 		for i = 1, 200 do local t = {a = i, b = 1}; t.c = t.a; t.a = nil; sum = sum + t.c end
