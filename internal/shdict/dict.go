@@ -5,7 +5,8 @@
 // Entries live in one mapping outside Go's heap, so the collector never looks
 // at them and pages cost memory only once they are written. The mapping is cut
 // up the way nginx cuts up a zone, so a declared size holds as many entries
-// here as it does there. No method keeps a string or slice that it is given.
+// here as it does there. After Attach the mapping outlives the process.
+// No method keeps a string or slice that it is given.
 package shdict
 
 import (
@@ -15,6 +16,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Limits on a dictionary and its keys.
@@ -44,8 +47,10 @@ type Clock func() int64
 
 // SystemClock returns a Clock that setting the system's time does not move.
 func SystemClock() Clock {
-	start := time.Now()
-	base := start.UnixMilli()
+	// The system's monotonic clock is the same for the next process to attach.
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime) // every system has this clock
+	start, base := time.Now(), 2+uptime.Nano()/1e6
 	return func() int64 { return base + time.Since(start).Milliseconds() }
 }
 
@@ -57,6 +62,8 @@ type Dict struct {
 	seed  maphash.Seed
 
 	mu        sync.Mutex
+	mapping   []byte
+	marks     marks
 	mem       slab
 	index     index
 	newest    ref
@@ -81,15 +88,23 @@ func New(name string, size int64, clock Clock) (*Dict, error) {
 	if clock == nil {
 		clock = SystemClock()
 	}
-	d := &Dict{name: name, size: size, clock: clock, seed: maphash.MakeSeed(), users: 1}
+	d := &Dict{name: name, size: size, clock: clock, seed: maphash.MakeSeed(), mapping: mapping, users: 1}
 	d.mem.init(mapping)
 	d.index.init()
-	// nginx keeps its tree's root and a log prefix in the zone. They decide
-	// which size classes own the pages of a very small one.
-	d.mem.alloc(80)
-	d.mem.alloc(30 + len(name))
+	d.reserve()
 	d.unmap = runtime.AddCleanup(d, unmapMemory, mapping)
 	return d, nil
+}
+
+// reservedSizes are of nginx's tree's root and log prefix, which it keeps in the
+// zone. They decide which size classes own the pages of a very small one.
+func (d *Dict) reservedSizes() [2]int { return [2]int{80, 30 + len(d.name)} }
+
+func (d *Dict) reserve() (refs [2]ref) {
+	for i, size := range d.reservedSizes() {
+		refs[i] = d.mem.alloc(size)
+	}
+	return refs
 }
 
 // Retain adds a user, such as the configuration after a reload. New's caller is the first.
@@ -109,7 +124,8 @@ func (d *Dict) Release() {
 		return
 	}
 	d.unmap.Stop()
-	unmapMemory(d.mem.mapping)
+	unmapMemory(d.mapping)
+	d.mapping, d.marks = nil, marks{}
 	d.mem, d.index, d.newest, d.oldest = slab{}, index{}, 0, 0
 	d.mem.init(make([]byte, MinSize))
 	d.index.init()

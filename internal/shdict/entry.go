@@ -77,6 +77,7 @@ func (d *Dict) insert(r ref, key string, hash uint32) {
 }
 
 func (d *Dict) remove(r ref) {
+	d.marks.clear(r)
 	if e := d.entry(r); e.kind == kindList {
 		for at := e.ends[Left]; at != 0; {
 			next := d.element(at).toward[Right]

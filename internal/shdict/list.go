@@ -20,6 +20,8 @@ const (
 	elementHeader = 21
 )
 
+// element is one item of a list. The chain from the left end is whole after every
+// store of Push and Pop, and is all that a rebuild reads.
 type element struct {
 	toward [2]ref // neighbours, by End
 	size   uint32
@@ -53,6 +55,7 @@ func (d *Dict) Push(key string, end End, v Value) (int, error) {
 		}
 		d.insert(r, key, hash)
 		d.entry(r).kind = kindList
+		d.marks.set(r)
 	}
 	e := d.entry(r)
 	if e.kind != kindList {

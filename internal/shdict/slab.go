@@ -46,12 +46,17 @@ type slab struct {
 }
 
 func (s *slab) init(mapping []byte) {
+	s.layOut(mapping)
+	s.releaseRun(s.first, uint32(len(s.pages))-s.first)
+}
+
+// layOut places the page table, and writes nothing.
+func (s *slab) layOut(mapping []byte) {
 	total := len(mapping) / pageSize
 	usable := (len(mapping) - zoneHeader) / (pageSize + pageHeader)
 	s.mapping = mapping
 	s.pages = unsafe.Slice((*page)(unsafe.Pointer(&mapping[0])), total)
 	s.first = uint32((zoneHeader + usable*pageHeader + pageSize - 1) / pageSize)
-	s.releaseRun(s.first, uint32(total)-s.first)
 }
 
 func (s *slab) pointer(r ref) unsafe.Pointer {
@@ -72,13 +77,15 @@ func footprint(size int) int {
 	return 1 << max(bits.Len(uint(size-1)), minShift)
 }
 
+func chunkShift(footprint int) uint8 { return uint8(bits.TrailingZeros(uint(footprint))) }
+
 // alloc returns size bytes with any content, or 0.
 func (s *slab) alloc(size int) ref {
 	size = footprint(size)
 	if size > maxChunk {
 		return ref(s.takeRun(size/pageSize) << (pageShift - minShift))
 	}
-	shift := bits.TrailingZeros(uint(size))
+	shift := int(chunkShift(size))
 	if s.classes[shift] == 0 && !s.growClass(shift) {
 		return 0
 	}

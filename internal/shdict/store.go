@@ -110,9 +110,11 @@ func (d *Dict) write(r ref, mode Mode, key string, hash uint32, v *Value, ttl in
 		}
 		d.insert(r, key, hash)
 	}
-	e := d.entry(r)
-	e.kind, e.size, e.flags, e.expires = v.Kind, uint32(v.size()), flags, d.deadline(ttl)
+	e, expires := d.entry(r), d.deadline(ttl)
+	d.marks.clear(r)
+	e.kind, e.size, e.flags, e.expires = v.Kind, uint32(v.size()), flags, expires
 	v.encode(d.payload(r))
+	d.marks.set(r)
 	return evicted, nil
 }
 
@@ -146,6 +148,6 @@ func (d *Dict) Incr(key string, delta float64, initial *Initial) (sum float64, e
 	}
 	v := decode(KindNumber, d.payload(r), nil)
 	v.Number += delta
-	v.encode(d.payload(r))
+	v.encode(d.payload(r)) // one store, so the entry stays whole
 	return v.Number, false, nil
 }
