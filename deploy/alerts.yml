@@ -81,6 +81,13 @@ groups:
         annotations:
           summary: '{{ $labels.instance }}: search the error log for "lua handler has not returned"'
 
+      - alert: GatewayCrashed
+        expr: increase(gateway_restarts_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.instance }}: search the error log for "exited on signal"'
+
       - alert: GatewayReloadFailed
         expr: gateway_last_reload_failed == 1
         labels:

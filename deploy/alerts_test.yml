@@ -87,18 +87,20 @@ tests:
           - exp_labels: {severity: critical, job: gateway}
             exp_annotations: {summary: The job "gateway" has no target}
 
-  - name: a move of Redis, stuck Lua and a refused reload
+  - name: a move of Redis, stuck Lua, a crash and a refused reload
     interval: 60s
     input_series:
       - {series: 'gateway_dns_name_changed_timestamp_seconds{instance="a", name="redis.test"}', values: 1x12}
       - {series: 'gateway_lua_stuck_calls{instance="a"}', values: 1x12}
       - {series: 'gateway_last_reload_failed{instance="a"}', values: 1x12}
+      - {series: 'gateway_restarts_total{instance="a"}', values: 0 1x11}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing", severity="warning"})
         eval_time: 2m
         exp_samples:
           - {labels: '{alertname="GatewayRedisAddressChanged"}', value: 1}
           - {labels: '{alertname="GatewayLuaStuck"}', value: 1}
+          - {labels: '{alertname="GatewayCrashed"}', value: 1}
           - {labels: '{alertname="GatewayReloadFailed"}', value: 1}
     alert_rule_test:
       - {alertname: GatewayRedisAddressChanged, eval_time: 11m}

@@ -1,8 +1,8 @@
 .PHONY: soak fuzz
 
-# Mixed load on loopback while the gateway is reloaded and what surrounds it breaks.
+# Mixed load on loopback while the gateway is reloaded and killed, and what surrounds it breaks.
 soak:
-	CI=true $(GO) test ./tests/soak -count=1 -v -timeout 0 -duration $(or $(DURATION),10m) -reloads $(or $(RELOADS),200)
+	CI=true $(GO) test ./tests/soak -count=1 -v -timeout 0 -duration $(or $(DURATION),10m) -reloads $(or $(RELOADS),200) -kills $(or $(KILLS),20) -timed
 
 # Runs each fuzz target in turn. An input that fails is saved under its package's testdata.
 fuzz:

@@ -35,7 +35,7 @@ func TestCommandLine(t *testing.T) {
 		{"-tc", 1, `nginx: option "-c" requires file name`},
 		{"-s halt", 1, `nginx: invalid option: "-s halt"`},
 		{"serve", 1, `unknown command "serve"`},
-		{"root-helper", 1, "only the gateway itself"},
+		{"serving-child", 1, "only the gateway itself"},
 		{"-p /nowhere", 1, `nginx: [emerg] open() "/nowhere/conf/nginx.conf" failed (2: No such file or directory)` + "\n"},
 	} {
 		r := harness.Run(t, strings.Fields(c.args)...)

@@ -104,7 +104,10 @@ func TestRootBecomesNobodyUnlessTold(t *testing.T) {
 			ngx.print(io.popen("id -un"):read("*l"))
 		} }`))
 		g.Launch(harness.Command(t, "-p", g.Prefix)).Get("/").Expect(200, want)
-		if groups := regexp.MustCompile(`Groups:.*`).FindString(procFile(g.Pid(), "status")); want != "root" && strings.Contains(groups, "\t0 ") {
+		if want == "root" {
+			continue
+		}
+		if groups := regexp.MustCompile(`Groups:.*`).FindString(procFile(g.ChildPid(), "status")); strings.Contains(groups, "\t0 ") {
 			t.Errorf("%s kept root's group: %s", want, groups)
 		}
 	}
@@ -166,6 +169,6 @@ func TestRootOnlyThingsWorkAfterTheUserChanges(t *testing.T) {
 		}
 	}
 	if err := syscall.Kill(-g.Pid(), 0); err == nil {
-		t.Error("the helper outlived the gateway")
+		t.Error("the child outlived the gateway")
 	}
 }

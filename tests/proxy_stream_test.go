@@ -88,7 +88,7 @@ func TestProxyBufferingFreesTheUpstreamFromASlowClient(t *testing.T) {
 
 	reply = beginOn(t, g.Dial(), "GET /capped HTTP/1.1\r\nHost: a\r\n\r\n")
 	// The file is measured, not the backend's progress: socket buffers can hold the whole reply.
-	first, descriptors := g.WaitLog(`temporary file (\S+) `)[1], "/proc/"+strconv.Itoa(g.Pid())+"/fd/"
+	first, descriptors := g.WaitLog(`temporary file (\S+) `)[1], "/proc/"+strconv.Itoa(g.ChildPid())+"/fd/"
 	if _, err := os.ReadDir(descriptors); err != nil {
 		harness.Missing(t, "an unlinked file can be measured only through /proc")
 	}

@@ -51,12 +51,16 @@ func asDaemon() (started func()) {
 	unix.CloseOnExec(launcherFD)
 	launcher := os.NewFile(launcherFD, "launcher")
 	return func() {
-		// None of this can be mended if it fails, and the gateway already serves.
-		if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
-			_ = unix.Dup2(int(null.Fd()), syscall.Stdout)
-			_ = null.Close()
-		}
-		_, _ = launcher.Write([]byte{0})
+		leaveTerminal()
+		_, _ = launcher.Write([]byte{0}) // It may have been interrupted.
 		_ = launcher.Close()
+	}
+}
+
+// leaveTerminal cannot mend a failure, and the gateway already serves.
+func leaveTerminal() {
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		_ = unix.Dup2(int(null.Fd()), syscall.Stdout)
+		_ = null.Close()
 	}
 }

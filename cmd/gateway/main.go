@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/app/supervisor"
 	"gateway/internal/cli/registry"
 	"gateway/internal/cli/script"
 	"gateway/internal/luart/stdlib/ctime"
-	"gateway/internal/sys/hostio"
 )
 
 // subcommand is one `gateway NAME`. Run gets the arguments after the name, and
@@ -51,8 +51,8 @@ func dispatch(args []string) int {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return nginx(args)
 	}
-	if args[0] == hostio.HelperArgument {
-		return exitStatus(hostio.ServeHelper())
+	if args[0] == supervisor.ChildArgument {
+		return serveChild()
 	}
 	for _, command := range subcommands() {
 		if command.name == args[0] {

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"time"
 
 	"gateway/internal/app"
+	"gateway/internal/app/supervisor"
 	"gateway/internal/config"
-	"gateway/internal/luart/stdlib/ctime"
 	"gateway/internal/sys/version"
 )
 
@@ -48,14 +47,14 @@ func nginx(args []string) int {
 		return 0
 	}
 	preamble := gateway.Preamble()
-	if preamble.Zone != "" {
-		time.Local = ctime.Zone(preamble.Zone)
-	}
-	if started := asDaemon(); started != nil {
-		return serve(gateway, started)
-	}
-	if preamble.Daemon {
+	setZone(preamble.Zone)
+	switch started := asDaemon(); {
+	case started == nil && preamble.Daemon && !supervisor.Inherits():
 		return startDaemon()
+	case !preamble.Single:
+		return supervise(supervisor.Command{Prefix: prefix, ConfFile: confFile, Globals: o.globals, ErrorLog: o.errorLog, Zone: preamble.Zone}, started)
+	case started != nil:
+		return serve(gateway, started)
 	}
 	return serve(gateway, func() {})
 }

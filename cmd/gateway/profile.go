@@ -10,8 +10,14 @@ import (
 )
 
 // A build with `-tags profile` serves Go's profiles on the address in GATEWAY_PPROF.
+// They are of the process that runs Lua, and not of its supervisor.
 func init() {
-	if addr := os.Getenv("GATEWAY_PPROF"); addr != "" {
-		go func() { fmt.Fprintln(os.Stderr, "gateway: profiles:", http.ListenAndServe(addr, nil)) }()
+	startProfiles = func() {
+		if addr := os.Getenv("GATEWAY_PPROF"); addr != "" {
+			go func() { fmt.Fprintln(os.Stderr, "gateway: profiles:", http.ListenAndServe(addr, nil)) }()
+		}
+	}
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		startProfiles()
 	}
 }

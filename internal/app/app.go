@@ -6,15 +6,14 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"gateway/internal/app/status"
+	"gateway/internal/app/supervisor"
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/transport"
@@ -42,6 +41,8 @@ type Options struct {
 	Embedded bool
 	// Host replaces direct access to sockets and files.
 	Host hostio.Host
+	// Link is set in a supervisor's child, and is then the Host.
+	Link *supervisor.Link
 	// Names replaces the default surroundings of the resolvers.
 	Names *resolver.Env
 	// MapPath redirects absolute includes.
@@ -56,36 +57,38 @@ type Options struct {
 	Dev status.Dev
 }
 
-// State is where the process is in its life. It only moves forward.
+// State is where the process is in its life. Only Paused goes back.
 type State int32
 
 // The states.
 const (
 	Starting State = iota
 	Running
+	// Paused is after WINCH: it accepts nothing, and stops once it is idle unless it is resumed.
+	Paused
 	// Leaving is the shutdown delay: no longer ready, but still serving.
 	Leaving
 	Draining
 	Stopped
 )
 
-// stopGrace is how long an immediate stop waits for exit handlers, which may be stuck.
-const stopGrace = 1500 * time.Millisecond
-
 // App is one gateway. Its methods may be called from any goroutine.
 type App struct {
 	opts    Options
-	host    *hostio.Switch
+	host    hostio.Host
 	server  *transport.Server
 	stats   config.Stats
 	owned   ownedProcess
 	monitor *status.Monitor
+	names   loadNames
 
 	// changing is held through a start, a reload, a reopening and the start of a
 	// drain. Those run Lua and may take any time, so Stop does without it.
 	changing sync.Mutex
 	state    atomic.Int32
 	current  atomic.Pointer[generation]
+	// endPause, guarded by changing, ends the wait that Pause began.
+	endPause context.CancelFunc
 
 	liveMu sync.Mutex
 	live   []*generation // the current one, and those still draining
@@ -103,16 +106,22 @@ func New(opts Options) *App {
 	if opts.Console == nil {
 		opts.Console = os.Stderr
 	}
+	if opts.Link != nil {
+		opts.Host = opts.Link
+	}
 	if opts.Host == nil {
 		opts.Host = hostio.Direct{}
 	}
 	if opts.Names == nil {
 		opts.Names = new(resolver.Env)
 	}
-	a := &App{opts: opts, host: hostio.NewSwitch(opts.Host), done: make(chan struct{})}
-	a.owned = ownedProcess{host: a.host, privileged: os.Geteuid() == 0}
+	a := &App{opts: opts, host: opts.Host, done: make(chan struct{})}
+	a.owned = ownedProcess{link: opts.Link, privileged: os.Geteuid() == 0}
 	a.server, a.monitor = transport.New(a.host), status.New(a)
 	a.monitor.Dev = opts.Dev
+	if opts.Link != nil {
+		a.monitor.Restarts, opts.Names.AtLoad = opts.Link.Restarts, a.names.lookUp
+	}
 	a.cut, a.cutNow = context.WithCancel(context.Background())
 	return a
 }
@@ -193,9 +202,14 @@ func (a *App) install() (err error) {
 		if err != nil {
 			report.fail(err)
 			g.abandon()
+			g.load.abort()
 			gcpace.CollectSoon()
 		}
 	}()
+	g.load, err = a.beginLoad()
+	if err != nil {
+		return err
+	}
 	_, g.config, err = a.load(a.host, report, false)
 	if err != nil {
 		return err
@@ -205,6 +219,9 @@ func (a *App) install() (err error) {
 		if err := a.opts.Prepare(g.config); err != nil {
 			return err
 		}
+	}
+	if err := g.load.beforeInit(g.config); err != nil {
+		return err
 	}
 	if err := g.config.Init(); err != nil {
 		return err
@@ -220,6 +237,9 @@ func (a *App) install() (err error) {
 		if err := a.owned.apply(g.config); err != nil {
 			return err
 		}
+	}
+	if err := g.load.commit(g.config); err != nil {
+		return err
 	}
 	if !a.admit(g) {
 		return errors.New("the gateway is stopping")
@@ -277,6 +297,7 @@ func (a *App) retire(g *generation) {
 			g.config.Main.Log.Logf(errlog.Notice, "exiting")
 		}
 		g.close()
+		g.load.retire()
 		a.liveMu.Lock()
 		defer a.liveMu.Unlock()
 		a.live = slices.DeleteFunc(a.live, func(other *generation) bool { return other == g })
@@ -298,81 +319,4 @@ func (a *App) Reopen() {
 		redirectStandardError(a.Log())
 	}
 	a.Log().Logf(errlog.Notice, "logs reopened")
-}
-
-// ShutdownDelay returns how long Quit goes on serving.
-func (a *App) ShutdownDelay() time.Duration {
-	if c := a.Config(); c != nil {
-		return process.Of(c).ShutdownDelay
-	}
-	return 0
-}
-
-// Quit stops gracefully and returns when that is done. The gateway is unready at
-// once, serves on for the shutdown delay, and then lets requests and timers end.
-func (a *App) Quit() {
-	defer func() { <-a.done }()
-	if !a.move(Running, Leaving) {
-		a.changing.Lock() // A start may be under way.
-		first := a.move(Running, Leaving)
-		a.changing.Unlock()
-		if !first {
-			return
-		}
-	}
-	if delay := a.ShutdownDelay(); delay > 0 {
-		a.Log().Logf(errlog.Notice, "no longer ready, serving for another %v", delay)
-		select {
-		case <-time.After(delay):
-		case <-a.cut.Done():
-		}
-	}
-	a.changing.Lock()
-	if a.move(Leaving, Draining) {
-		a.Log().Logf(errlog.Notice, "gracefully shutting down")
-		a.retire(a.current.Load())
-	}
-	a.changing.Unlock()
-	for _, g := range a.generations() {
-		select {
-		case <-g.closed:
-		case <-a.done:
-		}
-	}
-	a.Stop()
-}
-
-// Stop stops at once, cutting requests short, and returns when that is done.
-func (a *App) Stop() {
-	a.stopped.Do(func() {
-		a.state.Store(int32(Stopped))
-		a.cutNow()
-		// If a change is stuck in Lua, the listeners are left to close with the process.
-		if a.changing.TryLock() {
-			if g := a.current.Load(); g != nil {
-				g.front.Drain()
-			}
-			a.changing.Unlock()
-		}
-		live := a.generations()
-		for _, g := range live {
-			go g.close()
-		}
-		grace, cancel := context.WithTimeout(context.Background(), stopGrace)
-		defer cancel()
-		for _, g := range live {
-			select {
-			case <-g.closed:
-			case <-grace.Done():
-				errlog.Patiently(g.config.Flush)
-			}
-		}
-		a.liveMu.Lock()
-		a.status.Close()
-		a.liveMu.Unlock()
-		if err := a.owned.release(); err != nil {
-			_, _ = fmt.Fprintf(a.opts.Console, "nginx: [alert] %v\n", err)
-		}
-		close(a.done)
-	})
 }

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,10 +18,13 @@ import (
 type generation struct {
 	config *config.Config
 	front  *transport.Generation
+	// paused are the fronts from before a Resume, which may still have requests.
+	paused []*transport.Generation
+	load   *supervisedLoad
 	// newStatus is a status listener that the generation before did not have.
 	newStatus *status.Listener
 
-	mu      sync.Mutex // keeps logs from being reopened once they are to be closed
+	mu      sync.Mutex // guards a change of front, and keeps logs from being reopened once they are to be closed
 	closing bool
 	closed  chan struct{}
 }
@@ -41,14 +45,31 @@ func (g *generation) drain() {
 	g.config.Drain()
 }
 
+func (g *generation) fronts() []*transport.Generation {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return append(slices.Clone(g.paused), g.front)
+}
+
+func (g *generation) waitForRequests(ctx context.Context) {
+	for _, front := range g.fronts() {
+		front.Wait(ctx)
+	}
+}
+
+// limit ends ctx after worker_shutdown_timeout.
+func (g *generation) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if timeout := process.Of(g.config).ShutdownTimeout; timeout > 0 {
+		return context.WithTimeout(ctx, timeout)
+	}
+	return context.WithCancel(ctx)
+}
+
 // wait returns when requests and timers have ended, or the time for that has.
 func (g *generation) wait(ctx context.Context) {
-	if timeout := process.Of(g.config).ShutdownTimeout; timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	g.front.Wait(ctx)
+	ctx, cancel := g.limit(ctx)
+	defer cancel()
+	g.waitForRequests(ctx)
 	g.config.Wait(ctx)
 	if ctx.Err() == context.DeadlineExceeded {
 		g.config.Main.Log.Logf(errlog.Notice, "worker_shutdown_timeout has passed, closing what is left")
@@ -73,11 +94,13 @@ func (g *generation) close() {
 	g.closing = true
 	g.mu.Unlock()
 	if first {
-		g.front.Close()
+		for _, front := range g.fronts() {
+			front.Close()
+		}
 		g.config.Halt()
 		grace, cancel := context.WithTimeout(context.Background(), cutOffGrace)
 		defer cancel()
-		g.front.Wait(grace)
+		g.waitForRequests(grace)
 		g.config.Close()
 		close(g.closed)
 	}

@@ -67,6 +67,8 @@ func (a *App) check(host hostio.Host, report *report, test bool) (*nginxconf.Tre
 // cannot fork, nor change its time zone once goroutines use it.
 type Preamble struct {
 	Daemon bool
+	// Single is `master_process off`.
+	Single bool
 	// Zone is the value of `env TZ=...`, or "".
 	Zone string
 }
@@ -79,6 +81,7 @@ func (a *App) Preamble() (p Preamble) {
 		return p
 	}
 	p.Daemon = strings.EqualFold(mainArgument(tree, "daemon", "on"), "on")
+	p.Single = strings.EqualFold(mainArgument(tree, "master_process", "on"), "off")
 	for _, n := range tree.Nodes {
 		if zone, ok := strings.CutPrefix(strings.Join(n.Args, " "), "TZ="); ok && n.Name == "env" {
 			p.Zone = cmp.Or(p.Zone, zone)

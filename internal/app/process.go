@@ -3,12 +3,11 @@ package app
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"strconv"
 	"sync"
 	"syscall"
 
+	"gateway/internal/app/supervisor"
 	"gateway/internal/config"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
@@ -17,12 +16,12 @@ import (
 
 // ownedProcess applies the main context to the process itself.
 type ownedProcess struct {
-	host       *hostio.Switch
-	privileged bool // root started it
+	link       *supervisor.Link // nil if it has no supervisor
+	privileged bool             // root started it
 
 	mu      sync.Mutex
 	account *process.Account // the user it has become, if any
-	pidFile string
+	pidFile hostio.PidFile
 }
 
 func (p *ownedProcess) apply(c *config.Config) error {
@@ -47,8 +46,10 @@ func (p *ownedProcess) apply(c *config.Config) error {
 			return fmt.Errorf(`%w (requests are to run as "%s"; "user root;" keeps root)`, err, account.Name)
 		}
 	}
-	if err := p.writePid(c.Path(s.PidFile)); err != nil {
-		return err
+	if p.link == nil {
+		if err := p.pidFile.Write(c.Path(s.PidFile)); err != nil {
+			return err
+		}
 	}
 	fitMemory(c)
 	redirectStandardError(c.Main.Log)
@@ -69,13 +70,15 @@ func (p *ownedProcess) accountToBecome(s *process.Settings) (*process.Account, e
 		return nil, fmt.Errorf(`changing the user from "%s" to "%s" needs a restart`, p.account.Name, wanted.Name)
 	case p.account != nil || wanted.UID == 0:
 		return nil, nil
+	case p.link == nil:
+		return nil, errors.New(`switching "master_process" on needs a restart`)
 	}
 	return wanted, nil
 }
 
-// become gives up root for good, on every thread, leaving a helper that keeps it.
+// become gives up root for good, on every thread. The supervisor keeps it.
 func (p *ownedProcess) become(account *process.Account) error {
-	if err := p.host.UseHelper(account.UID); err != nil {
+	if err := p.link.Confine(account.UID); err != nil {
 		return err
 	}
 	if err := syscall.Setgroups(account.Groups); err != nil {
@@ -91,33 +94,10 @@ func (p *ownedProcess) become(account *process.Account) error {
 	return nil
 }
 
-func (p *ownedProcess) writePid(path string) error {
-	if path == p.pidFile {
-		return nil
-	}
-	if err := p.host.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n")); err != nil {
-		return &hostio.Error{Call: `open() "` + path + `"`, Err: err}
-	}
-	_ = p.removePid() // The new file is the one that counts.
-	p.pidFile = path
-	return nil
-}
-
-func (p *ownedProcess) removePid() error {
-	// `pid /dev/null` is a way to have none.
-	if info, err := os.Lstat(p.pidFile); p.pidFile == "" || err == nil && info.Mode()&fs.ModeDevice != 0 {
-		return nil
-	}
-	if err := p.host.Remove(p.pidFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return &hostio.Error{Call: `unlink() "` + p.pidFile + `"`, Err: err}
-	}
-	return nil
-}
-
 func (p *ownedProcess) release() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return errors.Join(p.removePid(), p.host.Close())
+	return p.pidFile.Remove()
 }
 
 // redirectStandardError sends what scripts and their children write there to the

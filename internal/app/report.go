@@ -86,6 +86,10 @@ func (r *report) fail(err error) {
 		path = opts.Prefix + path
 	}
 	log := cmp.Or(r.app.Log(), r.log)
+	if log == nil && opts.Link != nil && !opts.Link.First {
+		// The supervisor has made this the log in force.
+		log = errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Notice})
+	}
 	if log == nil && !opts.Embedded && opts.ErrorLog != "stderr" {
 		// Without this file the console still has the message.
 		if file, err := r.app.host.OpenLog(path); err == nil {

@@ -36,24 +36,27 @@ func FileChunk(path string) *Chunk { return &Chunk{name: "@" + path, path: path}
 
 // Compile compiles the chunk if it has not been, without running it.
 func (c *Chunk) Compile() *Error {
-	_, err := c.load(nil)
+	_, err := c.load(codeSource{})
 	return err
 }
 
-func (c *Chunk) load(pinned Pinned) (*lower.Chunk, *Error) {
+func (c *Chunk) load(from codeSource) (*lower.Chunk, *Error) {
 	if code := c.compiled.Load(); code != nil {
 		return code, nil
 	}
 	source := []byte(c.source)
 	if c.path != "" {
 		var err *Error
-		if source, err = pinned.read(c.path); err != nil {
+		if source, err = from.read(c.path); err != nil {
 			return nil, err
 		}
 	}
 	code, err := lower.Compile(source, c.name)
 	if err != nil {
 		return nil, &Error{Message: err.Error()}
+	}
+	if c.path != "" {
+		from.compiled(c.path, source)
 	}
 	c.compiled.Store(code)
 	return code, nil
@@ -90,7 +93,9 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 	if fn := w.functions[c]; fn != nil {
 		return fn, nil
 	}
-	code, err := c.load(w.rt.pinned)
+	from := w.codeSource()
+	from.loaded = nil
+	code, err := c.load(from)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +182,7 @@ func (rt *Runtime) File(path string) *Chunk {
 		return chunk.(*Chunk)
 	}
 	chunk := FileChunk(strings.Clone(path))
-	if _, err := chunk.load(rt.pinned); err != nil {
+	if _, err := chunk.load(rt.codeSource()); err != nil {
 		return chunk
 	}
 	known, _ := rt.code.files.LoadOrStore(chunk.path, chunk)

@@ -97,14 +97,16 @@ func (h *libHost) Writes() *stdlib.Writes {
 	return writes
 }
 
-// Exit implements stdlib.Host. One handler's os.exit must not take down the
-// requests of all the others.
+// Exit implements stdlib.Host. os.exit ends the worker, but lets its other requests finish.
 func (h *libHost) Exit(L *lua.LState, status int) {
 	if exit := h.rt.opts.Exit; exit != nil {
 		exit(status)
 		h.current.task.Exit(status)
 	}
 	h.current.task.abort(L, "os.exit("+strconv.Itoa(status)+") called at "+Place(L), "")
+	if t := h.current.task; h.rt.opts.WorkerExit != nil && h.ID != -1 && h.actsAs == nil && t.Phase != ExitWorker {
+		(*Worker)(h).exit(t)
+	}
 	panic(unwind{})
 }
 

@@ -76,12 +76,16 @@ func baseLoadFile(L *lua.LState) int {
 		}
 		return loadSource(L, skipPreamble(source), "=stdin", 2)
 	}
-	path := lval.CheckString(L, 1)
-	source, err := readScript(path)
+	path, from := lval.CheckString(L, 1), WorkerOf(L).scriptSource()
+	source, err := from.read(path)
 	if err != nil {
 		return lval.Fail(L, err.Message)
 	}
-	return loadSource(L, source, "@"+path, 2)
+	results := loadSource(L, source, "@"+path, 2)
+	if results == 1 {
+		from.compiled(path, source)
+	}
+	return results
 }
 
 func baseDoFile(L *lua.LState) int {

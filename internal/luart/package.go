@@ -132,18 +132,20 @@ func findLua(L *lua.LState) int {
 	explicit := slices.DeleteFunc(slices.Clone(templates), func(template string) bool {
 		return strings.Contains(";"+DefaultPath+";", ";"+template+";")
 	})
-	if path, _ := searchPath(file, explicit); path == "" && pushBundled(L, name) {
+	from := WorkerOf(L).codeSource()
+	if path, _ := from.search(file, explicit); path == "" && pushBundled(L, name) {
 		return 1
 	}
-	path, tried := searchPath(file, templates)
+	path, tried := from.search(file, templates)
 	if path == "" {
 		return push(L, lua.LString(tried))
 	}
-	source, err := WorkerOf(L).rt.pinned.read(path)
+	source, err := from.read(path)
 	if err != nil {
 		loadingError(L, name, path, err.Message)
 	}
 	pushModule(L, name, source, "@"+path)
+	from.compiled(path, source)
 	return 1
 }
 

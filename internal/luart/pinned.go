@@ -1,7 +1,5 @@
 package luart
 
-import "path/filepath"
-
 // Pinned holds Lua files by absolute path. Handlers and modules are read when they
 // are first used, so without it a file that breaks on disk can break a running worker.
 type Pinned map[string][]byte
@@ -12,8 +10,7 @@ func (rt *Runtime) Pin(files Pinned) { rt.pinned = files }
 
 func (p Pinned) read(path string) ([]byte, *Error) {
 	if p != nil {
-		absolute, _ := filepath.Abs(path) // A failure gives no key.
-		if source, ok := p[absolute]; ok {
+		if source, ok := p[absolute(path)]; ok {
 			return skipPreamble(source), nil
 		}
 	}
@@ -22,6 +19,6 @@ func (p Pinned) read(path string) ([]byte, *Error) {
 
 // Compile compiles one of the files without running it.
 func (p Pinned) Compile(path string) *Error {
-	_, err := FileChunk(path).load(p)
+	_, err := FileChunk(path).load(codeSource{pinned: p})
 	return err
 }

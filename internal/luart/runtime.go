@@ -67,6 +67,8 @@ type Options struct {
 	// Exit is told of os.exit, which then ends the task as Task.Exit does. If it is
 	// nil, os.exit fails the task.
 	Exit func(status int)
+	// WorkerExit, if set, is told under the worker's lock that os.exit has ended its timers.
+	WorkerExit func(*Worker)
 	// Tier says which functions are compiled.
 	Tier Tier
 	// Limits are for Runtime.Watch.
@@ -83,6 +85,7 @@ type Runtime struct {
 	epoch   time.Time
 	code    codeCache
 	pinned  Pinned
+	keeper  *Keeper
 	timers  timer.Ledger
 	warned  sync.Map
 	// nextCollection is when collectgarbage may next do anything.

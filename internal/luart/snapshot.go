@@ -70,7 +70,7 @@ func (rt *Runtime) Snapshot() Snapshot {
 			s.Stuck = append(s.Stuck, stuck)
 		})
 		state.PendingTimers, state.RunningTimers = w.timers.Counts()
-		if w.ID >= 0 && w.actsAs == nil {
+		if w.ID >= 0 && w.actsAs == nil && !w.replaced.Load() {
 			s.Workers = append(s.Workers, state)
 		}
 	}

@@ -168,6 +168,11 @@ func (t *Task) run(call *Call) Result {
 
 func (t *Task) execute(call *Call) {
 	w, fn := t.worker, call.Fn
+	if w.unfit {
+		t.result.Outcome, t.result.Err = Failed, &Error{Message: "the worker called os.exit while it started"}
+		t.report(t.result.Err.Message)
+		return
+	}
 	if call.Chunk != nil {
 		var err *Error
 		if fn, err = w.function(call.Chunk); err != nil {

@@ -23,6 +23,8 @@ type Worker struct {
 	timers *timer.Scheduler
 	// actsAs is the worker whose lock a stand-in shares, or nil.
 	actsAs *Worker
+	// replaced is set once another worker has its ID.
+	replaced atomic.Bool
 
 	// mu is often unlocked by another goroutine than the one that locked it:
 	// it passes from fiber to fiber as a baton.
@@ -46,6 +48,7 @@ type Worker struct {
 	loading   map[string]*moduleLoad
 	suspended suspendedSet
 	live      taskList
+	unfit     bool // os.exit cut its init_worker_by_lua short
 
 	// waitMu lets the watchdog read the waiting fibers while mu is stuck.
 	waitMu  sync.Mutex

@@ -40,9 +40,9 @@ func cpuTime(t testing.TB, server *harness.Gateway) (total time.Duration) {
 	return total
 }
 
-// peakMemory returns the most that a process has had resident, in MiB.
+// peakMemory returns the most that the serving child has had resident, in MiB.
 func peakMemory(t testing.TB, server *harness.Gateway) int {
-	status, err := os.ReadFile("/proc/" + strconv.Itoa(server.Pid()) + "/status")
+	status, err := os.ReadFile("/proc/" + strconv.Itoa(server.ChildPid()) + "/status")
 	must(t, err)
 	kib, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	must(t, err)

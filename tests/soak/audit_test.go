@@ -103,7 +103,7 @@ func (s *soak) checkErrorLogs() {
 	if s.gateway.Exited() && s.gateway.Wait().Code != 0 {
 		s.t.Errorf("the gateway exited with %d", s.gateway.Wait().Code)
 	}
-	meant := regexp.MustCompile(`.*(meant to fail|the initial Lua code failed).*\n`)
+	meant := regexp.MustCompile(`.*(meant to fail|the initial Lua code failed|exited on signal 9).*\n`)
 	grave := regexp.MustCompile(`(?m)^(WARNING: DATA RACE|panic: |fatal error: |SIG[A-Z]+: )(.*\n){0,70}|^.*(\[(crit|alert|emerg)\]|runtime error|failed to run).*\n(\D.*\n)*`)
 	for _, text := range grave.FindAllString(meant.ReplaceAllString(s.logs(harness.ErrorLog), ""), 5) {
 		s.t.Errorf("in the error log:\n%s", text)

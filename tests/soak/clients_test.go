@@ -93,6 +93,7 @@ func (r *request) http(ctx context.Context, origin string) *http.Request {
 // client, whose retries would hide a connection that was closed under a request.
 func (s *soak) visitHTTP1(ctx context.Context, secure bool) {
 	protocol := map[bool]string{false: "HTTP/1.1", true: "HTTP/1.1 with TLS"}[secure]
+	kills := s.kills.Load()
 	conn, socket, err := s.dial(secure)
 	if err != nil {
 		s.fail("%s: %v", protocol, err)
@@ -102,6 +103,7 @@ func (s *soak) visitHTTP1(ctx context.Context, secure bool) {
 	reader := bufio.NewReader(conn)
 	for left := rand.IntN(40); left >= 0 && rest(ctx, rand.N(2**pause+1)); left-- {
 		r := s.newRequest(httpPaths...)
+		r.kills = kills // A kill ends an idle connection too.
 		_ = conn.SetDeadline(time.Now().Add(harness.Patience))
 		closing, err := s.askHTTP1(conn, reader, r)
 		if errors.Is(err, errAborted) && rand.IntN(2) == 0 {

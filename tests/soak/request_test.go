@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // request is one exchange. All its bytes follow from its id, so none fits another request.
@@ -16,8 +17,8 @@ type request struct {
 	upload, download int
 	// abort is set if the client leaves halfway.
 	abort bool
-	// outages is the soak's count when the request began.
-	outages int64
+	// outages and kills are the soak's counts when the request began.
+	outages, kills int64
 }
 
 // wrongAnswer is a failure that no fault excuses.
@@ -50,7 +51,7 @@ func receipt(backend, id string, body []byte) string {
 func (s *soak) newRequest(paths ...string) *request {
 	r := &request{
 		id: "r" + strconv.FormatInt(s.lastID.Add(1), 10), tenant: pick(s.backends...).name, path: pick(paths...),
-		upload: size(), download: size(), abort: rand.IntN(12) == 0, outages: s.outages.Load(),
+		upload: size(), download: size(), abort: rand.IntN(12) == 0, outages: s.outages.Load(), kills: s.kills.Load(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -58,11 +59,12 @@ func (s *soak) newRequest(paths ...string) *request {
 	return r
 }
 
-// taken notes that the gateway has begun to answer r, and so owes it a log line.
+// taken notes that the gateway has begun to answer r, and so owes it a log line,
+// unless it may be killed before r ends.
 func (s *soak) taken(r *request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.answered[r.id] = true
+	s.answered[r.id] = !s.killing
 }
 
 func (s *soak) metOutage(r *request) bool { return r.outages%2 == 1 || s.outages.Load() != r.outages }
@@ -94,6 +96,8 @@ func (s *soak) judge(protocol string, r *request, err error) {
 		s.count("answered over " + protocol)
 	case errors.Is(err, errAborted):
 		s.count("aborted by the client")
+	case !wrong && s.metKill(r) && !errors.Is(err, syscall.ECONNREFUSED):
+		s.count("cut off by a kill")
 	case !wrong && r.tenant == unsteady:
 		s.count("failed with the backend that resets")
 	case !wrong && r.path == "/named" && s.metOutage(r) && errors.Is(err, errBadGateway):

@@ -22,6 +22,8 @@ import (
 var (
 	duration = flag.Duration("duration", 10*time.Second, "how long the load lasts, at least")
 	reloads  = flag.Int("reloads", 15, "how many reloads are spread over it")
+	kills    = flag.Int("kills", 3, "how many times the serving child is killed afterwards")
+	timed    = flag.Bool("timed", false, "whether a gap in the heartbeat across a kill is a failure")
 	pause    = flag.Duration("pause", 60*time.Millisecond, "the mean rest of each client between requests")
 )
 
@@ -43,7 +45,12 @@ type soak struct {
 	life int
 	// outages is odd while Redis or DNS is being disturbed.
 	outages atomic.Int64
-	lastID  atomic.Int64
+	// kills is odd from a kill of the child until all is well again.
+	kills  atomic.Int64
+	lastID atomic.Int64
+	// killing is set once the kills may begin, and longestGap is the heartbeat's during them.
+	killing    bool
+	longestGap time.Duration
 
 	mu sync.Mutex
 	// answered has each request that was begun, and whether the gateway is known to have taken it.
@@ -59,6 +66,8 @@ func TestSoak(t *testing.T) {
 	before := s.restingLevel(cold)
 	s.underLoad(s.disturb)
 	after := s.returnTo(before)
+	s.killing = true
+	s.underLoad(s.killChildren)
 	s.gateway.Stop()
 	s.checkAccessLogs()
 
@@ -66,7 +75,8 @@ func TestSoak(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(s.counts)) {
 		fmt.Fprintf(&report, "%8d %s\n", s.counts[what], what)
 	}
-	t.Logf("%d requests, %d wrong\n%safter warm-up: %v\nat the end:    %v", len(s.answered), s.failures, &report, before, after)
+	t.Logf("%d requests, %d wrong\n%safter warm-up: %v\nat the end:    %v\nthe heartbeat's longest gap across the kills: %v",
+		len(s.answered), s.failures, &report, before, after, s.longestGap.Round(time.Millisecond))
 }
 
 func start(t *testing.T) *soak {

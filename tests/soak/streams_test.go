@@ -46,7 +46,7 @@ func converse(r *request, send func([]byte) error, receive func(*[]byte) error) 
 
 func (s *soak) dialGRPC() *grpc.ClientConn {
 	channel, err := grpc.NewClient("passthrough:///"+harness.Addr(s.gateway.Port("port_h2c")), grpc.WithNoProxy(),
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{})))
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodec(rawCodec{}), grpc.WaitForReady(true)))
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -46,6 +46,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.requests(&c.counts)
 	s.counter("reloads_total", "Reloads, by result.", c.counts.reloads.Load(), "result", "ok")
 	s.counter("reloads_total", "Reloads, by result.", c.counts.failedReloads.Load(), "result", "failed")
+	s.counter("restarts_total", "Serving processes that died and were replaced.", c.Restarts)
 	s.gauge("last_reload_failed", "1 if the configuration on disk was refused.", oneIf(c.counts.lastReloadFailed.Load()))
 	if cfg := c.process.Config(); cfg != nil {
 		s.gauge("connections", "Open client connections.", float64(cfg.Stats.Active.Load()))

@@ -35,6 +35,8 @@ type Process interface {
 type Monitor struct {
 	// Dev is nil outside `gateway dev`. Set it before Listen.
 	Dev Dev
+	// Restarts counts the serving processes that died before this one. Set it before Listen.
+	Restarts uint64
 
 	process Process
 	started time.Time

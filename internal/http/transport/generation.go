@@ -49,7 +49,9 @@ func (g *Generation) Start() {
 	for ln, b := range g.bindings {
 		if ln.binding.Swap(b) == nil {
 			s.listeners[ln.spec.String()] = ln
-			go ln.accept()
+			for _, socket := range ln.sockets {
+				go ln.accept(socket)
+			}
 		}
 	}
 	s.closeListeners(func(ln *listener) bool { return g.bindings[ln] == nil })

@@ -9,7 +9,6 @@ package transport
 import (
 	"container/list"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -44,10 +43,10 @@ func New(host hostio.Host) *Server {
 	return &Server{host: host, listeners: map[string]*listener{}, tls: &tls.Config{GetConfigForClient: chooseTLS}}
 }
 
-// listener is one listening socket.
+// listener is one address. It has several sockets only after an upgrade from nginx.
 type listener struct {
 	server  *Server
-	socket  *netio.Listener
+	sockets []*netio.Listener
 	spec    hostio.ListenSpec
 	binding atomic.Pointer[binding]
 	closed  atomic.Bool
@@ -79,19 +78,23 @@ func (s *Server) Open(c *config.Config) (*Generation, error) {
 }
 
 func (s *Server) listen(spec hostio.ListenSpec) (*listener, error) {
-	file, err := s.host.Listen(spec)
+	files, err := hostio.ListenAll(s.host, spec)
 	if err != nil {
 		return nil, err
 	}
-	socket, err := netio.NewListener(file)
-	err = errors.Join(err, file.Close())
-	if err != nil {
-		return nil, fmt.Errorf("listen() to %s failed %s", spec, errlog.Errno(err))
-	}
-	ln := &listener{server: s, socket: socket, spec: spec}
-	socket.OnError = func(err error) {
-		ln.binding.Load().gen.config.Main.Log.Logf(errlog.Crit, "accept4() failed %s", errlog.Errno(err))
-		s.evictIdle()
+	defer func() { _ = hostio.CloseAll(files) }()
+	ln := &listener{server: s, spec: spec}
+	for _, file := range files {
+		socket, err := netio.NewListener(file)
+		if err != nil {
+			ln.close()
+			return nil, fmt.Errorf("listen() to %s failed %s", spec, errlog.Errno(err))
+		}
+		socket.OnError = func(err error) {
+			ln.binding.Load().gen.config.Main.Log.Logf(errlog.Crit, "accept4() failed %s", errlog.Errno(err))
+			s.evictIdle()
+		}
+		ln.sockets = append(ln.sockets, socket)
 	}
 	return ln, nil
 }
@@ -100,7 +103,9 @@ func (ln *listener) close() {
 	if ln.closed.Swap(true) {
 		return
 	}
-	_ = ln.socket.Close() // nothing is lost if it fails
+	for _, socket := range ln.sockets {
+		_ = socket.Close() // nothing is lost if it fails
+	}
 	if ln.spec.Path != "" {
 		_ = ln.server.host.Remove(ln.spec.Path) // nor here: the next start says if it is in the way
 	}
@@ -121,9 +126,9 @@ func (ln *listener) enter() *binding {
 	}
 }
 
-func (ln *listener) accept() {
+func (ln *listener) accept(from *netio.Listener) {
 	for {
-		socket, err := ln.socket.AcceptConn()
+		socket, err := from.AcceptConn()
 		if err != nil {
 			return
 		}

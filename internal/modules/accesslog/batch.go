@@ -13,6 +13,7 @@ import (
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/spool"
 )
 
 // A log with no buffer= still gathers lines this briefly, because a system call
@@ -62,6 +63,8 @@ type batch struct {
 	buffering
 	file   *errlog.File
 	config *config.Config
+	// spool has a copy of the lines for the supervisor, which writes them after a crash.
+	spool *spool.Spool
 
 	mu       sync.Mutex // guards the next three
 	pending  []byte
@@ -83,7 +86,7 @@ func openBatch(l *config.Loader, path string, buffer buffering) (*batch, error) 
 	if b == nil {
 		b = &batch{file: file, config: l.Config}
 		batches[file] = b
-		l.Config.AddHooks(config.Hooks{Flush: b.writeOut})
+		l.Config.AddHooks(config.Hooks{Start: b.share, Flush: b.writeOut})
 	}
 	if buffer.size > 0 {
 		if b.size > 0 && b.buffering != buffer {
@@ -92,6 +95,19 @@ func openBatch(l *config.Loader, path string, buffer buffering) (*batch, error) 
 		b.buffering = buffer
 	}
 	return b, nil
+}
+
+// share keeps nginx's promise that without buffer= a crash loses no line.
+func (b *batch) share() {
+	provider, ok := b.config.Host.(spool.Provider)
+	if !ok || b.size > 0 {
+		return
+	}
+	var err error
+	b.spool, err = provider.Spools().New(b.file.Path)
+	if err != nil {
+		b.config.Main.Log.Logf(errlog.Warn, `a crash may lose the last lines of "%s": mmap() failed %s`, b.file.Path, errlog.Errno(err))
+	}
 }
 
 // Write queues a line. It waits for the disk only when the batch is full.
@@ -112,6 +128,7 @@ func (b *batch) Write(line []byte) (int, error) {
 		b.timer.Reset(delay)
 	}
 	b.pending = append(b.pending, line...)
+	b.spool.Add(line)
 	full := int64(len(b.pending)) >= size
 	b.mu.Unlock()
 	if full {
@@ -126,6 +143,7 @@ func (b *batch) writeOut() {
 	b.mu.Lock()
 	data := b.pending
 	b.pending, b.spare, b.lastSize = b.spare[:0], data, len(data)
+	b.spool.Turn()
 	if b.timer != nil {
 		b.timer.Stop()
 	}
@@ -133,6 +151,8 @@ func (b *batch) writeOut() {
 	if len(data) == 0 {
 		return
 	}
+	b.spool.Writing(b.file)
+	defer b.spool.Written()
 	if b.gzip > 0 {
 		data = compressed(data, int(b.gzip))
 	}

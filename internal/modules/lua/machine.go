@@ -1,10 +1,12 @@
 package lua
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	glua "github.com/yuin/gopher-lua"
@@ -32,22 +34,21 @@ type machine struct {
 	settings *vmSettings
 	handlers []*handler
 	runtime  *luart.Runtime
-	// template is the VM that ran init_by_lua, until the workers are copied from it.
+	// template is the VM that ran init_by_lua, from which each worker is copied.
 	template *luart.Worker
 	// workers has those that serve requests, then any privileged agent.
-	workers []*worker
+	workers []place
 	serving uint64
 	// transient holds the VMs of lua_code_cache off that are still in use.
-	transient transientSet
-	// released ends the threads whose ids are the workers' pids.
-	released     chan struct{}
+	transient    transientSet
 	stopWatchdog func()
 	started      bool
-}
 
-type worker struct {
-	*luart.Worker
-	exited sync.Once
+	// replacing guards draining, and the change of a worker.
+	replacing sync.Mutex
+	draining  bool
+	// ending is closed when a drain or a close begins, and closed at the close.
+	ending, closed chan struct{}
 }
 
 var machines = config.NewState[machine]()
@@ -69,7 +70,8 @@ func finish(l *config.Loader) error {
 	opts := m.options(l.Config)
 	// A non-nil list, even an empty one, is what switches the filter on.
 	opts.Environ = append([]string{}, process.Of(l.Config).Environ()...)
-	m.runtime, m.released = luart.New(opts), make(chan struct{})
+	opts.WorkerExit = m.workerExited
+	m.runtime, m.ending, m.closed = luart.New(opts), make(chan struct{}), make(chan struct{})
 	l.Config.AddHooks(config.Hooks{Init: m.init, Start: m.start, Drain: m.drain, Wait: m.wait, Close: m.close})
 	return nil
 }
@@ -90,7 +92,8 @@ func (m *machine) options(c *config.Config) luart.Options {
 // an http block and no handlers. exit is told of os.exit.
 func Standalone(c *config.Config, exit func(status int)) *luart.Worker {
 	api := ngxapi.ConfigOf(c)
-	api.Standalone, api.Pids = true, []int{os.Getpid()}
+	api.Standalone, api.Pids = true, make([]atomic.Int64, 1)
+	api.Pids[0].Store(int64(os.Getpid()))
 	opts := machineOf(c).options(c)
 	opts.Standalone, opts.Exit = true, exit
 	return luart.New(opts).NewWorker(0, os.Getpid())
@@ -138,15 +141,9 @@ func (m *machine) init() error {
 	settings := process.Of(m.config)
 	api := ngxapi.ConfigOf(m.config)
 	api.Master, m.serving = settings.Master, uint64(settings.WorkerCount())
-	for range settings.WorkerCount() {
-		pid := os.Getpid()
-		if settings.Master {
-			pid = reserveThreadID(m.released)
-		}
-		api.Pids = append(api.Pids, pid)
-	}
+	api.Pids = make([]atomic.Int64, m.serving)
 	m.stopWatchdog = m.runtime.Watch()
-	m.template = m.runtime.NewWorker(-1, os.Getpid())
+	m.template = m.runtime.NewWorker(-1, cmp.Or(api.SupervisorPid, os.Getpid()))
 	if h := m.settings.init; h != nil {
 		call := m.call(luart.Init, h.chunk)
 		call.Quiet = true
@@ -156,21 +153,35 @@ func (m *machine) init() error {
 			return &nginxconf.Error{Pos: h.pos, Message: "the initial Lua code failed"}
 		}
 	}
-	for id, pid := range api.Pids {
-		m.workers = append(m.workers, &worker{Worker: m.template.Fork(id, pid)})
-	}
-	if api.Agent && api.Master {
-		m.workers = append(m.workers, &worker{Worker: m.template.Fork(ngxapi.AgentID, reserveThreadID(m.released))})
-	}
+	m.fork(api)
 	m.template.Close()
-	m.template = nil
 	return nil
+}
+
+func (m *machine) fork(api *ngxapi.Config) {
+	count, newPid := len(api.Pids), func() (int, func()) { return os.Getpid(), func() {} }
+	if api.Master {
+		if api.Agent {
+			count++
+		}
+		newPid = pidMaker(count)
+	}
+	m.workers = make([]place, count)
+	for i := range m.workers {
+		pid, release := newPid()
+		id := ngxapi.AgentID
+		if i < len(api.Pids) {
+			id = i
+			api.Pids[i].Store(int64(pid))
+		}
+		m.workers[i].Store(newWorker(m.template.Fork(id, pid), release))
+	}
 }
 
 // each runs fn for all workers at once, and closes the channel when all are done.
 func (m *machine) each(fn func(*worker)) <-chan struct{} {
 	var group sync.WaitGroup
-	for _, w := range m.workers {
+	for _, w := range m.current() {
 		group.Go(func() { fn(w) })
 	}
 	done := make(chan struct{})
@@ -189,8 +200,10 @@ func (m *machine) start() {
 }
 
 func (m *machine) drain() {
-	for _, w := range m.workers {
+	m.stopReplacing()
+	for _, w := range m.current() {
 		w.Timers().Shutdown()
+		w.releasePid() // or each reload with a long request would cost a thread for each worker
 	}
 	m.transient.drain()
 }
@@ -227,18 +240,20 @@ func (m *machine) close() {
 		m.releaseDicts()
 		return
 	}
-	if m.template != nil {
+	m.stopReplacing()
+	close(m.closed)
+	if len(m.workers) == 0 {
 		m.template.Close()
 	}
 	m.transient.stop()
 	closed := m.each(func(w *worker) {
 		m.exit(w)
 		w.Close()
+		w.releasePid()
 	})
 	go func() {
 		<-closed
 		m.stopWatchdog()
-		close(m.released)
 		m.releaseDicts()
 	}()
 	grace := closeGrace
@@ -255,7 +270,7 @@ func (m *machine) pid(conn *httpcore.Connection) int {
 	if len(m.workers) == 0 {
 		return os.Getpid()
 	}
-	return m.workerOf(conn).Pid
+	return m.placeOf(conn).Load().Pid
 }
 
 // workerFor returns the worker that runs r's handlers.

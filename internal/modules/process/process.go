@@ -106,7 +106,7 @@ func mainRows() []config.Directive {
 		env,
 		rows.Flag("daemon", conf.Main, "on", func(s *Settings) *bool { return &s.Daemon }),
 		config.Noted(rows.Flag("master_process", conf.Main, "on", func(s *Settings) *bool { return &s.Master }),
-			conf.Full, "`off` gives one worker, and keeps the user that started the process"),
+			conf.Full, "`off` gives one worker and no supervisor, and keeps the user that started the process"),
 		rows.Text("pid", conf.Main, DefaultPidFile, func(s *Settings) *string { return &s.PidFile }),
 		config.Noted(setter(setWorkers).row("worker_processes", one, "1"),
 			conf.Full, "workers are Lua VMs in one process; `auto` respects a container's CPU limit"),

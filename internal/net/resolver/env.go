@@ -33,6 +33,8 @@ type Env struct {
 	// Fallback makes a scope with no resolver use the system's settings, where
 	// nginx reports "no resolver defined".
 	Fallback bool
+	// AtLoad, if set, is asked in place of LookupAtLoad, which it is given as lookup.
+	AtLoad func(name string, lookup func(string) ([]netip.Addr, error)) ([]netip.Addr, error)
 
 	notice   atomic.Pointer[func(string)]
 	outcomes [outcomeCount]atomic.Uint64
@@ -102,6 +104,13 @@ func (e *Env) Defaults() Settings {
 // LookupAtLoad resolves a name that a configuration spells out. Like nginx, it
 // uses the system's settings and not a resolver directive.
 func (e *Env) LookupAtLoad(name string) ([]netip.Addr, error) {
+	if e.AtLoad != nil {
+		return e.AtLoad(name, e.lookupAtLoad)
+	}
+	return e.lookupAtLoad(name)
+}
+
+func (e *Env) lookupAtLoad(name string) ([]netip.Addr, error) {
 	s := e.Defaults()
 	if len(e.Servers) > 0 {
 		s.Resolver = e.System()

@@ -141,7 +141,9 @@ type Config struct {
 	// Dicts are the shared dictionaries, by name.
 	Dicts map[string]*shdict.Dict
 	// Pids has ngx.worker.pid() of each worker.
-	Pids []int
+	Pids []atomic.Int64
+	// SupervisorPid is 0 in a process that has no supervisor.
+	SupervisorPid int
 	// Standalone is set under `gateway run`, where output goes to Worker.Stdout.
 	Standalone bool
 	// Master is master_process, and Agent is set once a script asks for the privileged agent.

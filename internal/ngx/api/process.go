@@ -1,6 +1,7 @@
 package ngxapi
 
 import (
+	"cmp"
 	"os"
 
 	lua "github.com/yuin/gopher-lua"
@@ -18,7 +19,9 @@ func processRows() []Row {
 	return []Row{
 		{Module: module, Name: "version", Value: Constant(coreVersion)},
 		{Module: module, Name: "type", Fn: processType},
-		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int { return lval.Return(L, lval.Int(os.Getpid())) }},
+		{Module: module, Name: "get_master_pid", Fn: func(L *lua.LState) int {
+			return lval.Return(L, lval.Int(cmp.Or(EnvOf(L).Config().SupervisorPid, os.Getpid())))
+		}},
 		{
 			Module: module, Name: "enable_privileged_agent", Phases: luart.Init.Bit, OwnCheck: true, Fn: enableAgent,
 			Support: nginxconf.Partial, Note: "The agent is one more worker that takes no requests. It has the workers' user, not root.",

@@ -39,8 +39,9 @@ func rawPhase(L *lua.LState) int { return lval.Return(L, lval.Int(int(luart.Task
 
 func workerPids(L *lua.LState) int {
 	var pids []lua.LValue
-	for _, pid := range EnvOf(L).Config().Pids {
-		pids = append(pids, lval.Int(pid))
+	all := EnvOf(L).Config().Pids
+	for i := range all {
+		pids = append(pids, lval.Int(int(all[i].Load())))
 	}
 	return lval.Return(L, lval.NewList(pids))
 }

@@ -1,7 +1,7 @@
 // Package child starts other programs and, when the gateway is PID 1, reaps the
 // orphans that the kernel hands it. The two must know of each other, or the reaper
 // would take an exit status that a script is waiting for: start every program
-// here. It knows nothing of Lua or HTTP.
+// here. It also keeps the process within its limit on tasks. It knows nothing of Lua or HTTP.
 package child
 
 import (
@@ -28,6 +28,7 @@ type Process struct {
 // stays a zombie. That closes the pipes of cmd.StdoutPipe and its kin while they
 // may hold unread data: connect the program through os.Pipe instead.
 func Start(cmd *exec.Cmd) (*Process, error) {
+	KeepSpareThreads()
 	starting.RLock()
 	defer starting.RUnlock()
 	if err := cmd.Start(); err != nil {
@@ -36,6 +37,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, done: make(chan struct{})}
 	owned.Store(p.Pid(), p)
 	go func() {
+		awaitExit(p.Pid())
 		p.err = cmd.Wait()
 		owned.CompareAndDelete(p.Pid(), p)
 		close(p.done)

@@ -27,6 +27,8 @@ const maxTag = 32
 // Syslog sends an error or access log to a syslog server, one datagram a line.
 // It never blocks: a line that cannot be sent at once is lost, as in nginx.
 type Syslog struct {
+	// Parameters is the text that it was parsed from.
+	Parameters string
 	// OnError, if set, hears of lines that WriteLog lost. It may write to this log.
 	OnError   func(error)
 	reporting atomic.Bool
@@ -43,7 +45,7 @@ type Syslog struct {
 
 // ParseSyslog reads what follows "syslog:" in error_log or access_log.
 func ParseSyslog(parameters string) (*Syslog, error) {
-	s := &Syslog{facility: slices.Index(facilities, "local7"), severity: slices.Index(severities, "info")}
+	s := &Syslog{Parameters: parameters, facility: slices.Index(facilities, "local7"), severity: slices.Index(severities, "info")}
 	host, _ := os.Hostname() // The header is valid without it.
 	tag, seen := "nginx", map[string]bool{}
 	for parameter := range strings.SplitSeq(parameters, ",") {

@@ -74,14 +74,24 @@ func (Direct) Glob(pattern string) ([]string, error) {
 
 // MakeDir implements Host.
 func (Direct) MakeDir(path string) error {
-	if err := os.Mkdir(path, 0o700); !errors.Is(err, fs.ErrExist) {
-		return err
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return &Error{`mkdir() "` + path + `"`, err}
 	}
 	return nil
 }
 
-// WriteFile implements Host.
-func (Direct) WriteFile(path string, data []byte) error { return os.WriteFile(path, data, 0o644) }
+// GiveDir makes uid the owner of a folder for temporary files, as nginx does. It
+// leaves alone a folder that anyone may write in, such as /tmp, and follows no link.
+func GiveDir(path string, uid int) error {
+	info, err := os.Lstat(filepath.Clean(path))
+	if err == nil && info.IsDir() && info.Mode()&0o002 == 0 {
+		err = os.Lchown(filepath.Clean(path), uid, -1)
+	}
+	if err != nil {
+		return &Error{`chown("` + path + `")`, err}
+	}
+	return nil
+}
 
 // Remove implements Host.
 func (Direct) Remove(path string) error { return os.Remove(path) }

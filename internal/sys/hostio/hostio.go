@@ -11,7 +11,7 @@ import (
 
 // Host opens things on behalf of a configuration. Errors keep their errno.
 type Host interface {
-	// Listen returns a bound, listening, non-blocking stream socket. Its error
+	// Listen returns a bound, listening, non-blocking socket. Its error
 	// is worded as nginx's: `bind() to 0.0.0.0:80 failed (98: Address already in use)`.
 	Listen(spec ListenSpec) (*os.File, error)
 	// OpenLog opens a file for appending, and creates it if it is missing.
@@ -22,9 +22,7 @@ type Host interface {
 	Glob(pattern string) ([]string, error)
 	// MakeDir creates a folder, unless it exists, that requests may write in.
 	MakeDir(path string) error
-	// WriteFile writes the pid file.
-	WriteFile(path string, data []byte) error
-	// Remove removes the pid file or a Unix socket.
+	// Remove removes a Unix socket.
 	Remove(path string) error
 }
 
@@ -33,6 +31,8 @@ type ListenSpec struct {
 	Addr netip.AddrPort
 	// Path is set in place of Addr for a Unix socket.
 	Path string
+	// Datagram is UDP, or its like on a Unix socket.
+	Datagram bool
 
 	Backlog, ReceiveBuffer, SendBuffer int // 0 is the default
 	ReusePort                          bool
@@ -42,6 +42,14 @@ type ListenSpec struct {
 	KeepAlive              bool
 	KeepIdle, KeepInterval time.Duration
 	KeepCount              int
+}
+
+// Key is the same for two specs that cannot both be bound.
+func (s ListenSpec) Key() string {
+	if s.Datagram {
+		return s.String() + " udp"
+	}
+	return s.String()
 }
 
 // String is the address as nginx prints it.

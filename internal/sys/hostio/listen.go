@@ -30,8 +30,12 @@ func (e *Error) Unwrap() error { return e.Err }
 // Listen implements Host.
 func (Direct) Listen(spec ListenSpec) (*os.File, error) {
 	family, address := spec.sockaddr()
+	kind := unix.SOCK_STREAM
+	if spec.Datagram {
+		kind = unix.SOCK_DGRAM
+	}
 	syscall.ForkLock.RLock()
-	fd, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+	fd, err := unix.Socket(family, kind, 0)
 	if err == nil {
 		unix.CloseOnExec(fd)
 	}
@@ -39,7 +43,7 @@ func (Direct) Listen(spec ListenSpec) (*os.File, error) {
 	if err != nil {
 		return nil, &Error{"socket() " + spec.String(), err}
 	}
-	if err := spec.open(fd, family, address); err != nil {
+	if err := spec.open(fd, address); err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}
@@ -63,8 +67,9 @@ func (s ListenSpec) sockaddr() (family int, address unix.Sockaddr) {
 	return unix.AF_INET6, v6
 }
 
-func (s ListenSpec) open(fd, family int, address unix.Sockaddr) error {
-	tcp, v6only := family != unix.AF_UNIX, 1
+func (s ListenSpec) setOptions(fd int, unbound bool) error {
+	ip, v6only := s.Path == "", 1
+	tcp := ip && !s.Datagram
 	if s.DualStack {
 		v6only = 0
 	}
@@ -73,9 +78,9 @@ func (s ListenSpec) open(fd, family int, address unix.Sockaddr) error {
 		name               string
 		level, option, set int
 	}{
-		{tcp, "SO_REUSEADDR", unix.SOL_SOCKET, unix.SO_REUSEADDR, 1},
-		{tcp && s.ReusePort, "SO_REUSEPORT", unix.SOL_SOCKET, unix.SO_REUSEPORT, 1},
-		{family == unix.AF_INET6, "IPV6_V6ONLY", unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6only},
+		{ip && unbound, "SO_REUSEADDR", unix.SOL_SOCKET, unix.SO_REUSEADDR, 1},
+		{ip && s.ReusePort, "SO_REUSEPORT", unix.SOL_SOCKET, unix.SO_REUSEPORT, 1},
+		{ip && unbound && !s.Addr.Addr().Is4(), "IPV6_V6ONLY", unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6only},
 		{s.ReceiveBuffer > 0, "SO_RCVBUF", unix.SOL_SOCKET, unix.SO_RCVBUF, s.ReceiveBuffer},
 		{s.SendBuffer > 0, "SO_SNDBUF", unix.SOL_SOCKET, unix.SO_SNDBUF, s.SendBuffer},
 		{s.KeepAlive, "SO_KEEPALIVE", unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
@@ -93,17 +98,31 @@ func (s ListenSpec) open(fd, family int, address unix.Sockaddr) error {
 	if err := unix.SetNonblock(fd, true); err != nil {
 		return &Error{"fcntl(O_NONBLOCK) " + s.String(), err}
 	}
+	return nil
+}
+
+func (s ListenSpec) open(fd int, address unix.Sockaddr) error {
+	if err := s.setOptions(fd, true); err != nil {
+		return err
+	}
 	err := unix.Bind(fd, address)
-	if errors.Is(err, unix.EADDRINUSE) && !tcp && removeAbandoned(s.Path) {
+	if errors.Is(err, unix.EADDRINUSE) && s.Path != "" && removeAbandoned(s.Path) {
 		err = unix.Bind(fd, address)
 	}
 	if err != nil {
 		return &Error{"bind() to " + s.String(), err}
 	}
-	if !tcp {
+	if s.Path != "" {
 		if err := os.Chmod(s.Path, 0o666); err != nil {
 			return &Error{`chmod() "` + s.Path + `"`, err}
 		}
+	}
+	return s.listen(fd)
+}
+
+func (s ListenSpec) listen(fd int) error {
+	if s.Datagram {
+		return nil
 	}
 	if err := unix.Listen(fd, cmp.Or(s.Backlog, defaultBacklog)); err != nil {
 		return &Error{"listen() to " + s.String(), err}

@@ -5,7 +5,23 @@ local redis = require("resty.redis")
 local websocket = require("resty.websocket.server")
 
 local M = {}
-local routes = ngx.shared.routes
+local routes, values = ngx.shared.routes, ngx.shared.values
+
+-- A value follows from its key and its flags, so one that a kill tore would show.
+local function patterned(key, n)
+    return (key .. ":" .. n .. ";"):rep(n)
+end
+
+local function check_value(key)
+    local value, n = values:get(key)
+    assert(not value or value == patterned(key, n), "a value in the dictionary is torn")
+end
+
+local function rewrite_value()
+    local key, n = tostring(math.random(50)), math.random(2000)
+    check_value(key)
+    assert(values:set(key, patterned(key, n), 0, n))
+end
 
 local function connect()
     local client = redis:new()
@@ -28,6 +44,10 @@ end
 
 function M.start(redis_port)
     M.redis_port = redis_port
+    for _, key in ipairs(values:get_keys(0)) do
+        check_value(key)
+    end
+    routes:incr("starts", 1, 0)
     add_ballast(tostring(ngx.worker.id()))
     assert(ngx.timer.every(0.2, function(premature)
         local client = not premature and connect()
@@ -62,6 +82,7 @@ function M.route()
     local ctx, var = ngx.ctx, ngx.var
     local key = "route:" .. var.http_x_tenant
     ctx.id = var.http_x_id
+    rewrite_value()
     ctx.port, ctx.lookup = look_up(key, ctx.id)
     if ctx.port then
         routes:set(key, ctx.port)
