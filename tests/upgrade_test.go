@@ -2,6 +2,7 @@ package tests
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -163,6 +164,20 @@ func TestSwapWithNginxAndBackDropsNoRequest(t *testing.T) {
 	if n := in.CountLog(`\[(crit|alert|emerg)\]`); n != 0 {
 		t.Errorf("%d grave lines in the log", n)
 	}
+}
+
+func TestNginxOpensNoSocketThatARollbackWouldClose(t *testing.T) {
+	t.Parallel()
+	nginx := harness.Need(t, "nginx")
+	in := install(t, harness.New(t), harness.Binary(t), "")
+	listening := func() int {
+		table, _ := os.ReadFile("/proc/net/tcp")
+		return strings.Count(string(table), fmt.Sprintf(":%04X 00000000:0000 0A", in.Port("port")))
+	}
+	harness.Eventually(t, "a socket for each worker", func() bool { return listening() == 3 })
+	old, next := in.begin(nginx)
+	harness.Eventually(t, "the same three sockets", func() bool { return listening() == 3 })
+	in.end(next, old)
 }
 
 func TestRollingBackWhileTheOldChildStillHasARequest(t *testing.T) {

@@ -38,7 +38,7 @@ func Survey(opts Options, host hostio.Host) (supervisor.Settings, error) {
 func (a *App) describe(c *config.Config) supervisor.Settings {
 	main := process.Of(c)
 	s := supervisor.Settings{
-		PidFile: c.Path(main.PidFile), Status: main.Status, ShutdownDelay: main.ShutdownDelay,
+		PidFile: c.Path(main.PidFile), Status: main.Status, Workers: main.WorkerCount(), ShutdownDelay: main.ShutdownDelay,
 		Dicts: map[string]int64{}, Addresses: a.names.answers,
 	}
 	for _, socket := range httpcore.ServiceOf(c).Sockets {

@@ -129,7 +129,7 @@ func (l *Link) Listen(spec hostio.ListenSpec) (*os.File, error) {
 	return r.file, err
 }
 
-// ListenAll implements hostio.Inheritor.
+// ListenAll implements hostio.MultiListener.
 func (l *Link) ListenAll(spec hostio.ListenSpec) (files []*os.File, err error) {
 	for r := (reply{More: true}); r.More; {
 		r, err = l.requests.call(request{Op: opListen, Path: spec.String(), Spec: spec, Number: len(files)})

@@ -65,6 +65,7 @@ type Settings struct {
 	// Sockets has every listener, Status among them.
 	Sockets []hostio.ListenSpec
 	Status  *hostio.ListenSpec
+	Workers int
 	// Dicts has the size of each shared dictionary.
 	Dicts     map[string]int64
 	ErrorLogs []LogTarget

@@ -9,12 +9,36 @@ import (
 	"gateway/internal/sys/hostio"
 )
 
-// listener is the sockets of one address. It has several only if they were inherited
-// from nginx, which opens one for each worker under reuseport.
+// listener is the sockets of one address. Under reuseport there is one for each worker,
+// as in nginx. An nginx that took over would otherwise open more, and a rollback
+// would reset the connections that wait on those.
 type listener struct {
 	spec      hostio.ListenSpec
 	sockets   []descriptor
 	inherited bool
+}
+
+func openListener(spec hostio.ListenSpec, workers int) (*listener, error) {
+	l := &listener{spec: spec}
+	for len(l.sockets) == 0 || spec.ReusePort && spec.Path == "" && len(l.sockets) < workers {
+		var socket descriptor
+		file, err := hostio.Direct{}.Listen(spec)
+		if err == nil {
+			socket, err = hold(file)
+		}
+		if err != nil {
+			l.close()
+			return nil, err
+		}
+		l.sockets = append(l.sockets, socket)
+	}
+	return l, nil
+}
+
+func (l *listener) close() {
+	for _, socket := range l.sockets {
+		socket.close()
+	}
 }
 
 func (s *supervisor) namesSocket(key string) bool {
@@ -30,15 +54,11 @@ func (s *supervisor) listen(c *process, spec hostio.ListenSpec, place int) reply
 		if c.loading == nil || !slices.Contains(c.loading.settings.Sockets, spec) {
 			return failed(fmt.Errorf("bind() to %s failed: %w", spec, errNotNamed))
 		}
-		file, err := hostio.Direct{}.Listen(spec)
+		var err error
+		l, err = openListener(spec, c.loading.settings.Workers)
 		if err != nil {
 			return failed(err)
 		}
-		socket, err := hold(file)
-		if err != nil {
-			return failed(err)
-		}
-		l = &listener{spec: spec, sockets: []descriptor{socket}}
 		s.listeners[spec.Key()] = l
 	}
 	if place < 0 || place >= len(l.sockets) {
@@ -73,9 +93,7 @@ func (s *supervisor) closeSockets(kept func(key string) bool) {
 		if kept(key) {
 			continue
 		}
-		for _, socket := range l.sockets {
-			socket.close()
-		}
+		l.close()
 		if l.spec.Path != "" && s.successor == nil && !(l.inherited && s.predecessorRuns()) {
 			_ = os.Remove(l.spec.Path) // The next start says if it is in the way.
 		}

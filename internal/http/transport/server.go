@@ -43,7 +43,7 @@ func New(host hostio.Host) *Server {
 	return &Server{host: host, listeners: map[string]*listener{}, tls: &tls.Config{GetConfigForClient: chooseTLS}}
 }
 
-// listener is one address. It has several sockets only after an upgrade from nginx.
+// listener is one address. Under reuseport it may have several sockets.
 type listener struct {
 	server  *Server
 	sockets []*netio.Listener

@@ -11,16 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Inheritor is a Host that may have several sockets for one address: nginx opens one
-// for each worker under reuseport, and each has connections of its own to accept.
-type Inheritor interface {
+// MultiListener is a Host that may have several sockets for one address: under reuseport
+// there is one for each worker, and each has connections of its own to accept.
+type MultiListener interface {
 	ListenAll(spec ListenSpec) ([]*os.File, error)
 }
 
-// ListenAll returns every socket that host has for spec.
+// ListenAll returns every socket that host has for spec. Use it for any spec that may have ReusePort.
 func ListenAll(host Host, spec ListenSpec) ([]*os.File, error) {
-	if inheritor, ok := host.(Inheritor); ok {
-		return inheritor.ListenAll(spec)
+	if multi, ok := host.(MultiListener); ok {
+		return multi.ListenAll(spec)
 	}
 	file, err := host.Listen(spec)
 	if err != nil {
