@@ -103,8 +103,10 @@ func (b *batch) share() {
 	if !ok || b.size > 0 {
 		return
 	}
-	var err error
-	b.spool, err = provider.Spools().New(b.file.Path)
+	lines, err := provider.Spools().New(b.file.Path)
+	b.writing.Lock() // A stop may be flushing already.
+	b.spool = lines
+	b.writing.Unlock()
 	if err != nil {
 		b.config.Main.Log.Logf(errlog.Warn, `a crash may lose the last lines of "%s": mmap() failed %s`, b.file.Path, errlog.Errno(err))
 	}
