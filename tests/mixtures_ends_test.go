@@ -40,9 +40,16 @@ func TestValuesThatNginxKeepsApart(t *testing.T) {
 		},
 		{name: "a time cleared early", conf: `alias conf/; rewrite_by_lua_block { ngx.header.last_modified = nil }`, method: "HEAD", rest: "nginx.conf", reply: []string{"Last-Modified: "}},
 		{name: "a redirect before an upstream's", conf: `error_page 302 /away; return 302 /first;`, status: 302, reply: []string{"Location: /first|http://a/"}},
+		{name: "an empty URI after no slash", conf: `alias conf; try_files /none $uri;`, status: 301},
+		{name: "a redirect before a script's", conf: `error_page 302 /leaves; return 302 /first;`, status: 302, reply: []string{"Location: /first|http://a/"}},
+		{
+			name: "a capture after a replaced response", lua: `ngx.say("x") ngx.location.capture("/moved")`,
+			method: "HEAD", headers: []string{`If-Match: "other"`}, status: 412,
+		},
 		{name: "an empty URI", conf: `alias conf/; try_files /none $uri;`, status: 403},
 	}, `location /adds { content_by_lua_block { ngx.req.set_header("Cookie", "c=1") ngx.exit(ngx.var.cookie_c and 204 or 403) } }
 		location /away { proxy_redirect off; proxy_pass http://127.0.0.1:{{port}}/moved; }
+		location /leaves { content_by_lua_block { ngx.redirect("http://a/") } }
 		location /moved { return 302 http://a/; }
 		location /second { auth_basic two; auth_basic_user_file none; header_filter_by_lua_block { ngx.header["WWW-Authenticate"] = "Lua" } }`,
 		`map $args $unused { default $args; } map $args $used { default $args; }`)
@@ -56,6 +63,10 @@ func TestRequestsThatEndWithNoReply(t *testing.T) {
 		location /flushes { content_by_lua_block { ngx.say("early") ngx.flush() error("failed") } }
 		location /captures { content_by_lua_block { ngx.location.capture("/closes") ngx.say("after") } }
 		location /closes { return 444; }
+		location /check-fails { auth_request /error; }
+		location /error { content_by_lua_block { ngx.exit(ngx.ERROR) } }
+		location /captures-replaced { content_by_lua_block { ngx.say(ngx.location.capture("/replaced").status) } }
+		location /replaced { content_by_lua_block { ngx.say("x") } header_filter_by_lua_block { ngx.exit(503) } }
 		location /ok { return 200 ok; }
 		location /to-proxy { error_page 403 /proxy;`+refuses+` }
 		location /proxy { proxy_pass http://127.0.0.1:{{port}}/ok; }
@@ -66,7 +77,7 @@ func TestRequestsThatEndWithNoReply(t *testing.T) {
 	send := func(path string) string {
 		return g.Raw("GET " + path + " HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
 	}
-	for _, path := range []string{"/fails", "/captures", "/to-proxy", "/to-check", "/to-capture"} {
+	for _, path := range []string{"/fails", "/captures", "/to-proxy", "/to-check", "/to-capture", "/check-fails", "/captures-replaced"} {
 		if got := send(path); got != "" {
 			t.Errorf("%s: got %q, want the connection closed", path, got)
 		}

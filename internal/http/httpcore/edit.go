@@ -141,7 +141,7 @@ func (r *Request) SetResponseHeader(name, value string, replace bool) error {
 	return nil
 }
 
-// ExpectLocation prepares for an upstream's Location. If nginx tracks that one as the
+// ExpectLocation prepares for an upstream's Location, or ngx.redirect's. If nginx tracks that one as the
 // response's own, an earlier redirect of ours stays as a plain header, and is not made absolute.
 func (o *Response) ExpectLocation(tracked bool) {
 	o.locationUntracked = !tracked

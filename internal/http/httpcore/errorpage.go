@@ -82,7 +82,7 @@ func (r *Request) specialResponse(status int) Result {
 		if !r.headerSent {
 			r.Out.Status, r.Out.ErrorStatus = status, 0
 		}
-		r.closesMain = r.Captured && !r.keepsHead && !r.Interrupted()
+		r.closesMain = r.closesMain || r.Captured && !r.keepsHead && !r.Interrupted()
 		return Abort
 	}
 	if r.headerSent {
@@ -124,7 +124,10 @@ func (r *Request) RefusePage() Result {
 // as it stands, whatever its status, and no filter sees it. What is set after an internal redirect does not count.
 func (r *Request) KeepHead() { r.keepsHead = r.keepsHead || !r.redirected }
 
-// ClosesMain reports whether a captured subrequest ended with a status that closes the client's connection.
+// CloseMain has the client's connection closed when this captured subrequest ends.
+func (r *Request) CloseMain() { r.closesMain = true }
+
+// ClosesMain reports whether a captured subrequest ended in a way that closes the client's connection.
 func (r *Request) ClosesMain() bool { return r.closesMain }
 
 // endCaptured leaves a captured subrequest with a status and a head, but cut short.

@@ -59,6 +59,11 @@ func (s *Scope) RootVaries() bool {
 // Alias returns the location whose alias is in force, or nil under a root.
 func (s *Scope) Alias() *Location { return s.Core.root.alias }
 
+// NamesFolder reports whether the URI ends with a slash.
+func (r *Request) NamesFolder() bool {
+	return strings.HasSuffix(r.URI, "/") || r.URI == "" && r.AfterSlash
+}
+
 // Filename maps $uri to a file, through root or alias. It logs and fails when
 // an alias no longer fits the rewritten URI.
 func (r *Request) Filename() (string, bool) {

@@ -296,7 +296,7 @@ func (r *Request) runContent() Result {
 		return Done
 	case result != Next:
 		return result
-	case r.URI == "" || r.URI[len(r.URI)-1] == '/':
+	case r.NamesFolder():
 		if path, ok := r.Filename(); ok {
 			r.Logf(errlog.Error, `directory index of "%s" is forbidden`, path)
 		}

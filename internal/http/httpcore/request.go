@@ -107,6 +107,8 @@ type Request struct {
 	LocationStale bool
 	// AddURIToAlias is set by try_files under a regex location's alias.
 	AddURIToAlias bool
+	// AfterSlash is set by try_files when its root ends with a slash, which nginx takes for the end of an empty URI.
+	AfterSlash bool
 	// Captured makes a status end a subrequest as it is, with no error_page and no body.
 	Captured bool
 	// DefaultType, which a captured subrequest must have, gives a type to the head of such a status.

@@ -71,7 +71,7 @@ func (c *settings) check(r *httpcore.Request) httpcore.Result {
 	if err := r.Err(); err != nil && !whole {
 		return httpcore.Outcome(err)
 	}
-	if sub.Replaced() || !whole && sub.Out.Status == httpcore.StatusClose {
+	if sub.Replaced() || !whole && (!sub.HeaderSent() || sub.Out.Status == httpcore.StatusClose) {
 		return httpcore.Abort // as in nginx
 	}
 	for _, a := range c.assignments {

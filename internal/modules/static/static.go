@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"gateway/internal/config"
@@ -82,7 +81,7 @@ func serve(r *httpcore.Request) httpcore.Result {
 	if !Reads(r) {
 		return httpcore.Status(405)
 	}
-	if r.URI == "" || strings.HasSuffix(r.URI, "/") {
+	if r.NamesFolder() {
 		return httpcore.Next
 	}
 	path, ok := r.Filename()

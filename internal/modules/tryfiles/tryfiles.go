@@ -70,6 +70,7 @@ func (c *settings) try(r *httpcore.Request) httpcore.Result {
 		r.Filename() // logs why the alias cannot be used
 		return httpcore.Status(500)
 	}
+	r.AfterSlash = strings.HasSuffix(root, "/")
 	// aliased is the start of the URI that an alias stands for.
 	aliased := ""
 	if alias != nil && alias.Match != httpcore.MatchRegex {

@@ -139,7 +139,7 @@ func RunCaptures(t *luart.Task, captures []*Capture) {
 		}
 	}
 	t.Wait(luart.Wait{On: captureGroup(captures), Op: "subrequest", Subrequest: true}, func() {
-		if parent := captures[0].Request.Parent; parent.Replaced() {
+		if parent := captures[0].Request.Parent; parent.Replaced() && !parent.HeaderSent() {
 			parent.RefusePage()
 			caller.Abort()
 			parent.Main.Interrupt()

@@ -99,6 +99,10 @@ func (x *Exchange) Handle(call *luart.Call) (result httpcore.Result, jumped bool
 		end = x.Run(call)
 	}
 	x.sender.wait()
+	// To nginx, a script that ends well after a filter replaced its response is an error of the connection.
+	if r.Captured && call.Phase == Content && end.Outcome == luart.Returned && errors.Is(x.failure, httpcore.ErrResponded) {
+		r.CloseMain()
+	}
 	if end.Outcome == luart.Exited {
 		result, jumped = x.carryOut(call.Phase), x.kind == jump
 	} else {

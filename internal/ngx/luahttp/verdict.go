@@ -74,6 +74,7 @@ func (x *Exchange) TakeExit() (code int, exited bool) {
 func (x *Exchange) Redirect(t *luart.Task, target string, status int) {
 	out := &x.Request.Out
 	out.Status = status
+	out.ExpectLocation(!strings.HasPrefix(target, "/"))
 	out.Headers.Add("Location", target)
 	x.verdict = verdict{kind: exit, code: status}
 	t.Exit(status)
