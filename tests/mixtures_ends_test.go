@@ -40,7 +40,7 @@ func TestValuesThatNginxKeepsApart(t *testing.T) {
 		},
 		{name: "a time cleared early", conf: `alias conf/; rewrite_by_lua_block { ngx.header.last_modified = nil }`, method: "HEAD", rest: "nginx.conf", reply: []string{"Last-Modified: "}},
 		{name: "a redirect before an upstream's", conf: `error_page 302 /away; return 302 /first;`, status: 302, reply: []string{"Location: /first|http://a/"}},
-		{name: "an empty URI after no slash", conf: `alias conf; try_files /none $uri;`, status: 301},
+		{name: "an empty URI after no slash", conf: `alias conf; try_files /none $uri;`, status: 404, logs: `/html" failed`},
 		{name: "a redirect before a script's", conf: `error_page 302 /leaves; return 302 /first;`, status: 302, reply: []string{"Location: /first|http://a/"}},
 		{
 			name: "a capture after a replaced response", lua: `ngx.say("x") ngx.location.capture("/moved")`,
