@@ -53,7 +53,7 @@ func TestContentTypesWithParameters(t *testing.T) {
 		},
 		{name: "a script's", conf: mark, lua: `ngx.header.content_type = "text/plain; a=1"`, reply: reply("yes", "text/plain; a=1")},
 		{name: "default_type", conf: mark + `default_type "text/plain; a=1"; return 200 "";`, reply: reply("", "text/plain; a=1")},
-		{name: "a 204 keeps added fields", conf: `add_header Content-Length 0; return 204;`, status: 204, reply: []string{"Content-Length: 0"}},
+		{name: "a 204 keeps added fields", conf: `add_header Content-Length 0; return 204;`, status: 204, reply: []string{"Content-Length: " + harness.ByEngine("0", "")}},
 	}, `location /typed { content_by_lua_block { ngx.header.content_type = ngx.var.http_x_type } }`)
 }
 

@@ -18,6 +18,7 @@ func copyExample(t *testing.T, g *harness.Gateway, edit func(string) string) {
 	t.Helper()
 	for _, name := range []string{
 		"conf/nginx.conf", "conf/mime.types", "lua/example/store.lua", "lua/example/heartbeat.lua", "lua/example/router.lua",
+		"lua/example/services.lua",
 	} {
 		text, err := os.ReadFile(harness.Root(t) + "/" + name)
 		if err != nil {
@@ -45,6 +46,10 @@ func TestExampleRoutesAndBeats(t *testing.T) {
 	g.Get("/a?b").Expect(200, "Hello from the demo backend: GET /a?b\n")
 	if status := g.Get("/", "Host: unknown.localhost").Status; status != 404 {
 		t.Errorf("an unknown service got %d", status)
+	}
+
+	if body := g.Get("/services").Body; !strings.Contains(body, `"status":200`) {
+		t.Errorf("/services gave %q", body)
 	}
 
 	registered := func() bool {

@@ -57,7 +57,7 @@ func TestHeadersMore(t *testing.T) {
 			echo $http_x_in,$host,$http_x_maybe,$http_x_secret_a;
 		}`))
 	checkVisits(t, g, []visit{
-		{"/clear?a=1", 200, "", "Server: mine\nX-A: 1\nDate:\nX-B-1:\nX-B-2:\nX-Error:\nX-Page:\nContent-Type: a/b"},
+		{"/clear?a=1", 200, "", "Server: mine\nX-A: 1\n" + harness.ByEngine("Date:\n", "") + "X-B-1:\nX-B-2:\nX-Error:\nX-Page:\nContent-Type: a/b"},
 		{"/missing", 404, anyBody, "X-A:\nX-B-2: 2\nX-Error: yes\nX-Page: yes"},
 		{"/input\nX-In: old\nX-Secret-A: 1", 200, "new,other.test,,\n", ""},
 		{"/input\nX-Maybe: 0", 200, "new,other.test,1,\n", ""},

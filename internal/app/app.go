@@ -17,6 +17,7 @@ import (
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/transport"
+	"gateway/internal/modules/gopass"
 	"gateway/internal/modules/process"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/errlog"
@@ -53,6 +54,10 @@ type Options struct {
 	Sink func(target string) (errlog.Sink, error)
 	// Prepare sees each loaded configuration before it starts, and may refuse it.
 	Prepare func(*config.Config) error
+	// Mounting is set when another program's server brings the requests.
+	Mounting config.Mounting
+	// Extension is what that program adds to the configuration.
+	Extension gopass.Extension
 	// Dev adds requests and actions to the status page.
 	Dev status.Dev
 }

@@ -34,8 +34,8 @@ func (a *App) load(host hostio.Host, report *report, test bool) (*nginxconf.Tree
 		return tree, nil, err
 	}
 	folder, _ := filepath.Split(a.opts.ConfFile)
-	cfg, err := config.Load(tree.Nodes, Modules(), config.Options{
-		Prefix: a.opts.Prefix, ConfPrefix: folder, Host: host, Test: test, Privileged: a.owned.privileged,
+	cfg, err := config.Load(tree.Nodes, modulesWith(a.opts.Extension), config.Options{
+		Prefix: a.opts.Prefix, ConfPrefix: folder, Host: host, Test: test, Mounting: a.opts.Mounting, Privileged: a.owned.privileged,
 		Log:      errlog.New(errlog.Target{Sink: report, Level: errlog.Notice}),
 		ErrorLog: a.opts.ErrorLog, Sink: a.opts.Sink, Errors: a.monitor.Errors(), Stats: &a.stats, Names: a.opts.Names,
 	}, a.Config())

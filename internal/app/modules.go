@@ -3,6 +3,7 @@ package app
 import (
 	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/http/transport"
 	"gateway/internal/modules/access"
 	"gateway/internal/modules/accesslog"
 	"gateway/internal/modules/authbasic"
@@ -13,6 +14,7 @@ import (
 	"gateway/internal/modules/echo"
 	"gateway/internal/modules/emptygif"
 	"gateway/internal/modules/geo"
+	"gateway/internal/modules/gopass"
 	"gateway/internal/modules/grpc"
 	"gateway/internal/modules/gzip"
 	"gateway/internal/modules/gzipstatic"
@@ -42,10 +44,13 @@ import (
 )
 
 // Modules lists every module. Within a phase, handlers run in this order.
-func Modules() []*config.Module {
+func Modules() []*config.Module { return modulesWith(gopass.Extension{}) }
+
+func modulesWith(extension gopass.Extension) []*config.Module {
 	return []*config.Module{
 		httpcore.CoreModule(),
 		process.Module(),
+		transport.EngineModule(),
 
 		// Names and TLS.
 		resolve.Module(),
@@ -71,6 +76,9 @@ func Modules() []*config.Module {
 
 		// Request headers.
 		headersmore.Module(),
+
+		// What a Go program adds: before Lua, which takes its modules, and before files.
+		gopass.Module(extension),
 
 		// Lua.
 		luasocket.Module(),

@@ -33,6 +33,8 @@ type Options struct {
 	ErrorLog string
 	// Test is set under -t, when nothing will be started.
 	Test bool
+	// Mounting is set when another program's server brings the requests.
+	Mounting Mounting
 	// Privileged is set if root started the process, whichever user it has become.
 	Privileged bool
 	// Sink, if set, is offered each log target, such as "syslog:..." or a path,

@@ -6,7 +6,7 @@ local PORT = tonumber(os.getenv("REDIS_PORT")) or 6379
 local TIMEOUT_MS = 1000
 local IDLE_MS, POOL_SIZE = 60000, 16
 
-local store = {}
+local store = { host = HOST, port = PORT }
 
 -- Sends the commands that queue(red) gives in one round trip. Returns their
 -- replies, or nil and the first error.

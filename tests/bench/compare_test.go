@@ -25,12 +25,22 @@ func BenchmarkBesideNginx(b *testing.B) {
 	}
 	backends := startBackends(b)
 	nginx, version := startNginx(b, backends)
-	servers := [2]*harness.Gateway{nginx, startGateway(b, backends)}
 	fmt.Printf("\n%s, %s, %d cores, %d workers, %d users, %d rounds of %v. CPU per operation:\n\n",
 		version, runtime.Version(), runtime.NumCPU(), *workers, *users, *rounds, *duration)
 	fmt.Println("| Workload | `-only` | nginx | gateway | Ratio | Range of the rounds |\n| --- | --- | ---: | ---: | ---: | ---: |")
+	compare(b, workloads, [2]*harness.Gateway{nginx, startGateway(b, backends)})
+	compare(b, engineWorkloads, [2]*harness.Gateway{nginx, startGateway(b, backends, "GATEWAY_HTTP1_ENGINE=fasthttp")})
+	fmt.Println()
+}
+
+// compare prints a row for each of the chosen workloads.
+func compare(b *testing.B, workloads []workload, servers [2]*harness.Gateway) {
 	for _, w := range workloads {
 		if !chosen(b, w.name) {
+			continue
+		}
+		if w.name == "client" && *restyHTTP == "" && servers[0].Get("/client").Status != 200 {
+			fmt.Printf("| %s | %s | needs `-resty-http` | | | |\n", w.title, w.name)
 			continue
 		}
 		clients := [2][]operation{w.client(b, servers[0], *users), w.client(b, servers[1], *users)}
@@ -43,7 +53,6 @@ func BenchmarkBesideNginx(b *testing.B) {
 		fmt.Printf("| %s | %s | %s | %s | %.2f | %.2f to %.2f |\n", w.title, w.name,
 			micros(median(theirs)), micros(median(ours)), median(ratios), slices.Min(ratios), slices.Max(ratios))
 	}
-	fmt.Println()
 }
 
 // round returns each server's CPU time per operation, in microseconds.

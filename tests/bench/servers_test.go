@@ -17,6 +17,7 @@ import (
 
 var (
 	nginxProgram = flag.String("nginx", "nginx", "the nginx or OpenResty binary to compare with")
+	restyHTTP    = flag.String("resty-http", "", "a folder that holds resty/ of lua-resty-http and lua-resty-string, for the client's row")
 	workers      = flag.Int("workers", 2, "worker_processes of both servers")
 )
 
@@ -45,7 +46,7 @@ func must(t testing.TB, err error) {
 func prepare(t testing.TB, backends *backends) *harness.Gateway {
 	g := harness.New(t)
 	g.Vars = map[string]string{
-		"modules": "", "temp_paths": "", "workers": strconv.Itoa(*workers),
+		"modules": "", "temp_paths": "", "resty_http": "", "workers": strconv.Itoa(*workers),
 		"redis_port":   strconv.Itoa(backends.redis.Port),
 		"http_backend": backends.http, "grpc_backend": backends.grpc, "websocket_backend": backends.websocket,
 	}
@@ -83,6 +84,9 @@ func startNginx(b *testing.B, backends *backends) (*harness.Gateway, string) {
 			g.Vars["modules"] += "load_module " + filepath.Join(string(folder[1]), module) + "; "
 		}
 		g.Write("lua/resty/redis.lua", `return require "nginx.redis"`) // Debian's name for it
+	}
+	if *restyHTTP != "" {
+		g.Vars["resty_http"] = filepath.Join(*restyHTTP, "?.lua;")
 	}
 	g.Write(harness.ConfFile, testdata(b, "nginx.conf"))
 	cmd := exec.Command(program, g.Command().Args[1:]...)

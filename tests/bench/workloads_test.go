@@ -46,7 +46,14 @@ var workloads = []workload{
 	{"http2", "Proxy, 1 KB reply over HTTP/2", multiplexed(http2Client), 1},
 	{"grpc", "gRPC unary call", multiplexed(grpcClient), 2},
 	{"websocket", "WebSocket echo, proxied", each(websocketClient), 1},
+	{"client", "HTTP call from Lua, 1 KB reply", keepAlive(get("/client", "bench", ""), fmt.Sprintln(200, len(smallFile))), 1},
 	{"compute", "Pure Lua: primes below 10,000", keepAlive(get("/compute", "bench", ""), "1229\n"), 1},
+}
+
+// engineWorkloads are measured with http1_engine fasthttp.
+var engineWorkloads = []workload{
+	{"engine-hello", "Lua hello, on the fasthttp engine", keepAlive(get("/hello", "bench", ""), "hello\n"), 0},
+	{"engine-proxy", "Proxy, 1 KB reply, on the fasthttp engine", keepAlive(get("/files/small", "bench", ""), smallFile), 0},
 }
 
 func chosen(t testing.TB, name string) bool {

@@ -67,7 +67,8 @@ func (m *Monitor) Unready() []string {
 	return reasons
 }
 
-func (m *Monitor) handle(ctx *fasthttp.RequestCtx) {
+// Handle answers a request for the status listener.
+func (m *Monitor) Handle(ctx *fasthttp.RequestCtx) {
 	answer := func(status int, lines ...string) {
 		ctx.SetStatusCode(status)
 		ctx.SetContentType("text/plain; charset=utf-8")
@@ -137,7 +138,7 @@ func (m *Monitor) Listen(host hostio.Host, spec hostio.ListenSpec) (*Listener, e
 		return nil, &hostio.Error{Call: "listen() to " + spec.String(), Err: err}
 	}
 	l := &Listener{Spec: spec, host: host, socket: patientListener{socket}, server: &fasthttp.Server{
-		Handler: m.handle, Logger: serverLog{m.process}, NoDefaultServerHeader: true,
+		Handler: m.Handle, Logger: serverLog{m.process}, NoDefaultServerHeader: true,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		// A browser sends the cookies of every other local service here too.
 		ReadBufferSize: 16 << 10, MaxRequestBodySize: 4 << 10, Concurrency: 1024,

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"strings"
 	"syscall"
 
 	"gateway/internal/cosocket"
-	"gateway/internal/net/certcheck"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 )
@@ -50,40 +47,13 @@ func (d *dialer) connect(ctx context.Context, addr string) (*conn, error) {
 		return c, nil
 	}
 	host := cmp.Or(d.ServerName, strings.Trim(addr[:max(strings.LastIndexByte(addr, ':'), 0)], "[]"))
-	layer := tls.Client(socket, d.tlsConfig(host))
+	layer := tls.Client(socket, d.trust.ClientConfig(host, d.Verify))
 	if err := layer.HandshakeContext(ctx); err != nil {
 		_ = socket.Close() // the handshake's error is the one to report
 		return nil, err
 	}
 	c.Conn = layer
 	return c, nil
-}
-
-// tlsConfig trusts lua_ssl_trusted_certificate or, without one, the system's roots.
-func (d *dialer) tlsConfig(host string) *tls.Config {
-	config := &tls.Config{
-		ServerName: host, MinVersion: d.trust.MinVersion, MaxVersion: d.trust.MaxVersion, CipherSuites: d.trust.CipherSuites,
-		InsecureSkipVerify: !d.Verify || d.trust.Trust.Roots != nil, //nolint:gosec // asked for, or verified below
-	}
-	if d.trust.Certificate != nil {
-		config.Certificates = []tls.Certificate{*d.trust.Certificate}
-	}
-	if d.Verify {
-		config.VerifyConnection = func(state tls.ConnectionState) error {
-			trust := &d.trust.Trust
-			if trust.Roots == nil {
-				trust = trust.Rooted(state.VerifiedChains[0])
-			}
-			if problem := trust.Verify(state.PeerCertificates, x509.ExtKeyUsageServerAuth); problem != nil {
-				return problem
-			}
-			if !certcheck.MatchesHost(state.PeerCertificates[0], host) {
-				return fmt.Errorf("certificate does not match host %q", host)
-			}
-			return nil
-		}
-	}
-	return config
 }
 
 // conn is a connection in go-redis's pool.

@@ -14,6 +14,8 @@ type documentRoot struct {
 	path *config.Template
 	// alias is the location that an alias stands for, or nil for a root.
 	alias *Location
+	// written is set unless it is the default.
+	written bool
 }
 
 func setRoot(l *config.Loader, n *nginxconf.Node) (err error) {
@@ -27,7 +29,7 @@ func setRoot(l *config.Loader, n *nginxconf.Node) (err error) {
 			return n.Errorf(`the $%s variable cannot be used in the "%s" directive`, name, n.Name)
 		}
 	}
-	root.alias = nil
+	root.alias, root.written = nil, n.Pos != nginxconf.Pos{}
 	if n.Name == "root" {
 		text = strings.TrimSuffix(text, "/")
 	} else {

@@ -124,6 +124,10 @@ func (t *listenTable) finishServer(server *VirtualServer) error {
 	if server.listens {
 		return nil
 	}
+	if c := server.Scope.Config; c.Mounting != config.NotMounted {
+		mounts.Of(c).addAnyPort(server)
+		return nil
+	}
 	port := uint16(8000)
 	if os.Getuid() == 0 {
 		port = 80
@@ -135,11 +139,12 @@ func (t *listenTable) finishServer(server *VirtualServer) error {
 // finishListens indexes the server names and groups addresses into sockets.
 func finishListens(l *config.Loader) error {
 	service, wildcards := ServiceOf(l.Config), map[netip.AddrPort]*Socket{}
+	finishMount(l.Config, service.listens.addresses)
 	for _, a := range service.listens.addresses {
 		for _, server := range a.servers {
 			a.addNames(l.Config.Log, server)
 		}
-		if a.TLS && a.Default.TLS == nil && !a.Default.RejectHandshake {
+		if a.TLS && a.Default.TLS == nil && !a.Default.RejectHandshake && l.Config.Mounting != config.Mounted {
 			return &nginxconf.Error{Pos: a.Default.Scope.Pos, Message: `no "ssl_certificate" is defined for the "listen ... ssl" directive`}
 		}
 		if a.Spec.Addr.Addr().IsUnspecified() {

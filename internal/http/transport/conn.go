@@ -218,5 +218,7 @@ func (c *conn) AppendLogContext(line []byte) []byte {
 
 // logTimeout reports a client that stopped reading. It may be called while the request's own goroutine runs.
 func (c *conn) logTimeout() {
-	c.logf(c.address(c.listener.binding.Load()), errlog.Info, "sending response to client", "client timed out (110: Connection timed out)")
+	if b := c.listener.binding.Load(); b.socket != nil { // a Mount has none
+		c.logf(c.address(b), errlog.Info, "sending response to client", "client timed out (110: Connection timed out)")
+	}
 }

@@ -175,23 +175,27 @@ func (x *exchange) serveRequest(b *binding, pipelined bool) (idleLimit time.Dura
 	c, address := x.conn, x.conn.address(b)
 	// A TLS client is sent back for the new configuration's certificate, and lets go of the old one.
 	closing := c.adopt(b.gen, address) || c.listener.closed.Load()
-	r := httpcore.NewRequest(c.info, address, x, time.Now())
+	var stream httpcore.Stream = x
+	var call *engineCall
+	if b.gen.engine != nil {
+		call = newEngineCall(x, closing)
+		stream = call
+	}
+	r := httpcore.NewRequest(c.info, address, stream, time.Now())
 	r.Sequence, r.Pipelined = int(c.requests.Add(1)), pipelined
 	x.request, x.body, x.chunked, x.hijacked = r, requestBody{}, false, false
 	x.out.begin(x)
 	c.setRequest(r)
 	c.stats.Requests.Add(1)
 
-	status := x.readHead(r)
-	r.KeepAlive = r.KeepAlive && status == 0 && !closing
-	c.stats.Writing.Add(1)
 	var whole bool
-	if status == 0 {
-		whole = r.Serve()
+	if call != nil {
+		whole = call.serve(b.gen.engine)
 	} else {
-		whole = r.Refuse(status)
+		status := x.readHead(r)
+		r.KeepAlive = r.KeepAlive && status == 0 && !closing
+		whole = x.respond(r, status)
 	}
-	c.stats.Writing.Add(-1)
 
 	c.setRequest(nil)
 	core, timedOut := &r.Scope.Core, r.Out.Status == 408 || x.out.timedOut() || r.Out.Status == httpcore.StatusClose
@@ -209,6 +213,16 @@ func (x *exchange) serveRequest(b *binding, pipelined bool) (idleLimit time.Dura
 		x.linger(core)
 	}
 	return core.KeepAliveTimeout, keep
+}
+
+// respond runs a request whose head was judged with that status, and reports whether its response is whole.
+func (x *exchange) respond(r *httpcore.Request, status int) bool {
+	x.conn.stats.Writing.Add(1)
+	defer x.conn.stats.Writing.Add(-1)
+	if status != 0 {
+		return r.Refuse(status)
+	}
+	return r.Serve()
 }
 
 // linger applies lingering_close after a response.

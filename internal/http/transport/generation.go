@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"gateway/internal/config"
 	"gateway/internal/http/httpcore"
 )
@@ -14,6 +16,8 @@ type Generation struct {
 	server   *Server
 	config   *config.Config
 	bindings map[*listener]*binding
+	// engine is nil unless http1_engine is fasthttp.
+	engine *fasthttp.Server
 
 	// users counts HTTP/1 requests in progress, HTTP/2 connections, and connections
 	// that have yet to make their first request.
@@ -23,7 +27,7 @@ type Generation struct {
 }
 
 func newGeneration(s *Server, c *config.Config) *Generation {
-	return &Generation{server: s, config: c, bindings: map[*listener]*binding{}, idle: httpcore.NewSignal()}
+	return &Generation{server: s, config: c, bindings: map[*listener]*binding{}, engine: engineOf(c), idle: httpcore.NewSignal()}
 }
 
 func (g *Generation) leave() {
@@ -46,6 +50,7 @@ func (g *Generation) Abandon() {
 func (g *Generation) Start() {
 	s := g.server
 	s.current = g
+	s.mount.listener.binding.Store(&binding{gen: g})
 	for ln, b := range g.bindings {
 		if ln.binding.Swap(b) == nil {
 			s.listeners[ln.spec.String()] = ln
@@ -88,6 +93,7 @@ func (s *Server) closeListeners(chosen func(*listener) bool) {
 func (g *Generation) Drain() {
 	g.draining.Store(true)
 	if g.server.current == g {
+		g.server.mount.listener.closed.Store(true)
 		g.server.closeListeners(func(*listener) bool { return true })
 	}
 	g.sendAway()
@@ -109,5 +115,6 @@ func (g *Generation) Close() {
 	g.closed.Store(true)
 	if g.users.Load() > 0 {
 		g.server.each(func(c *conn) { c.cutOff(g) })
+		g.server.mount.cutOff(g)
 	}
 }

@@ -30,6 +30,7 @@ type Server struct {
 	// tls holds the session ticket keys, so that sessions outlive a reload.
 	tls     *tls.Config
 	workers workerPool
+	mount   Mount
 	numbers atomic.Uint64
 	// lastEviction is the second in which one was last logged.
 	lastEviction atomic.Int64
@@ -40,7 +41,9 @@ type Server struct {
 
 // New returns a server with no sockets.
 func New(host hostio.Host) *Server {
-	return &Server{host: host, listeners: map[string]*listener{}, tls: &tls.Config{GetConfigForClient: chooseTLS}}
+	s := &Server{host: host, listeners: map[string]*listener{}, tls: &tls.Config{GetConfigForClient: chooseTLS}}
+	s.mount.listener.server, s.mount.calls = s, map[*mountedCall]struct{}{}
+	return s
 }
 
 // listener is one address. Under reuseport it may have several sockets.
@@ -62,6 +65,9 @@ type binding struct {
 // until the generation's Start.
 func (s *Server) Open(c *config.Config) (*Generation, error) {
 	g := newGeneration(s, c)
+	if c.Mounting == config.Mounted {
+		return g, nil
+	}
 	for _, socket := range httpcore.ServiceOf(c).Sockets {
 		ln := s.listeners[socket.Spec.String()]
 		if ln == nil {

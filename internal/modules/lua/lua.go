@@ -14,6 +14,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/client"
 	"gateway/internal/ngx/http"
 	"gateway/internal/ngx/redis"
 	"gateway/internal/ngx/ssl"
@@ -179,5 +180,5 @@ func addDict(l *config.Loader, n *nginxconf.Node) error {
 
 // Rows returns the Lua API of the http block.
 func Rows() []ngxapi.Row {
-	return slices.Concat(ngxapi.Rows(), ngxredis.Rows(), ngxhttp.Rows(), ngxssl.Rows())
+	return slices.Concat(ngxapi.Rows(), ngxredis.Rows(), ngxclient.Rows(), ngxhttp.Rows(), ngxssl.Rows())
 }

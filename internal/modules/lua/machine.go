@@ -83,7 +83,7 @@ func (m *machine) options(c *config.Config) luart.Options {
 	return luart.Options{
 		Log: c.Block(nginxconf.HTTP).Log, Path: s.path, CPath: s.cpath, Limits: s.limits, Tier: s.tier,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
-		Modules: ngxapi.Modules(rows), Bundled: bundled.Libraries(),
+		Modules: append(ngxapi.Modules(rows), ngxapi.GoModules(c)...), Bundled: bundled.Libraries(),
 		Open: func(L *glua.LState) { ngxapi.Install(L, c.Block(nginxconf.HTTP), rows) },
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/cosocket"
 	"gateway/internal/ngx/api"
+	"gateway/internal/ngx/client"
 	"gateway/internal/ngx/redis"
 )
 
@@ -23,6 +24,7 @@ func Module() *config.Module {
 		Attach: attachIdentity,
 		Finish: func(l *config.Loader) error {
 			l.Config.AddHooks(config.Hooks{Close: ngxredis.Clients.Of(l.Config).Close})
+			l.Config.AddHooks(config.Hooks{Close: ngxclient.Clients.Of(l.Config).Close})
 			return nil
 		},
 		Directives: append([]config.Directive{

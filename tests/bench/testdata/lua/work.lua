@@ -50,6 +50,22 @@ function work.redis()
     ngx.say(work.ask_redis("get", "greeting"))
 end
 
+-- nginx has no gateway.http, and makes the same call with lua-resty-http.
+local bundled, http = pcall(require, "gateway.http")
+if not bundled then
+    http = select(2, pcall(require, "resty.http"))
+end
+
+function work.client()
+    local reply
+    if bundled then
+        reply = assert(http.request(work.file_url))
+    else
+        reply = assert(http.new():request_uri(work.file_url))
+    end
+    ngx.say(reply.status, " ", #reply.body)
+end
+
 function work.compute()
     local limit, composite, count = 10000, {}, 0
     for i = 1, limit do
