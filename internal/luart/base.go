@@ -53,7 +53,7 @@ func raiseAt(L *lua.LState, value lua.LValue, level int) int {
 func basePCall(L *lua.LState) int {
 	lval.CheckAny(L, 1)
 	if err, ok := lval.Try(L, L.GetTop()-1, lua.MultRet, nil); !ok {
-		return push(L, lua.LFalse, err)
+		return lval.Return(L, lua.LFalse, err)
 	}
 	L.Insert(lua.LTrue, 1)
 	return L.GetTop()
@@ -65,14 +65,14 @@ func baseXPCall(L *lua.LState) int {
 	L.Replace(2, L.Get(1))
 	L.Replace(1, handler)
 	err, ok := lval.Try(L, L.GetTop()-2, lua.MultRet, func(err lua.LValue) lua.LValue {
-		push(L, handler, err)
+		lval.Return(L, handler, err)
 		if _, ok := lval.Try(L, 1, 1, nil); !ok {
 			return lua.LString("error in error handling")
 		}
 		return L.Get(-1)
 	})
 	if !ok {
-		return push(L, lua.LFalse, err)
+		return lval.Return(L, lua.LFalse, err)
 	}
 	L.Replace(1, lua.LTrue)
 	return L.GetTop()
@@ -90,7 +90,7 @@ func baseType(L *lua.LState) int {
 	return 1
 }
 
-func baseToString(L *lua.LState) int { return push(L, toString(L, lval.CheckAny(L, 1))) }
+func baseToString(L *lua.LState) int { return lval.Return(L, toString(L, lval.CheckAny(L, 1))) }
 
 func toString(L *lua.LState, v lua.LValue) lua.LValue {
 	if method := lval.Metamethod(L, v, "__tostring"); !lval.IsNil(method) {
@@ -114,9 +114,9 @@ func baseToNumber(L *lua.LState) int {
 		n, ok = parseInteger(text, base)
 	}
 	if !ok {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, lval.Number(n))
+	return lval.Return(L, lval.Number(n))
 }
 
 // parseInteger reads as C's strtoul does, which stops at the largest 64-bit value.
@@ -150,7 +150,7 @@ func parseInteger(text string, base int) (float64, bool) {
 func baseSelect(L *lua.LState) int {
 	count := L.GetTop() - 1
 	if text, ok := L.Get(1).(lua.LString); ok && strings.HasPrefix(string(text), "#") {
-		return push(L, lval.Int(count))
+		return lval.Return(L, lval.Int(count))
 	}
 	n := lval.CheckInt(L, 1)
 	if n < 0 {
@@ -178,11 +178,11 @@ func baseNext(L *lua.LState) int {
 func iterate(L *lua.LState, event string, step, start lua.LValue) int {
 	object := lval.CheckAny(L, 1)
 	if method := lval.Metamethod(L, object, event); !lval.IsNil(method) {
-		push(L, method, object)
+		lval.Return(L, method, object)
 		lval.Call(L, 1, 3)
 		return 3
 	}
-	return push(L, step, lval.CheckTable(L, 1), start)
+	return lval.Return(L, step, lval.CheckTable(L, 1), start)
 }
 
 func ipairsStep(L *lua.LState) int {
@@ -191,40 +191,40 @@ func ipairsStep(L *lua.LState) int {
 	if lval.IsNil(value) {
 		return 0
 	}
-	return push(L, lval.Int(i), value)
+	return lval.Return(L, lval.Int(i), value)
 }
 
 func baseRawGet(L *lua.LState) int {
-	return push(L, lval.Get(lval.CheckTable(L, 1), lval.CheckAny(L, 2)))
+	return lval.Return(L, lval.Get(lval.CheckTable(L, 1), lval.CheckAny(L, 2)))
 }
 
 func baseRawSet(L *lua.LState) int {
 	t, key, value := lval.CheckTable(L, 1), lval.CheckAny(L, 2), lval.CheckAny(L, 3)
 	lval.CheckKey(L, key)
 	lval.Set(t, key, value)
-	return push(L, t)
+	return lval.Return(L, t)
 }
 
 func baseRawEqual(L *lua.LState) int {
-	return push(L, lval.Bool(lval.CheckAny(L, 1) == lval.CheckAny(L, 2)))
+	return lval.Return(L, lval.Bool(lval.CheckAny(L, 1) == lval.CheckAny(L, 2)))
 }
 
 func baseRawLen(L *lua.LState) int {
 	if text, ok := L.Get(1).(lua.LString); ok {
-		return push(L, lval.Int(len(text)))
+		return lval.Return(L, lval.Int(len(text)))
 	}
-	return push(L, lval.Int(lval.Len(lval.CheckTable(L, 1))))
+	return lval.Return(L, lval.Int(lval.Len(lval.CheckTable(L, 1))))
 }
 
 func baseGetMetatable(L *lua.LState) int {
 	metatable := lval.Metatable(L, lval.CheckAny(L, 1))
 	if metatable == nil {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	if shield := lval.GetString(metatable, "__metatable"); !lval.IsNil(shield) {
-		return push(L, shield)
+		return lval.Return(L, shield)
 	}
-	return push(L, metatable)
+	return lval.Return(L, metatable)
 }
 
 func checkMetatable(L *lua.LState) lua.LValue {
@@ -247,7 +247,7 @@ func baseSetMetatable(L *lua.LState) int {
 		lval.Error(L, "cannot change a protected metatable")
 	}
 	t.Metatable = metatable
-	return push(L, t)
+	return lval.Return(L, t)
 }
 
 // levelFunction returns argument 1 if it is a function, or the function at that level.
@@ -265,9 +265,9 @@ func levelFunction(L *lua.LState) *lua.LFunction {
 
 func baseGetFenv(L *lua.LState) int {
 	if fn := levelFunction(L); !fn.IsG {
-		return push(L, fn.Env)
+		return lval.Return(L, fn.Env)
 	}
-	return push(L, L.Env)
+	return lval.Return(L, L.Env)
 }
 
 func baseSetFenv(L *lua.LState) int {
@@ -281,7 +281,7 @@ func baseSetFenv(L *lua.LState) int {
 		lval.Error(L, "'setfenv' cannot change environment of given object")
 	}
 	fn.Env = env
-	return push(L, fn)
+	return lval.Return(L, fn)
 }
 
 func basePrint(L *lua.LState) int {
@@ -307,7 +307,7 @@ func baseNewProxy(L *lua.LState) int {
 	} else if lval.Truthy(L.Get(1)) {
 		lval.ArgError(L, 1, "boolean or proxy expected")
 	}
-	return push(L, object)
+	return lval.Return(L, object)
 }
 
 // watchForFinalizer returns an empty metatable that warns when it is given a
@@ -330,7 +330,7 @@ func heapKilobytes() float64 {
 	return float64(sample[0].Value.Uint64()) / 1024
 }
 
-func baseGCInfo(L *lua.LState) int { return push(L, lval.Int(int(heapKilobytes()))) }
+func baseGCInfo(L *lua.LState) int { return lval.Return(L, lval.Int(int(heapKilobytes()))) }
 
 func baseCollectGarbage(L *lua.LState) int {
 	const defaultTuning = 200
@@ -339,13 +339,13 @@ func baseCollectGarbage(L *lua.LState) int {
 	case "collect":
 		WorkerOf(L).collect()
 	case "count":
-		return push(L, lua.LNumber(heapKilobytes()))
+		return lval.Return(L, lua.LNumber(heapKilobytes()))
 	case "step", "isrunning":
-		return push(L, lua.LTrue)
+		return lval.Return(L, lua.LTrue)
 	case "setpause", "setstepmul":
-		return push(L, lval.Int(defaultTuning))
+		return lval.Return(L, lval.Int(defaultTuning))
 	}
-	return push(L, lval.Int(0))
+	return lval.Return(L, lval.Int(0))
 }
 
 // collect runs Go's collector, but in a server for at most a tenth of the time:

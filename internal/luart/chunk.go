@@ -47,7 +47,8 @@ func (c *Chunk) load(from codeSource) (*lower.Chunk, *Error) {
 	source := []byte(c.source)
 	if c.path != "" {
 		var err *Error
-		if source, err = from.read(c.path); err != nil {
+		source, err = from.read(c.path)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -130,14 +130,16 @@ func newCoroutine(L *lua.LState) *lua.LState {
 	return &co.handle
 }
 
-func coroutineCreate(L *lua.LState) int { return push(L, newCoroutine(L)) }
+func coroutineCreate(L *lua.LState) int { return lval.Return(L, newCoroutine(L)) }
 
-func coroutineWrap(L *lua.LState) int { return push(L, L.NewClosure(callWrapped, newCoroutine(L))) }
+func coroutineWrap(L *lua.LState) int {
+	return lval.Return(L, L.NewClosure(callWrapped, newCoroutine(L)))
+}
 
 func coroutineResume(L *lua.LState) int {
 	co := checkCoroutine(L, 1, "coroutine expected")
 	if err := co.resume(L, 2); err != nil {
-		return push(L, lua.LFalse, err)
+		return lval.Return(L, lua.LFalse, err)
 	}
 	lval.Push(L, lua.LTrue)
 	return 1 + co.handOver(L)
@@ -153,7 +155,7 @@ func callWrapped(L *lua.LState) int {
 	f := WorkerOf(L).current
 	switch text, isText := err.(lua.LString); {
 	case f.task.scheduled() && !resumable:
-		return push(L, lua.LFalse, err)
+		return lval.Return(L, lua.LFalse, err)
 	case f.task.scheduled() && co.thread != nil:
 		f.wrapped = &wrapTrace{err, append(f.takeWrapped(err), stackLines(co.thread.L))}
 	case isText:
@@ -243,16 +245,16 @@ func coroutineYield(L *lua.LState) int {
 }
 
 func coroutineStatus(L *lua.LState) int {
-	return push(L, statusNames[checkCoroutine(L, 1, "coroutine expected").status])
+	return lval.Return(L, statusNames[checkCoroutine(L, 1, "coroutine expected").status])
 }
 
 func coroutineRunning(L *lua.LState) int {
 	f := WorkerOf(L).current
-	return push(L, &f.current.handle, lua.LBool(!f.canYield()))
+	return lval.Return(L, &f.current.handle, lua.LBool(!f.canYield()))
 }
 
 func coroutineIsYieldable(L *lua.LState) int {
-	return push(L, lua.LBool(WorkerOf(L).current.canYield()))
+	return lval.Return(L, lua.LBool(WorkerOf(L).current.canYield()))
 }
 
 func (f *fiber) canYield() bool { return f.current != &f.task.entry.root || f.task.scheduled() }

@@ -16,8 +16,8 @@ func openDebug(L *lua.LState) {
 		{"upvalueid", debugUpvalueID}, {"upvaluejoin", debugUpvalueJoin},
 		{"getmetatable", debugGetMetatable}, {"setmetatable", debugSetMetatable},
 		{"getfenv", debugGetFenv}, {"setfenv", debugSetFenv},
-		{"getregistry", func(L *lua.LState) int { return push(L, L.G.Registry) }},
-		{"gethook", func(L *lua.LState) int { return push(L, lua.LNil, lua.LString(""), lval.Int(0)) }},
+		{"getregistry", func(L *lua.LState) int { return lval.Return(L, L.G.Registry) }},
+		{"gethook", func(L *lua.LState) int { return lval.Return(L, lua.LNil, lua.LString(""), lval.Int(0)) }},
 		{"sethook", debugSetHook},
 	})
 }
@@ -41,13 +41,13 @@ func debugTraceback(L *lua.LState) int {
 	if ok {
 		message += "\n"
 	} else if L.GetTop() >= arg {
-		return push(L, L.Get(arg))
+		return lval.Return(L, L.Get(arg))
 	}
 	level := 0
 	if stack == L {
 		level = 1
 	}
-	return push(L, lua.LString(message+lval.Traceback(stack, lval.OptInt(L, arg+1, level))))
+	return lval.Return(L, lua.LString(message+lval.Traceback(stack, lval.OptInt(L, arg+1, level))))
 }
 
 func debugGetInfo(L *lua.LState) int {
@@ -61,7 +61,7 @@ func debugGetInfo(L *lua.LState) int {
 		}
 		frame, ok := lval.FrameAt(stack, lval.ToInt(level))
 		if !ok {
-			return push(L, lua.LNil)
+			return lval.Return(L, lua.LNil)
 		}
 		fn, line = frame.Function(), frame.Line()
 		name, kind = frame.Name()
@@ -90,7 +90,7 @@ func debugGetInfo(L *lua.LState) int {
 			describeLines(info, fn)
 		}
 	}
-	return push(L, info)
+	return lval.Return(L, info)
 }
 
 func describeSource(info *lua.LTable, fn *lua.LFunction) {
@@ -142,28 +142,28 @@ func findLocal(L *lua.LState) (name string, slot *lval.Value, arg int) {
 func debugGetLocal(L *lua.LState) int {
 	if fn, ok := L.Get(1).(*lua.LFunction); ok {
 		if n := lval.CheckInt(L, 2); !fn.IsG && n >= 1 && n <= min(int(fn.Proto.NumParameters), len(fn.Proto.DbgLocals)) {
-			return push(L, lua.LString(fn.Proto.DbgLocals[n-1].Name))
+			return lval.Return(L, lua.LString(fn.Proto.DbgLocals[n-1].Name))
 		}
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	name, slot, _ := findLocal(L)
 	if name == "" {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, lua.LString(name), slot.Box())
+	return lval.Return(L, lua.LString(name), slot.Box())
 }
 
 func debugSetLocal(L *lua.LState) int {
 	name, slot, arg := findLocal(L)
 	value := lval.CheckAny(L, arg+2)
 	if name == "" {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	// A loop's hidden variables are read-only: the code relies on their types.
 	if !strings.HasPrefix(name, "(") {
 		*slot = lval.Unbox(value)
 	}
-	return push(L, lua.LString(name))
+	return lval.Return(L, lua.LString(name))
 }
 
 // findUpvalue reads a function and an index at arg. Those of Go functions are
@@ -189,7 +189,7 @@ func debugGetUpvalue(L *lua.LState) int {
 	if slot == nil {
 		return 0
 	}
-	return push(L, name, (*slot).Slot().Box())
+	return lval.Return(L, name, (*slot).Slot().Box())
 }
 
 func debugSetUpvalue(L *lua.LState) int {
@@ -199,7 +199,7 @@ func debugSetUpvalue(L *lua.LState) int {
 		return 0
 	}
 	*(*slot).Slot() = lval.Unbox(value)
-	return push(L, name)
+	return lval.Return(L, name)
 }
 
 var upvalueIDs Key[map[*lval.Cell]*lua.LUserData]
@@ -210,7 +210,7 @@ func debugUpvalueID(L *lua.LState) int {
 	if ids[upvalue] == nil {
 		ids[upvalue] = L.NewUserData()
 	}
-	return push(L, ids[upvalue])
+	return lval.Return(L, ids[upvalue])
 }
 
 func debugUpvalueJoin(L *lua.LState) int {
@@ -220,9 +220,9 @@ func debugUpvalueJoin(L *lua.LState) int {
 
 func debugGetMetatable(L *lua.LState) int {
 	if metatable := lval.Metatable(L, lval.CheckAny(L, 1)); metatable != nil {
-		return push(L, metatable)
+		return lval.Return(L, metatable)
 	}
-	return push(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }
 
 func debugSetMetatable(L *lua.LState) int {
@@ -230,7 +230,7 @@ func debugSetMetatable(L *lua.LState) int {
 		lval.ArgError(L, 1, "this value is shared by all workers")
 	}
 	lval.SetMetatable(L, L.Get(1), checkMetatable(L))
-	return push(L, L.Get(1))
+	return lval.Return(L, L.Get(1))
 }
 
 func debugGetFenv(L *lua.LState) int {
@@ -239,9 +239,9 @@ func debugGetFenv(L *lua.LState) int {
 		env = L.Env // A Go function is shared, and its own belongs to another VM.
 	}
 	if env == nil {
-		return push(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
-	return push(L, env)
+	return lval.Return(L, env)
 }
 
 func debugSetFenv(L *lua.LState) int {
@@ -258,7 +258,7 @@ func debugSetFenv(L *lua.LState) int {
 		lval.Error(L, "'setfenv' cannot change environment of given object")
 	}
 	L.SetFEnv(L.Get(1), env)
-	return push(L, L.Get(1))
+	return lval.Return(L, L.Get(1))
 }
 
 func debugSetHook(L *lua.LState) int {

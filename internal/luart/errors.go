@@ -131,7 +131,8 @@ func stackLines(L *lua.LState) string {
 	var text strings.Builder
 	depth := 0
 	for frame, ok := lval.FrameAt(L, 0); ok; frame, ok = frame.Caller() {
-		if depth++; depth > maxDepth {
+		depth++
+		if depth > maxDepth {
 			text.WriteString("\n\t...")
 			break
 		}

@@ -20,14 +20,14 @@ func openJIT(L *lua.LState) {
 	const versionNumber = 20100
 	jit := library(L, "jit", []function{
 		{"on", doNothing}, {"off", doNothing}, {"flush", doNothing}, {"attach", doNothing},
-		{"status", func(L *lua.LState) int { return push(L, lua.LFalse) }},
+		{"status", func(L *lua.LState) int { return lval.Return(L, lua.LFalse) }},
 	})
 	opt := setFunctions(L, lval.NewTable(0, 1), []function{{"start", doNothing}})
 	lval.SetString(loadedTable(L), "jit.opt", opt)
 	lval.SetString(jit, "opt", opt)
 	// Scripts and their tests switch these tracers on, and there is nothing to trace.
 	tracer := func(L *lua.LState) int {
-		return push(L, setFunctions(L, lval.NewTable(0, 0), []function{{"on", doNothing}, {"off", doNothing}, {"start", doNothing}}))
+		return lval.Return(L, setFunctions(L, lval.NewTable(0, 0), []function{{"on", doNothing}, {"off", doNothing}, {"start", doNothing}}))
 	}
 	setFunctions(L, registryTable(L, "_PRELOAD"), []function{{"jit.v", tracer}, {"jit.dump", tracer}})
 	lval.SetString(jit, "os", jitName(runtime.GOOS))
@@ -45,7 +45,7 @@ func requireFFI(L *lua.LState) int {
 	}
 	ffi := registryTable(L, "_FFI")
 	if lval.Count(ffi) > 0 {
-		return push(L, ffi)
+		return lval.Return(L, ffi)
 	}
 	for _, name := range []string{
 		"abi", "alignof", "cast", "cdef", "copy", "errno", "fill", "gc", "istype", "load", "metatype", "new",
@@ -58,7 +58,7 @@ func requireFFI(L *lua.LState) int {
 	lval.SetString(ffi, "C", &lua.LUserData{Metatable: metatable})
 	lval.SetString(ffi, "os", jitName(runtime.GOOS))
 	lval.SetString(ffi, "arch", jitName(runtime.GOARCH))
-	return push(L, ffi)
+	return lval.Return(L, ffi)
 }
 
 func refuseFFI(L *lua.LState, name string) int {

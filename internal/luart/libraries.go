@@ -32,13 +32,6 @@ func library(L *lua.LState, name string, functions []function) *lua.LTable {
 	return t
 }
 
-func push(L *lua.LState, values ...lua.LValue) int {
-	for _, v := range values {
-		lval.Push(L, v)
-	}
-	return len(values)
-}
-
 func (w *Worker) openLibraries() {
 	open := w.main.NewFunction(func(L *lua.LState) int {
 		openPackage(L)

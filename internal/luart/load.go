@@ -18,8 +18,9 @@ func baseLoad(L *lua.LState) int {
 		lval.CheckFunction(L, 1)
 		name = lval.OptString(L, 2, "=(load)")
 		var err lua.LValue
-		if source, err = readPieces(L); err != nil {
-			return push(L, lua.LNil, err)
+		source, err = readPieces(L)
+		if err != nil {
+			return lval.Return(L, lua.LNil, err)
 		}
 	}
 	return loadSource(L, []byte(source), name, 3)
@@ -65,7 +66,7 @@ func loadSource(L *lua.LState, source []byte, name string, modeArg int) int {
 	if env, ok := L.Get(modeArg + 1).(*lua.LTable); ok {
 		fn.Env = env
 	}
-	return push(L, fn)
+	return lval.Return(L, fn)
 }
 
 func baseLoadFile(L *lua.LState) int {
@@ -102,5 +103,5 @@ func stringDump(L *lua.LState) int {
 	if err != nil {
 		return lval.Error(L, err.Error())
 	}
-	return push(L, lua.LString(dump))
+	return lval.Return(L, lua.LString(dump))
 }

@@ -83,11 +83,11 @@ func newRig(limits Limits) rig {
 					_ = WorkerOf(L).AddTimer(r, seconds(L), true, CheckLuaFunction(L, 2), nil)
 					return 0
 				}},
-				{"counter", func(L *lua.LState) int { return push(L, counterClass.New(new(counter), lua.LNil)) }},
+				{"counter", func(L *lua.LState) int { return lval.Return(L, counterClass.New(new(counter), lua.LNil)) }},
 				{"count", func(L *lua.LState) int {
 					c := counterClass.Check(L, 1)
 					c.n++
-					return push(L, lval.Int(c.n))
+					return lval.Return(L, lval.Int(c.n))
 				}},
 			})
 		},

@@ -57,7 +57,9 @@ func openPackage(L *lua.LState) {
 	opts := &WorkerOf(L).rt.opts
 	pkg := library(L, "package", []function{
 		{"searchpath", packageSearchPath}, {"seeall", packageSeeAll},
-		{"loadlib", func(L *lua.LState) int { return push(L, lua.LNil, lua.LString(noCModules), lua.LString("absent")) }},
+		{"loadlib", func(L *lua.LState) int {
+			return lval.Return(L, lua.LNil, lua.LString(noCModules), lua.LString("absent"))
+		}},
 	})
 	loaders := lval.NewList([]lua.LValue{L.NewFunction(findPreloaded), L.NewFunction(findLua), L.NewFunction(findC)})
 	lval.SetString(L.G.Registry, "_PACKAGE", pkg)
@@ -79,16 +81,16 @@ func findPreloaded(L *lua.LState) int {
 		lval.Error(L, "'package.preload' must be a table")
 	}
 	if loader := lval.Index(L, preload, L.Get(1)); !lval.IsNil(loader) {
-		return push(L, loader)
+		return lval.Return(L, loader)
 	}
 	module, listed := WorkerOf(L).rt.modules[name]
 	if module.Open != nil {
-		return push(L, L.NewFunction(func(L *lua.LState) int { return push(L, module.Open(L)) }))
+		return lval.Return(L, L.NewFunction(func(L *lua.LState) int { return lval.Return(L, module.Open(L)) }))
 	}
 	if listed && pushBundled(L, name) {
 		return 1
 	}
-	return push(L, lua.LString("\n\tno field package.preload['"+name+"']"))
+	return lval.Return(L, lua.LString("\n\tno field package.preload['"+name+"']"))
 }
 
 func pushBundled(L *lua.LState, name string) bool {
@@ -138,7 +140,7 @@ func findLua(L *lua.LState) int {
 	}
 	path, tried := from.search(file, templates)
 	if path == "" {
-		return push(L, lua.LString(tried))
+		return lval.Return(L, lua.LString(tried))
 	}
 	source, err := from.read(path)
 	if err != nil {
@@ -155,7 +157,7 @@ func findC(L *lua.LState) int {
 	if path != "" {
 		loadingError(L, name, path, noCModules)
 	}
-	return push(L, lua.LString(tried))
+	return lval.Return(L, lua.LString(tried))
 }
 
 func searchPath(file string, templates []string) (found, tried string) {
@@ -182,7 +184,7 @@ func packageSearchPath(L *lua.LState) int {
 	if path == "" {
 		return lval.Fail(L, tried)
 	}
-	return push(L, lua.LString(path))
+	return lval.Return(L, lua.LString(path))
 }
 
 func packageSeeAll(L *lua.LState) int {
@@ -203,7 +205,8 @@ func baseModule(L *lua.LState) int {
 			if lval.IsNil(lval.GetString(module, part)) {
 				lval.SetString(module, part, lval.NewTable(0, 0))
 			}
-			if module, ok = lval.GetString(module, part).(*lua.LTable); !ok {
+			module, ok = lval.GetString(module, part).(*lua.LTable)
+			if !ok {
 				lval.Errorf(L, "name conflict for module '%s'", name)
 			}
 		}
@@ -222,5 +225,5 @@ func baseModule(L *lua.LState) int {
 	for i := 2; i <= L.GetTop(); i++ {
 		lval.Call1(L, L.Get(i), module)
 	}
-	return push(L, module)
+	return lval.Return(L, module)
 }

@@ -42,7 +42,7 @@ func baseRequire(L *lua.LState) int {
 	w, loaded := WorkerOf(L), loadedTable(L)
 	for {
 		if module := lval.GetString(loaded, name); lval.Truthy(module) {
-			return push(L, module)
+			return lval.Return(L, module)
 		}
 		load := w.loading[name]
 		if load == nil {
@@ -74,7 +74,7 @@ func baseRequire(L *lua.LState) int {
 	} else if lval.IsNil(lval.GetString(loaded, name)) {
 		lval.SetString(loaded, name, lua.LTrue)
 	}
-	return push(L, lval.GetString(loaded, name))
+	return lval.Return(L, lval.GetString(loaded, name))
 }
 
 func (f *fiber) awaitModule(L *lua.LState, load *moduleLoad) {

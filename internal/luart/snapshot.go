@@ -63,7 +63,8 @@ func (rt *Runtime) Snapshot() Snapshot {
 		if since != 0 {
 			state.Held = rt.now() - since
 		}
-		if state.Stalled = stalled && stuck.Phase != Thread; state.Stalled {
+		state.Stalled = stalled && stuck.Phase != Thread
+		if state.Stalled {
 			s.Stuck = append(s.Stuck, stuck)
 		}
 		state.Waiting = w.overdueWaits(cmp.Or(rt.opts.Limits.WaitWarn, forever), func(_ *fiber, stuck Stuck) {
@@ -115,7 +116,8 @@ func (w *Worker) overdueWaits(limit time.Duration, visit func(*fiber, Stuck)) (w
 			continue
 		}
 		stuck := f.sample().stuck(now)
-		if stuck.WaitingOn = f.wait.Op; f.wait.Peer != nil {
+		stuck.WaitingOn = f.wait.Op
+		if f.wait.Peer != nil {
 			stuck.WaitingOn += " " + f.wait.Peer.String()
 		}
 		visit(f, stuck)

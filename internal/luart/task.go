@@ -175,7 +175,8 @@ func (t *Task) execute(call *Call) {
 	}
 	if call.Chunk != nil {
 		var err *Error
-		if fn, err = w.function(call.Chunk); err != nil {
+		fn, err = w.function(call.Chunk)
+		if err != nil {
 			t.result.Outcome, t.result.Err = Unloadable, err
 			t.report(call.Chunk.loadFailure(t.Phase, err))
 			return

@@ -105,7 +105,8 @@ func (d *watchdog) checkHolds(workers []*Worker) {
 		if limits.StallWarn == 0 || held < limits.StallWarn || stuck.Phase == Thread {
 			continue
 		}
-		if holds[w] = since; d.holds[w] != since {
+		holds[w] = since
+		if d.holds[w] != since {
 			d.rt.health.stalls.Add(1)
 		}
 		stalled = append(stalled, stuck)

@@ -41,7 +41,8 @@ func ArgError(L *lua.LState, n int, message string) int {
 		name = "?"
 	}
 	if kind == "method" {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return Errorf(L, "calling '%s' on bad self (%s)", name, message)
 		}
 	}

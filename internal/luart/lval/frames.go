@@ -84,7 +84,8 @@ func (f Frame) Name() (name, kind string) {
 		kind, name = registerName(from.Fn.Proto, from.Pc-1, in.A())
 		return name, kind
 	default:
-		if name = eventOf(in.Op()); name != "" {
+		name = eventOf(in.Op())
+		if name != "" {
 			kind = "metamethod"
 		}
 		return name, kind
@@ -97,7 +98,8 @@ func (f Frame) Local(n int) (name string, slot *Value) {
 	if f.frame.Fn.IsG || n < 1 {
 		return "", nil
 	}
-	if name = localName(f.frame.Fn.Proto, max(f.frame.Pc-1, 0), n-1); name == "" {
+	name = localName(f.frame.Fn.Proto, max(f.frame.Pc-1, 0), n-1)
+	if name == "" {
 		return "", nil
 	}
 	return name, &asValues(f.state.Reg.Array)[f.frame.LocalBase+n-1]
@@ -120,7 +122,8 @@ func ChunkID(name string) string {
 	case strings.HasPrefix(name, "="):
 		return name[1:min(len(name), 1+room)]
 	case strings.HasPrefix(name, "@"):
-		if name = name[1:]; len(name) > room {
+		name = name[1:]
+		if len(name) > room {
 			return "..." + name[len(name)-(room-3):]
 		}
 		return name

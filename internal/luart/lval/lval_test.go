@@ -55,7 +55,8 @@ func TestTableAgreesWithAMap(t *testing.T) {
 		for step := range 400 {
 			n, value := r.IntN(span), Int(step)
 			key := []lua.LValue{Int(n), Int(n), Int(Len(table) + 1), Int(n * 1000), lua.LString(strconv.Itoa(n)), Number(float64(n) / 2)}[r.IntN(6)]
-			if model[key] = value; r.IntN(100) < removals {
+			model[key] = value
+			if r.IntN(100) < removals {
 				value = lua.LNil
 				delete(model, key)
 			}

@@ -41,7 +41,7 @@ func bitUnary(name string, f func(uint32) uint32) builtin {
 //go:noinline
 func bitShift(name string, f func(x uint32, n int) uint32) builtin {
 	call := func(L *lua.LState) int {
-		return returnValue(L, fromBits(f(checkBits(L, 1), int(checkBits(L, 2)&31))).Box())
+		return lval.Return(L, fromBits(f(checkBits(L, 1), int(checkBits(L, 2)&31))).Box())
 	}
 	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
 		if len(args) < 2 || !args[0].IsNumber() || !args[1].IsNumber() {
@@ -58,7 +58,7 @@ func bitFold(name string, f func(x, y uint32) uint32) builtin {
 		for n := 2; n <= L.GetTop(); n++ {
 			x = f(x, checkBits(L, n))
 		}
-		return returnValue(L, fromBits(x).Box())
+		return lval.Return(L, fromBits(x).Box())
 	}
 	return builtin{name, call, func(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
 		if len(args) < 2 || !args[0].IsNumber() {
@@ -83,7 +83,8 @@ func bitToHex(L *lua.LState) int {
 	if spec.Precision < 0 {
 		spec.Verb, spec.Precision = 'X', -spec.Precision
 	}
-	if spec.Precision = min(spec.Precision, 254); spec.Precision < 8 {
+	spec.Precision = min(spec.Precision, 254)
+	if spec.Precision < 8 {
 		x &= 1<<(4*spec.Precision) - 1
 	}
 	return returnBytes(L, spec.AppendInt(make([]byte, 0, 16), x))

@@ -56,7 +56,8 @@ func readNumeral(r *bufio.Reader) (string, error) {
 	var failure error
 	take := func(set string) bool {
 		next, err := r.Peek(1)
-		if failure = err; err != nil || strings.IndexByte(set, next[0]) < 0 {
+		failure = err
+		if err != nil || strings.IndexByte(set, next[0]) < 0 {
 			return false
 		}
 		text = append(text, next[0])

@@ -78,7 +78,7 @@ func (lib library) ioOpen(L *lua.LState) int {
 	if err != nil {
 		return returnOutcome(L, err, name)
 	}
-	return returnValue(L, newHandle(L, f))
+	return lval.Return(L, newHandle(L, f))
 }
 
 // mustOpen opens the file that argument 1 names.
@@ -103,7 +103,7 @@ func (lib library) redirect(key, mode string) lua.LGFunction {
 		default:
 			lval.SetString(L.G.Registry, key, newHandle(L, lib.mustOpen(L, mode)))
 		}
-		return returnValue(L, lval.GetString(L.G.Registry, key))
+		return lval.Return(L, lval.GetString(L.G.Registry, key))
 	}
 }
 
@@ -119,15 +119,15 @@ func ioTmpfile(L *lua.LState) int {
 	if err != nil {
 		return returnOutcome(L, err, "")
 	}
-	return returnValue(L, newHandle(L, newFile(&descriptor{os: f, writable: true})))
+	return lval.Return(L, newHandle(L, newFile(&descriptor{os: f, writable: true})))
 }
 
 func ioType(L *lua.LState) int {
 	switch f := fileOf(lval.CheckAny(L, 1)); {
 	case f == nil:
-		return returnValue(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	case f.closed:
-		return returnValue(L, lua.LString("closed file"))
+		return lval.Return(L, lua.LString("closed file"))
 	}
-	return returnValue(L, lua.LString("file"))
+	return lval.Return(L, lua.LString("file"))
 }

@@ -40,9 +40,9 @@ func checkFile(L *lua.LState) *file {
 
 func fileToString(L *lua.LState) int {
 	if f := fileClass.Check(L, 1); !f.closed {
-		return returnValue(L, lua.LString(fmt.Sprintf("file (%p)", f)))
+		return lval.Return(L, lua.LString(fmt.Sprintf("file (%p)", f)))
 	}
-	return returnValue(L, lua.LString("file (closed)"))
+	return lval.Return(L, lua.LString("file (closed)"))
 }
 
 func fileClose(L *lua.LState) int {
@@ -118,7 +118,7 @@ func (lib library) write(L *lua.LState, handle lua.LValue, first int) int {
 	if err != nil {
 		return returnOutcome(L, err, "")
 	}
-	return returnValue(L, handle)
+	return lval.Return(L, handle)
 }
 
 // read reads by the formats in the arguments from first on.
@@ -190,7 +190,7 @@ func readFormat(L *lua.LState, f *file, n int) (lua.LValue, error) {
 // returnLines returns an iterator that reads by the formats from argument 2 on.
 func returnLines(L *lua.LState, f *file, closeAtEnd bool) int {
 	formats := slices.Clone(lval.Args(L)[min(1, L.GetTop()):])
-	return returnValue(L, L.NewFunction(func(L *lua.LState) int {
+	return lval.Return(L, L.NewFunction(func(L *lua.LState) int {
 		if f.closed {
 			return lval.Error(L, closedFile)
 		}

@@ -30,7 +30,8 @@ func (g *generator) seed(x float64) {
 	// A component whose top k bits are all zero would stay zero.
 	for i, least := range [...]uint64{1 << 1, 1 << 6, 1 << 9, 1 << 17} {
 		x = float64(x*math.Pi) + math.E // the conversion forbids a fused operation
-		if g[i] = math.Float64bits(x); g[i] < least {
+		g[i] = math.Float64bits(x)
+		if g[i] < least {
 			g[i] += least
 		}
 	}

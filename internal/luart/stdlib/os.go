@@ -47,7 +47,7 @@ func describe(err error, name string) (string, syscall.Errno) {
 // returnOutcome returns true, or nil with the error's text and number.
 func returnOutcome(L *lua.LState, err error, name string) int {
 	if err == nil {
-		return returnValue(L, lua.LTrue)
+		return lval.Return(L, lua.LTrue)
 	}
 	text, errno := describe(err, name)
 	L.Push(lua.LNil)
@@ -58,9 +58,9 @@ func returnOutcome(L *lua.LState, err error, name string) int {
 
 func (lib library) getenv(L *lua.LState) int {
 	if value, ok := lib.hostOf(L).Getenv(checkCString(L, 1)); ok {
-		return returnValue(L, lua.LString(value))
+		return lval.Return(L, lua.LString(value))
 	}
-	return returnValue(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }
 
 func (lib library) exit(L *lua.LState) int {
@@ -91,7 +91,7 @@ func osTmpname(L *lua.LState) int {
 	if err != nil || f.Close() != nil {
 		return lval.Error(L, "unable to generate a unique filename")
 	}
-	return returnValue(L, lua.LString(f.Name()))
+	return lval.Return(L, lua.LString(f.Name()))
 }
 
 // osSetlocale knows the C locale alone.
@@ -99,7 +99,7 @@ func osSetlocale(L *lua.LState) int {
 	name := lval.OptString(L, 1, "")
 	lval.CheckOption(L, 2, "all", "all", "collate", "ctype", "monetary", "numeric", "time")
 	if name == "" || name == "C" || name == "POSIX" {
-		return returnValue(L, lua.LString("C"))
+		return lval.Return(L, lua.LString("C"))
 	}
-	return returnValue(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }

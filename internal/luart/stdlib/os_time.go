@@ -48,7 +48,7 @@ func (lib library) date(L *lua.LState) int {
 	} else if seconds := lval.CheckNumber(L, 2); math.Abs(seconds) < maxDate {
 		t = time.Unix(int64(seconds), 0)
 	} else {
-		return returnValue(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	if rest, ok := strings.CutPrefix(format, "!"); ok {
 		format, t = rest, t.In(gmt)
@@ -56,7 +56,7 @@ func (lib library) date(L *lua.LState) int {
 		t = t.In(lib.zone(L))
 	}
 	if format == "*t" {
-		return returnValue(L, dateTable(t))
+		return lval.Return(L, dateTable(t))
 	}
 	return returnBytes(L, ctime.Append(make([]byte, 0, 64), format, t))
 }
@@ -101,7 +101,7 @@ func (lib library) time(L *lua.LState) int {
 		t = ctime.AssumeDST(t, lval.Truthy(dst))
 	}
 	if t.Unix() == -1 { // mktime's way to say that it failed
-		return returnValue(L, lua.LNil)
+		return lval.Return(L, lua.LNil)
 	}
 	return returnNumber(L, float64(t.Unix()))
 }

@@ -25,7 +25,7 @@ func (lib library) shell(L *lua.LState, command string) *exec.Cmd {
 
 func (lib library) execute(L *lua.LState) int {
 	if lval.IsNil(L.Get(1)) {
-		return returnValue(L, lua.LTrue)
+		return lval.Return(L, lua.LTrue)
 	}
 	p, err := child.Start(lib.shell(L, checkCString(L, 1)))
 	if err != nil {
@@ -76,5 +76,5 @@ func (lib library) popen(L *lua.LState) int {
 		_ = ours.Close()
 		return returnOutcome(L, err, command)
 	}
-	return returnValue(L, newHandle(L, newFile(&descriptor{os: ours, process: p, writable: mode == "w"})))
+	return lval.Return(L, newHandle(L, newFile(&descriptor{os: ours, process: p, writable: mode == "w"})))
 }

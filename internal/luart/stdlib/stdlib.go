@@ -100,14 +100,9 @@ func newModule(L *lua.LState, functions []function) *lua.LTable {
 	return t
 }
 
-func returnValue(L *lua.LState, v lua.LValue) int {
-	lval.Push(L, v)
-	return 1
-}
+func returnNumber(L *lua.LState, x float64) int { return lval.Return(L, lval.Number(x)) }
 
-func returnNumber(L *lua.LState, x float64) int { return returnValue(L, lval.Number(x)) }
-
-func returnBytes(L *lua.LState, b []byte) int { return returnValue(L, lval.Text(b)) }
+func returnBytes(L *lua.LState, b []byte) int { return lval.Return(L, lval.Text(b)) }
 
 // checkLength refuses to build a string that is too long.
 func checkLength(L *lua.LState, n int) {

@@ -48,8 +48,8 @@ func newVM() *testVM {
 	Open(L, func(*lua.LState) Host { return vm })
 	register := func(name string, fn lua.LGFunction) { lval.SetString(L.G.Global, name, L.NewFunction(fn)) }
 	register("unpack", Unpack)
-	register("tostring", func(L *lua.LState) int { return returnValue(L, lua.LString(lval.ToString(L, L.Get(1)))) })
-	register("require", func(L *lua.LState) int { return returnValue(L, lval.Call1(L, lval.Get(preload, L.Get(1)))) })
+	register("tostring", func(L *lua.LState) int { return lval.Return(L, lua.LString(lval.ToString(L, L.Get(1)))) })
+	register("require", func(L *lua.LState) int { return lval.Return(L, lval.Call1(L, lval.Get(preload, L.Get(1)))) })
 	register("pcall", func(L *lua.LState) int {
 		err, ok := lval.Try(L, L.GetTop()-1, lua.MultRet, nil)
 		L.Insert(lval.Bool(ok), 1)

@@ -66,13 +66,16 @@ func narrow(n int) int {
 
 // slice returns the bytes from i to j, which count from 1, or from the end if negative.
 func slice(s string, i, j int) string {
-	if i = narrow(i); i < 0 {
+	i = narrow(i)
+	if i < 0 {
 		i += len(s) + 1
 	}
-	if j = narrow(j); j < 0 {
+	j = narrow(j)
+	if j < 0 {
 		j += len(s) + 1
 	}
-	if i, j = max(i, 1), min(j, len(s)); i > j {
+	i, j = max(i, 1), min(j, len(s))
+	if i > j {
 		return ""
 	}
 	return s[i-1 : j]
@@ -80,7 +83,7 @@ func slice(s string, i, j int) string {
 
 func stringSub(L *lua.LState) int {
 	s := lval.CheckString(L, 1)
-	return returnValue(L, Substring(slice(s, lval.CheckInt(L, 2), lval.OptInt(L, 3, -1)), s))
+	return lval.Return(L, Substring(slice(s, lval.CheckInt(L, 2), lval.OptInt(L, 3, -1)), s))
 }
 
 func stringByte(L *lua.LState) int {
@@ -105,13 +108,13 @@ func stringChar(L *lua.LState) int {
 		b = append(b, byte(c))
 	}
 	if len(b) == 1 {
-		return returnValue(L, oneByte[b[0]])
+		return lval.Return(L, oneByte[b[0]])
 	}
 	return returnBytes(L, b)
 }
 
 func stringLen(L *lua.LState) int {
-	return returnValue(L, lval.Int(len(lval.CheckString(L, 1))))
+	return lval.Return(L, lval.Int(len(lval.CheckString(L, 1))))
 }
 
 // changeCase flips the case of the letters from first to last.
@@ -123,7 +126,7 @@ func changeCase(first, last byte) lua.LGFunction {
 			i++
 		}
 		if same := L.Get(1); i == len(s) && same.Type() == lua.LTString {
-			return returnValue(L, same)
+			return lval.Return(L, same)
 		}
 		b := []byte(s)
 		for ; i < len(b); i++ {
@@ -139,11 +142,11 @@ func stringRep(L *lua.LState) int {
 	s, n, sep := lval.CheckString(L, 1), lval.CheckInt(L, 2), lval.OptString(L, 3, "")
 	unit := s + sep
 	if n <= 0 || unit == "" {
-		return returnValue(L, lua.LString(""))
+		return lval.Return(L, lua.LString(""))
 	}
 	checkLength(L, min(n, lval.MaxStringLength+2)*len(unit)-len(sep))
 	all := strings.Repeat(unit, n)
-	return returnValue(L, lua.LString(all[:len(all)-len(sep)]))
+	return lval.Return(L, lua.LString(all[:len(all)-len(sep)]))
 }
 
 func stringReverse(L *lua.LState) int {

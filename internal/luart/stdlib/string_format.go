@@ -34,7 +34,8 @@ func stringFormat(L *lua.LState) int {
 		if spec.Verb == 0 {
 			return lval.Error(L, "invalid option '"+format[:n]+"' to 'format'")
 		}
-		if arg++; arg > top {
+		arg++
+		if arg > top {
 			return lval.ArgError(L, arg, "value expected")
 		}
 		out, format = appendArgument(L, out, spec, arg), format[n:]

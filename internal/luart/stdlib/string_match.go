@@ -92,7 +92,7 @@ func (lib library) find(L *lua.LState) int {
 			return 2 + pushCaptures(L, &m, 0)
 		}
 	}
-	return returnValue(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }
 
 func (lib library) match(L *lua.LState) int {
@@ -101,7 +101,7 @@ func (lib library) match(L *lua.LState) int {
 	if search(L, &m, from) {
 		return pushCaptures(L, &m, 1)
 	}
-	return returnValue(L, lua.LNil)
+	return lval.Return(L, lua.LNil)
 }
 
 func (lib library) gmatch(L *lua.LState) int {
@@ -111,7 +111,7 @@ func (lib library) gmatch(L *lua.LState) int {
 		p = pattern.CompileUnanchored(src)
 	}
 	from := 0
-	return returnValue(L, L.NewFunction(func(L *lua.LState) int {
+	return lval.Return(L, L.NewFunction(func(L *lua.LState) int {
 		m := pattern.Matcher{Pattern: p, Subject: s}
 		if !search(L, &m, from) {
 			return 0
@@ -170,7 +170,8 @@ func expand(L *lua.LState, out []byte, template string, m *pattern.Matcher) []by
 			if err != nil {
 				lval.Error(L, err.Error())
 			}
-			if out = append(out, s...); pos > 0 {
+			out = append(out, s...)
+			if pos > 0 {
 				out = lval.AppendNumber(out, float64(pos))
 			}
 		default:

@@ -43,7 +43,7 @@ func preloadTableExtensions(L *lua.LState, preload lua.LValue) {
 			if table, ok := lval.GetString(L.G.Global, "table").(*lua.LTable); ok {
 				lval.SetString(table, f.name, fn)
 			}
-			return returnValue(L, fn)
+			return lval.Return(L, fn)
 		}))
 	}
 }
@@ -66,7 +66,7 @@ func tablePack(L *lua.LState) int {
 	n := L.GetTop()
 	t := lval.NewList(slices.Clone(lval.Args(L)))
 	lval.SetString(t, "n", lval.Int(n))
-	return returnValue(L, t)
+	return lval.Return(L, t)
 }
 
 func tableConcat(L *lua.LState) int {
@@ -98,7 +98,7 @@ func tableConcat(L *lua.LState) int {
 			out = append(out, v.Str()...)
 		}
 	}
-	return returnValue(L, lua.LString(unsafe.String(unsafe.SliceData(out), len(out))))
+	return lval.Return(L, lua.LString(unsafe.String(unsafe.SliceData(out), len(out))))
 }
 
 func tableInsert(L *lua.LState) int {
@@ -137,7 +137,7 @@ func tableMove(L *lua.LState) int {
 		dst = src
 	}
 	move(L, src, first, last, dst, to)
-	return returnValue(L, dst)
+	return lval.Return(L, dst)
 }
 
 // move copies src[first..last] to dst[to..], without metamethods.
@@ -169,7 +169,7 @@ func move(L *lua.LState, src *lua.LTable, first, last int, dst *lua.LTable, to i
 }
 
 func tableGetn(L *lua.LState) int {
-	return returnValue(L, lval.Length(L, lval.CheckTable(L, 1)))
+	return lval.Return(L, lval.Length(L, lval.CheckTable(L, 1)))
 }
 
 func tableMaxn(L *lua.LState) int {
@@ -179,14 +179,14 @@ func tableMaxn(L *lua.LState) int {
 			highest = n
 		}
 	}
-	return returnValue(L, highest)
+	return lval.Return(L, highest)
 }
 
 func tableForeach(L *lua.LState) int {
 	t, fn := lval.CheckTable(L, 1), lval.CheckFunction(L, 2)
 	for key, v, _ := lval.Next(t, lua.LNil); !lval.IsNil(key); key, v, _ = lval.Next(t, key) {
 		if result := lval.Call1(L, fn, key, v); !lval.IsNil(result) {
-			return returnValue(L, result)
+			return lval.Return(L, result)
 		}
 	}
 	return 0
@@ -196,7 +196,7 @@ func tableForeachi(L *lua.LState) int {
 	t, fn := lval.CheckTable(L, 1), lval.CheckFunction(L, 2)
 	for i := range lval.Len(t) {
 		if result := lval.Call1(L, fn, lval.Int(i+1), lval.GetInt(t, i+1)); !lval.IsNil(result) {
-			return returnValue(L, result)
+			return lval.Return(L, result)
 		}
 	}
 	return 0
@@ -204,7 +204,7 @@ func tableForeachi(L *lua.LState) int {
 
 func tableNew(L *lua.LState) int {
 	hint := func(n int) int { return min(max(lval.CheckInt(L, n), 0), maxSizeHint) }
-	return returnValue(L, lval.NewTable(hint(1), hint(2)))
+	return lval.Return(L, lval.NewTable(hint(1), hint(2)))
 }
 
 func tableClear(L *lua.LState) int {
@@ -212,23 +212,23 @@ func tableClear(L *lua.LState) int {
 	return 0
 }
 
-func tableClone(L *lua.LState) int { return returnValue(L, lval.Clone(lval.CheckTable(L, 1))) }
+func tableClone(L *lua.LState) int { return lval.Return(L, lval.Clone(lval.CheckTable(L, 1))) }
 
 func tableNkeys(L *lua.LState) int {
-	return returnValue(L, lval.Int(lval.Count(lval.CheckTable(L, 1))))
+	return lval.Return(L, lval.Int(lval.Count(lval.CheckTable(L, 1))))
 }
 
 func tableIsEmpty(L *lua.LState) int {
 	key, _, _ := lval.Next(lval.CheckTable(L, 1), lua.LNil)
-	return returnValue(L, lval.Bool(lval.IsNil(key)))
+	return lval.Return(L, lval.Bool(lval.IsNil(key)))
 }
 
 // tableIsArray asks only that every key be a whole number, as OpenResty's does.
 func tableIsArray(L *lua.LState) int {
 	for key := range lval.All(lval.CheckTable(L, 1)) {
 		if n, ok := key.(lua.LNumber); !ok || float64(n) != math.Trunc(float64(n)) {
-			return returnValue(L, lua.LFalse)
+			return lval.Return(L, lua.LFalse)
 		}
 	}
-	return returnValue(L, lua.LTrue)
+	return lval.Return(L, lua.LTrue)
 }

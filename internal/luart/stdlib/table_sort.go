@@ -57,7 +57,8 @@ func (s *sorter) order(i, j int) bool {
 func (s *sorter) sort(lo, hi int) {
 	for lo < hi {
 		lval.Poll(s.L)
-		if s.order(lo, hi); hi-lo == 1 {
+		s.order(lo, hi)
+		if hi-lo == 1 {
 			return
 		}
 		mid := (lo + hi) / 2

@@ -134,7 +134,8 @@ func (g *generator) constant(v lua.LValue) int {
 func intern[K comparable](g *generator, known map[K]int, key K, v lua.LValue) int {
 	index, ok := known[key]
 	if !ok {
-		if index = len(g.proto.Constants); index > vmview.MaxBx {
+		index = len(g.proto.Constants)
+		if index > vmview.MaxBx {
 			g.fail("function has too many constants")
 		}
 		g.proto.Constants = append(g.proto.Constants, v)

@@ -134,7 +134,8 @@ func (l *lexer) scan() token {
 		t.kind = tokenNumber
 		t.text, t.number = l.numeral()
 	case isNamePart(c):
-		if t.kind, t.text = tokenName, l.name(); isKeyword(t.text) {
+		t.kind, t.text = tokenName, l.name()
+		if isKeyword(t.text) {
 			t.kind = kind(t.text)
 		}
 	case c == '"' || c == '\'':

@@ -127,14 +127,16 @@ func (p *parser) failHere(message string) {
 }
 
 func (p *parser) nest() {
-	if p.nesting++; p.nesting >= maxNesting {
+	p.nesting++
+	if p.nesting >= maxNesting {
 		p.fail("chunk has too many syntax levels")
 	}
 }
 
 // lengthen accounts for one more link of a chain.
 func (p *parser) lengthen() {
-	if p.height++; p.height > maxHeight {
+	p.height++
+	if p.height > maxHeight {
 		p.fail("function or expression too complex")
 	}
 }

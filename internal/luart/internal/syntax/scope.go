@@ -72,7 +72,8 @@ func (p *parser) closeBlock() {
 // addJump aims a jump at an earlier label of this block, or leaves it pending.
 func (p *parser) addJump(name string, jump *Goto) {
 	b := p.block()
-	if jump.Label = b.labels[name]; jump.Label != nil {
+	jump.Label = b.labels[name]
+	if jump.Label != nil {
 		return
 	}
 	if b.pending == nil {

@@ -236,7 +236,9 @@ func (p *parser) functionBody(line int, isMethod bool) *Function {
 	for more := p.token.kind != ")"; more; more = !f.IsVararg && p.accept(",") {
 		if p.token.kind == tokenName {
 			f.Params = p.newLocal(f.Params, p.expectName())
-		} else if f.IsVararg = p.accept("..."); !f.IsVararg {
+		} else if p.accept("...") {
+			f.IsVararg = true
+		} else {
 			p.failHere("<name> or '...' expected")
 		}
 	}

@@ -56,7 +56,8 @@ func (l *lexer) quotedString() string {
 		case c == '\\':
 			l.pos++
 			var ok bool
-			if out, ok = l.escape(out); !ok {
+			out, ok = l.escape(out)
+			if !ok {
 				l.failNear("invalid escape sequence", string(out))
 			}
 		default:
@@ -120,7 +121,8 @@ func (l *lexer) unicodeEscape(out []byte) ([]byte, bool) {
 	code := 0
 	for first := true; first || l.peek(0) != '}'; first = false {
 		digit := hexValue(l.peek(0))
-		if code = code<<4 | digit; digit < 0 || code > utf8.MaxRune {
+		code = code<<4 | digit
+		if digit < 0 || code > utf8.MaxRune {
 			return out, false
 		}
 		l.pos++

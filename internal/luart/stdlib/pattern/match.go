@@ -123,7 +123,8 @@ func (m *Matcher) run(at, pc, depth int) int {
 			m.bounds[st.a].end = int32(at)
 			depth++
 		default:
-			if at = m.assert(st, at); at < 0 {
+			at = m.assert(st, at)
+			if at < 0 {
 				return at
 			}
 		}
@@ -183,7 +184,8 @@ func (m *Matcher) balanced(at int, opener, closer byte) int {
 		m.work++
 		switch s[at] {
 		case closer:
-			if level--; level == 0 {
+			level--
+			if level == 0 {
 				return at + 1
 			}
 		case opener:

@@ -9,7 +9,8 @@ import (
 type stopper struct{ polls int }
 
 func (s *stopper) Poll() {
-	if s.polls++; s.polls == 50 {
+	s.polls++
+	if s.polls == 50 {
 		panic(s)
 	}
 }

@@ -87,7 +87,8 @@ func (s Spec) AppendInt(dst []byte, n int64) []byte {
 	magnitude, base, prefix := uint64(n), 10, ""
 	switch s.Verb {
 	case 'd', 'i':
-		if prefix = s.sign(n < 0); n < 0 {
+		prefix = s.sign(n < 0)
+		if n < 0 {
 			magnitude = -magnitude
 		}
 	case 'o':
