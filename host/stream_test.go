@@ -51,7 +51,7 @@ func TestStreamedReplies(t *testing.T) {
 			s.Get("/open")
 			readUntil(t, reader, "second")
 		}
-		s.Get("/early").Expect(200, "early")
+		s.Get("/early", "Connection: close").Expect(200, "early")
 		for _, target := range []string{"/cut", "/none"} {
 			if r, err := s.Try("GET", target, ""); err == nil {
 				t.Errorf("%s looked whole: %v", target, r)

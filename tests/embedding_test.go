@@ -13,6 +13,9 @@ import (
 // The example is built as docs/embedding.md says, in a module of its own.
 func TestAnotherModuleEmbedsTheHost(t *testing.T) {
 	t.Parallel()
+	if harness.Race {
+		t.Skip("the program is built without the race detector, and the tests of host have it")
+	}
 	g, root := harness.New(t), harness.Root(t)
 	read := func(name string) string {
 		text, err := os.ReadFile(root + "/" + name)
