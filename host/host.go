@@ -19,6 +19,7 @@ import (
 
 	"gateway/internal/app"
 	"gateway/internal/config"
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/gopass"
 	"gateway/internal/modules/process"
@@ -93,6 +94,9 @@ func Start(options Options) (*Host, error) {
 func (h *Host) prepare(c *config.Config) error {
 	if user := process.Of(c).User; user != nil && user.UID != os.Geteuid() {
 		return errors.New(`the "user" directive cannot be honoured inside another program: remove it, and run the program as "` + user.Name + `"`)
+	}
+	if c.Mounting == config.Mounted && c.Block(nginxconf.Stream) != nil {
+		return errors.New(`a "stream" block needs sockets of its own: set Options.Listen`)
 	}
 	h.app.PrepareStatus(c)
 	return nil
