@@ -30,10 +30,13 @@ func TestAnotherModuleEmbedsTheHost(t *testing.T) {
 	g.Write("go.sum", read("go.sum"))
 	g.Write("go.mod", strings.Replace(read("go.mod"), "module gateway", "module shop", 1)+
 		"\nrequire gateway v0.0.0\nreplace gateway => \""+root+"\"\n")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", "shop", ".")
-	build.Dir = g.Prefix
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	// Once the replace line is known to resolve, a workspace lets the build reuse what is compiled already.
+	for _, args := range [][]string{{"list", "-deps", "."}, {"work", "init", ".", root}, {"build", "-buildvcs=false", "-o", "shop", "."}} {
+		tool := exec.Command("go", args...)
+		tool.Dir = g.Prefix
+		if out, err := tool.CombinedOutput(); err != nil {
+			t.Fatalf("go %s: %v\n%s", args[0], err, out)
+		}
 	}
 	cmd := exec.Command(g.Path("shop"), "-listen", g.Addr())
 	cmd.Dir = g.Prefix
