@@ -24,14 +24,14 @@ http {
     resolvr 127.0.0.1;
     listen 80;
 }
-stream { server { listen 53 udp; } }
+mail { server { listen 25; } }
 `)
 	want := g.Expand(strings.ReplaceAll(`nginx: [emerg] "fastcgi_pass" directive is not supported: backends are reached over HTTP or gRPC; use proxy_pass in FILE:4
 nginx: [emerg] unknown "geoip_city" variable in FILE:5
 nginx: [emerg] invalid number of arguments in "root" directive in FILE:8 (is a ";" missing after "html" on line 7?)
 nginx: [emerg] unknown directive "resolvr" in FILE:11 (did you mean "resolver"?)
-nginx: [emerg] "listen" directive is not allowed here in FILE:12 (it belongs in: server)
-nginx: [emerg] "stream" directive is not supported: only HTTP is served; keep TCP and UDP proxying on another server in FILE:14
+nginx: [emerg] "listen" directive is not allowed here in FILE:12 (it belongs in: server, server in stream)
+nginx: [emerg] "mail" directive is not supported: only HTTP, TCP and UDP are served in FILE:14
 nginx: configuration file FILE test failed
 `, "FILE", "{{prefix}}/conf/nginx.conf"))
 	if r.Code != 1 || r.Stderr != want {

@@ -16,7 +16,6 @@ import (
 	"gateway/internal/app/supervisor"
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/transport"
 	"gateway/internal/modules/gopass"
 	"gateway/internal/modules/process"
 	"gateway/internal/net/resolver"
@@ -81,7 +80,7 @@ const (
 type App struct {
 	opts    Options
 	host    hostio.Host
-	server  *transport.Server
+	server  servers
 	stats   config.Stats
 	owned   ownedProcess
 	monitor *status.Monitor
@@ -122,7 +121,7 @@ func New(opts Options) *App {
 	}
 	a := &App{opts: opts, host: opts.Host, done: make(chan struct{})}
 	a.owned = ownedProcess{link: opts.Link, privileged: os.Geteuid() == 0}
-	a.server, a.monitor = transport.New(a.host), status.New(a)
+	a.server, a.monitor = newServers(a.host), status.New(a)
 	a.monitor.Dev = opts.Dev
 	if opts.Link != nil {
 		a.monitor.Restarts, opts.Names.AtLoad = opts.Link.Restarts, a.names.lookUp

@@ -8,7 +8,6 @@ import (
 
 	"gateway/internal/app/status"
 	"gateway/internal/config"
-	"gateway/internal/http/transport"
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
 )
@@ -17,9 +16,9 @@ import (
 // processes is to nginx.
 type generation struct {
 	config *config.Config
-	front  *transport.Generation
+	front  front
 	// paused are the fronts from before a Resume, which may still have requests.
-	paused []*transport.Generation
+	paused []front
 	load   *supervisedLoad
 	// newStatus is a status listener that the generation before did not have.
 	newStatus *status.Listener
@@ -45,7 +44,7 @@ func (g *generation) drain() {
 	g.config.Drain()
 }
 
-func (g *generation) fronts() []*transport.Generation {
+func (g *generation) fronts() []front {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return append(slices.Clone(g.paused), g.front)

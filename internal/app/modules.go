@@ -34,13 +34,17 @@ import (
 	"gateway/internal/modules/splitclients"
 	"gateway/internal/modules/ssi"
 	"gateway/internal/modules/ssl"
+	"gateway/internal/modules/sslpreread"
 	"gateway/internal/modules/static"
+	"gateway/internal/modules/streamproxy"
+	"gateway/internal/modules/streamscript"
 	"gateway/internal/modules/stubstatus"
 	"gateway/internal/modules/subfilter"
 	"gateway/internal/modules/tryfiles"
 	"gateway/internal/modules/unsupported"
 	"gateway/internal/modules/upstream"
 	"gateway/internal/modules/varmap"
+	"gateway/internal/stream/streamcore"
 )
 
 // Modules lists every module. Within a phase, handlers run in this order.
@@ -111,6 +115,17 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 
 		// Logs.
 		accesslog.Module(),
+
+		// Streams.
+		streamcore.Module(),
+		realip.StreamModule(),
+		streamscript.Module(),
+		limit.Streams(),
+		access.StreamModule(),
+		ssl.StreamModule(),
+		sslpreread.Module(),
+		streamproxy.Module(),
+		accesslog.StreamModule(),
 
 		// What is left is refused.
 		unsupported.Module(),

@@ -8,7 +8,6 @@ import (
 
 	"gateway/internal/app/supervisor"
 	"gateway/internal/config"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/process"
@@ -39,13 +38,7 @@ func (a *App) describe(c *config.Config) supervisor.Settings {
 	main := process.Of(c)
 	s := supervisor.Settings{
 		PidFile: c.Path(main.PidFile), Status: main.Status, Workers: main.WorkerCount(), ShutdownDelay: main.ShutdownDelay,
-		Dicts: map[string]int64{}, Addresses: a.names.answers,
-	}
-	for _, socket := range httpcore.ServiceOf(c).Sockets {
-		s.Sockets = append(s.Sockets, socket.Spec)
-	}
-	if main.Status != nil {
-		s.Sockets = append(s.Sockets, *main.Status)
+		Dicts: map[string]int64{}, Addresses: a.names.answers, Sockets: ListenSpecs(c),
 	}
 	for name, dict := range dictsOf(c) {
 		s.Dicts[name] = dict.Capacity()

@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"net"
 	"net/netip"
-	"runtime"
 	"sync"
-	"syscall"
 	"time"
 
 	"gateway/internal/net/dial"
@@ -34,14 +31,9 @@ type Datagram struct {
 	Local netip.Addr
 
 	settings *Settings
-	conn     datagramConn
+	conn     dial.DatagramConn
 	peer     dial.Peer
 	busy     bool
-}
-
-type datagramConn interface {
-	net.Conn
-	syscall.Conn
 }
 
 // IsOpen reports whether the socket has a peer.
@@ -97,39 +89,18 @@ func (d *Datagram) resolve(c Caller, names *resolver.Settings, target dial.Targe
 	return err
 }
 
-func (d *Datagram) open(names *resolver.Settings) error {
-	var dialer net.Dialer
-	network, address := "unixgram", d.peer.Addr.Path
-	if d.peer.Addr.IP.IsValid() {
-		network, address = "udp", names.Env.Route(d.peer.Addr.IP).String()
-		if d.Local.IsValid() {
-			dialer.LocalAddr = net.UDPAddrFromAddrPort(netip.AddrPortFrom(d.Local, 0))
-		}
-	} else if runtime.GOOS == "linux" {
-		// An empty name has the kernel choose one, without which no reply could come.
-		dialer.Control = func(_, _ string, raw syscall.RawConn) (err error) {
-			return cmp.Or(raw.Control(func(fd uintptr) { err = syscall.Bind(int(fd), &syscall.SockaddrUnix{}) }), err)
-		}
+func (d *Datagram) open(names *resolver.Settings) (err error) {
+	addr := d.peer.Addr
+	if addr.IP.IsValid() {
+		addr.IP = names.Env.Route(addr.IP)
 	}
-	conn, err := dialer.Dial(network, address)
-	if err == nil {
-		d.conn = conn.(datagramConn)
-	}
+	d.conn, err = dial.Datagram(addr, netio.DialOptions{Local: netip.AddrPortFrom(d.Local, 0)})
 	return err
 }
 
 // Send sends one datagram. It never waits.
 func (d *Datagram) Send(c Caller, data []byte) error {
-	raw, err := d.conn.SyscallConn()
-	if err == nil {
-		var sendErr error
-		err = raw.Write(func(fd uintptr) bool {
-			_, sendErr = syscall.Write(int(fd), data)
-			return true
-		})
-		err = cmp.Or(err, sendErr)
-	}
-	return d.failure(c, err, "send()")
+	return d.failure(c, dial.SendNow(d.conn, data, nil), "send()")
 }
 
 // Receive returns the next datagram, cut to size bytes.

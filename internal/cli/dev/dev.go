@@ -20,6 +20,7 @@ import (
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/process"
 	"gateway/internal/net/resolver"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -180,6 +181,16 @@ func (s *Session) urls() []string {
 			urls = append(urls, "h2c://"+socket.Spec.String()+"/")
 		default:
 			urls = append(urls, "http://"+socket.Spec.String()+"/")
+		}
+	}
+	for _, socket := range streamcore.ServiceOf(cfg).Sockets {
+		switch {
+		case socket.Spec.Path != "":
+			urls = append(urls, socket.Spec.String())
+		case socket.Spec.Datagram:
+			urls = append(urls, "udp://"+socket.Spec.String())
+		default:
+			urls = append(urls, "tcp://"+socket.Spec.String())
 		}
 	}
 	return urls

@@ -9,9 +9,12 @@ import (
 	"strings"
 	"syscall"
 
+	"gateway/internal/app"
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/process"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/hostio"
 )
 
@@ -27,6 +30,8 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 // placement gives a configuration's listeners addresses that can be bound here.
 type placement struct {
 	*Session
+	// datagram is set for UDP, whose ports are its own.
+	datagram bool
 	// held are the running configuration's, which a reload takes over.
 	held map[netip.AddrPort]bool
 	// named are the ports that the configuration asks for, which a moved listener keeps off.
@@ -34,52 +39,62 @@ type placement struct {
 	taken map[netip.AddrPort]bool
 }
 
-func (s *Session) placeListeners(cfg *config.Config) error {
-	p := placement{s, map[netip.AddrPort]bool{}, map[uint16]bool{}, map[netip.AddrPort]bool{}}
+func (s *Session) placeListeners(cfg *config.Config) (err error) {
+	tcp, udp := s.newPlacement(cfg, false), s.newPlacement(cfg, true)
+	http, streams := httpcore.ServiceOf(cfg), streamcore.ServiceOf(cfg)
+	http.Sockets, err = placeSockets(tcp, udp, http.Sockets)
+	if err != nil {
+		return err
+	}
+	streams.Sockets, err = placeSockets(tcp, udp, streams.Sockets)
+	if err != nil {
+		return err
+	}
+	return tcp.placeStatus(process.Of(cfg).Status)
+}
+
+func (s *Session) newPlacement(cfg *config.Config, datagram bool) placement {
+	p := placement{s, datagram, map[netip.AddrPort]bool{}, map[uint16]bool{}, map[netip.AddrPort]bool{}}
 	if running := s.Gateway.Config(); running != nil {
-		for _, spec := range listenSpecs(running) {
-			p.held[spec.Addr] = true
+		for _, spec := range app.ListenSpecs(running) {
+			p.held[spec.Addr] = p.held[spec.Addr] || spec.Datagram == datagram
 		}
 	}
-	for _, spec := range listenSpecs(cfg) {
+	for _, spec := range app.ListenSpecs(cfg) {
 		p.named[cmp.Or(s.opts.Ports[spec.Addr.Port()], spec.Addr.Port())] = true
 	}
-	var placed []*httpcore.Socket
-	for _, socket := range separate(httpcore.ServiceOf(cfg).Sockets) {
+	return p
+}
+
+func placeSockets[V inbound.Virtual](tcp, udp placement, sockets []*inbound.Socket[V]) (placed []*inbound.Socket[V], _ error) {
+	for _, socket := range separate(sockets) {
+		p := tcp
+		if socket.Spec.Datagram {
+			p = udp
+		}
 		if socket.Spec.Path == "" {
-			ip, ok := p.addressFor(socket, httpcore.ServiceOf(cfg).Sockets)
+			ip, ok := addressFor(p, socket, sockets)
 			if !ok {
 				continue
 			}
-			if err := p.place(socket, ip); err != nil {
-				return err
+			if err := p.place(&socket.Spec, ip); err != nil {
+				return nil, err
 			}
 		}
 		placed = append(placed, socket)
 	}
-	httpcore.ServiceOf(cfg).Sockets = placed
-	return p.placeStatus(process.Of(cfg).Status)
-}
-
-func listenSpecs(cfg *config.Config) (specs []hostio.ListenSpec) {
-	for _, socket := range httpcore.ServiceOf(cfg).Sockets {
-		specs = append(specs, socket.Spec)
-	}
-	if status := process.Of(cfg).Status; status != nil {
-		specs = append(specs, *status)
-	}
-	return specs
+	return placed, nil
 }
 
 // separate gives a socket of its own to each address that shared a wildcard's,
 // where no connection to loopback would match it.
-func separate(sockets []*httpcore.Socket) []*httpcore.Socket {
+func separate[V inbound.Virtual](sockets []*inbound.Socket[V]) []*inbound.Socket[V] {
 	all := slices.Clone(sockets)
 	for _, socket := range sockets {
-		socket.Specific = slices.DeleteFunc(socket.Specific, func(a *httpcore.Address) bool {
+		socket.Specific = slices.DeleteFunc(socket.Specific, func(a *inbound.Address[V]) bool {
 			apart := a.Spec.Addr.Addr() != loopback && a.Spec.Addr.Addr() != netip.IPv6Loopback()
 			if apart {
-				all = append(all, &httpcore.Socket{Address: a})
+				all = append(all, &inbound.Socket[V]{Address: a})
 			}
 			return apart
 		})
@@ -88,7 +103,7 @@ func separate(sockets []*httpcore.Socket) []*httpcore.Socket {
 }
 
 // addressFor reports false for an IPv6 listener that cannot be had, if IPv4 serves its port.
-func (p placement) addressFor(socket *httpcore.Socket, all []*httpcore.Socket) (netip.Addr, bool) {
+func addressFor[V inbound.Virtual](p placement, socket *inbound.Socket[V], all []*inbound.Socket[V]) (netip.Addr, bool) {
 	asked, bind := socket.Spec.Addr, cmp.Or(p.opts.Bind, loopback)
 	ip := bind
 	switch {
@@ -100,13 +115,13 @@ func (p placement) addressFor(socket *httpcore.Socket, all []*httpcore.Socket) (
 	case bind.IsUnspecified():
 		ip = netip.IPv6Unspecified()
 	}
-	if ip != bind && probe(netip.AddrPortFrom(ip, 0)) != nil {
+	if ip != bind && p.try(netip.AddrPortFrom(ip, 0)) != nil {
 		ip = bind
 		if asked.Addr().IsLoopback() {
 			ip = loopback
 		}
 	}
-	hasTwin := slices.ContainsFunc(all, func(other *httpcore.Socket) bool {
+	hasTwin := slices.ContainsFunc(all, func(other *inbound.Socket[V]) bool {
 		return other != socket && other.Default == socket.Default && p.taken[other.Spec.Addr] && other.TLS == socket.TLS && other.Spec.Addr.Addr() == ip
 	})
 	if asked.Addr().Is6() && ip.Is4() && hasTwin {
@@ -116,8 +131,8 @@ func (p placement) addressFor(socket *httpcore.Socket, all []*httpcore.Socket) (
 	return ip, true
 }
 
-func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
-	asked := socket.Spec.Addr
+func (p placement) place(spec *hostio.ListenSpec, ip netip.Addr) error {
+	asked := spec.Addr
 	port, why := cmp.Or(p.opts.Ports[asked.Port()], asked.Port()), ""
 	if port < firstOpenPort && errors.Is(p.try(netip.AddrPortFrom(ip, port)), syscall.EACCES) {
 		why = fmt.Sprintf(", since port %d needs privileges", port)
@@ -140,7 +155,7 @@ func (p placement) place(socket *httpcore.Socket, ip netip.Addr) error {
 		p.terminal.adjusted("listen " + asked.String() + " is on " + addr.String() + why)
 	}
 	// With reuseport, two gateways would share a port in silence.
-	socket.Spec.Addr, socket.Spec.ReusePort, p.taken[addr] = addr, false, true
+	spec.Addr, spec.ReusePort, p.taken[addr] = addr, false, true
 	return nil
 }
 
@@ -174,11 +189,8 @@ func (p placement) try(addr netip.AddrPort) error {
 	if p.held[addr] {
 		return nil
 	}
-	return probe(addr)
-}
 
-func probe(addr netip.AddrPort) error {
-	file, err := hostio.Direct{}.Listen(hostio.ListenSpec{Addr: addr})
+	file, err := hostio.Direct{}.Listen(hostio.ListenSpec{Addr: addr, Datagram: p.datagram})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	conf "gateway/internal/config/nginxconf"
 )
 
@@ -91,7 +92,7 @@ func attachCore(_ *config.Loader, block *config.Scope) error {
 		s.locations.index()
 	}
 	if s.Kind == conf.Server {
-		return s.service.listens.finishServer(s.Server)
+		return s.service.listenByDefault(s.Server)
 	}
 	return nil
 }
@@ -115,7 +116,7 @@ func structureRows() []config.Directive {
 		}},
 		{Name: "server", In: conf.HTTP, Block: true, Repeat: true, Set: setServer},
 		{Name: "listen", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: setListen},
-		{Name: "server_name", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: setServerName},
+		{Name: "server_name", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: inbound.SetServerName},
 		{Name: "location", In: coreOnly, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setLocation},
 		{Name: "limit_except", In: conf.Location, Args: conf.AtLeast(1), Block: true, Set: setLimitExcept},
 		{Name: "internal", In: conf.Location, Set: func(l *config.Loader, _ *conf.Node) error {

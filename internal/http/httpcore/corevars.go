@@ -4,8 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
-	"net/netip"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httphead"
 	"gateway/internal/http/uri"
@@ -158,48 +157,13 @@ func bodyVariables() config.Variables[*Request] {
 	}
 }
 
-func portText(addr netip.AddrPort) string {
-	return choose(addr.Port() != 0, strconv.Itoa(int(addr.Port())), "")
-}
-
-func proxyVariable(name string, get func(*ProxyHeader) string) config.Variable[*Request] {
-	return ifAny(name, func(r *Request) string {
-		if r.Conn.Proxy == nil {
-			return ""
-		}
-		return get(r.Conn.Proxy)
-	})
-}
-
 func connectionVariables() config.Variables[*Request] {
-	host, pid := hostname(), strconv.Itoa(os.Getpid())
-	return config.Variables[*Request]{
-		cached(always("remote_addr", func(r *Request) string { return r.RemoteText })),
-		cached(always("remote_port", func(r *Request) string { return portText(r.Remote) })),
-		cached(always("binary_remote_addr", func(r *Request) string {
-			return choose(r.Remote.Addr().IsValid(), string(r.Remote.Addr().AsSlice()), r.RemoteText)
-		})),
-		always("server_addr", func(r *Request) string { return r.Conn.LocalText }),
-		always("server_port", func(r *Request) string { return portText(r.Conn.Local) }),
+	return append(inbound.Variables[*Request](),
 		always("scheme", (*Request).Scheme),
 		always("https", func(r *Request) string { return choose(r.Conn.TLS != nil, "on", "") }),
-		proxyVariable("proxy_protocol_addr", func(p *ProxyHeader) string { return p.Source.Addr().String() }),
-		proxyVariable("proxy_protocol_port", func(p *ProxyHeader) string { return portText(p.Source) }),
-		proxyVariable("proxy_protocol_server_addr", func(p *ProxyHeader) string { return p.Destination.Addr().String() }),
-		proxyVariable("proxy_protocol_server_port", func(p *ProxyHeader) string { return portText(p.Destination) }),
-		number("connection", func(r *Request) int64 { return int64(r.Conn.Number) }),
 		number("connection_requests", func(r *Request) int64 { return int64(r.Sequence) }),
 		formatted("connection_time", func(dst []byte, r *Request) []byte { return config.AppendSeconds(dst, time.Since(r.Conn.Start)) }),
-		always("nginx_version", func(*Request) string { return config.Version }),
-		always("hostname", func(*Request) string { return host }),
-		// A later module's variable of the same name replaces this one: with Lua, each worker has its own.
-		always("pid", func(*Request) string { return pid }),
-		formatted("msec", func(dst []byte, _ *Request) []byte {
-			return config.AppendSeconds(dst, time.Duration(time.Now().UnixNano()))
-		}),
-		formatted("time_iso8601", func(dst []byte, _ *Request) []byte { return time.Now().AppendFormat(dst, "2006-01-02T15:04:05-07:00") }),
-		formatted("time_local", func(dst []byte, _ *Request) []byte { return time.Now().AppendFormat(dst, "02/Jan/2006:15:04:05 -0700") }),
-	}
+	)
 }
 
 func responseVariables() config.Variables[*Request] {

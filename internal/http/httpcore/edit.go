@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httphead"
 )
 
@@ -40,7 +41,7 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 	case name == "":
 		return ErrBadHeader
 	case httphead.EqualFold(name, "Host"):
-		host, ok := NormalizeHost(value)
+		host, ok := inbound.NormalizeHost(value)
 		if !ok && value != "" {
 			return ErrBadHeader
 		}

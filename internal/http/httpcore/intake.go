@@ -3,6 +3,7 @@ package httpcore
 import (
 	"strings"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httphead"
 	"gateway/internal/http/uri"
 	"gateway/internal/sys/errlog"
@@ -36,7 +37,7 @@ func (r *Request) TakeTarget(target string) int {
 
 // TakeHost chooses the server. The first host given wins.
 func (r *Request) TakeHost(text string) int {
-	host, ok := NormalizeHost(text)
+	host, ok := inbound.NormalizeHost(text)
 	if !ok {
 		return r.reject(400, "client sent invalid host header")
 	}

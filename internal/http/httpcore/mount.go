@@ -20,7 +20,7 @@ func (t *mountTable) addAnyPort(server *VirtualServer) {
 	if t.anyPort == nil {
 		t.anyPort = &Address{Default: server, Pos: server.Scope.Pos, Spec: hostio.ListenSpec{Addr: netip.AddrPortFrom(netip.IPv4Unspecified(), 0)}}
 	}
-	t.anyPort.servers = append(t.anyPort.servers, server)
+	t.anyPort.AddServer(server)
 }
 
 // finishMount puts the servers that have no listen directive on every address, behind its own.
@@ -30,10 +30,10 @@ func finishMount(c *config.Config, addresses []*Address) {
 	if t.anyPort == nil {
 		return
 	}
-	for _, server := range t.anyPort.servers {
-		t.anyPort.addNames(c.Log, server)
+	t.anyPort.IndexNames(c.Log)
+	for _, server := range t.anyPort.Servers() {
 		for _, a := range addresses {
-			a.servers = append(a.servers, server)
+			a.AddServer(server)
 		}
 	}
 }

@@ -1,53 +1,28 @@
 package httpcore
 
 import (
-	"crypto/tls"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httphead"
-	"gateway/internal/net/certcheck"
 )
 
-// Connection is what requests know of the client's connection. It does not
-// change once the first request has begun, and HTTP/2's requests share it.
-type Connection struct {
-	// Number is $connection. It counts from 1.
-	Number uint64
-	Start  time.Time
-	// Local and Remote are invalid on a Unix socket, where the texts start with "unix:".
-	Local, Remote         netip.AddrPort
-	LocalText, RemoteText string
-	// TLS is nil on a plain connection.
-	TLS *TLSState
-	// Proxy is the PROXY protocol's header, if it gave addresses.
-	Proxy *ProxyHeader
-	// Script is what the Lua module keeps of the handshake, for ngx.ctx.
-	Script any
-	// Worker is the index plus one of the Lua worker that serves it, or 0 until one is needed.
-	Worker atomic.Uint64
-}
+// HTTP's names for what it shares with streams.
+type (
+	Connection = inbound.Connection
+	TLSState   = inbound.TLSState
+	Address    = inbound.Address[*VirtualServer]
+	Socket     = inbound.Socket[*VirtualServer]
+)
 
-// TLSState is a finished handshake.
-type TLSState struct {
-	tls.ConnectionState
-	// Server is the server whose configuration was used.
-	Server *VirtualServer
-	// Trust, if a hook set it, judges the client's certificate in place of the server's.
-	Trust *certcheck.Trust
+// Connection implements inbound.Session.
+func (r *Request) Connection() *Connection { return r.Conn }
 
-	// VerifyOnce guards Verified, where the ssl module keeps its verdict on the client's certificate.
-	VerifyOnce sync.Once
-	Verified   error
-}
-
-// ProxyHeader is the addresses that a PROXY protocol header gave.
-type ProxyHeader struct {
-	Source, Destination netip.AddrPort
-}
+// Client implements inbound.Session.
+func (r *Request) Client() (netip.AddrPort, string) { return r.Remote, r.RemoteText }
 
 // Protocol is an HTTP version.
 type Protocol uint8

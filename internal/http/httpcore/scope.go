@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 )
 
 // Scope is HTTP's part of a block. A request holds it directly, and so needs no lookup.
@@ -43,7 +44,7 @@ type Service struct {
 	// NewTrace, if set before Start, is called as each client request begins.
 	NewTrace func() Trace
 
-	listens   listenTable
+	listens   inbound.Listens[*VirtualServer]
 	observers []func(*Request)
 }
 

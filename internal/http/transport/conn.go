@@ -2,7 +2,6 @@ package transport
 
 import (
 	"container/list"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
@@ -19,7 +19,7 @@ import (
 type conn struct {
 	listener *listener
 	socket   *netio.Conn
-	secure   *secureConn
+	secure   *inbound.Secure
 	info     *httpcore.Connection
 	stats    *config.Stats
 	element  *list.Element
@@ -39,30 +39,9 @@ type conn struct {
 	closed  bool
 }
 
-// secureConn is TLS over a connection's socket.
-type secureConn struct {
-	*tls.Conn
-	under replayConn
-}
-
-func addressText(addr netio.Addr) string {
-	if !addr.IP.IsValid() {
-		return "unix:" + addr.Path
-	}
-	return addr.IP.Addr().String()
-}
-
 func newConn(ln *listener, socket *netio.Conn, b *binding) *conn {
-	local := netio.Addr{IP: ln.spec.Addr, Path: ln.spec.Path}
-	if local.IP.Addr().IsUnspecified() {
-		local = socket.Local()
-	}
-	c := &conn{listener: ln, socket: socket, binding: b, stats: b.gen.config.Stats, info: &httpcore.Connection{
-		Number: ln.server.numbers.Add(1), Start: time.Now(), Local: local.IP, Remote: socket.Remote(),
-		LocalText: addressText(local), RemoteText: addressText(netio.Addr{IP: socket.Remote()}),
-	}}
-	c.stats.Handled.Add(1)
-	c.stats.Active.Add(1)
+	stats := b.gen.config.Stats
+	c := &conn{listener: ln, socket: socket, binding: b, stats: stats, info: inbound.Accepted(stats, ln.spec, socket)}
 	ln.server.mu.Lock()
 	c.element = ln.server.conns.PushBack(c)
 	ln.server.mu.Unlock()
@@ -190,14 +169,11 @@ func (c *conn) close() {
 	}
 	c.socket.SetWriteTimeout(closeNotifyLimit)
 	_ = c.stream().Close() // the client is being left anyway
-	if script, ok := c.info.Script.(interface{ ConnectionClosed() }); ok {
-		script.ConnectionClosed()
-	}
 	s := c.listener.server
 	s.mu.Lock()
 	s.conns.Remove(c.element)
 	s.mu.Unlock()
-	c.stats.Active.Add(-1)
+	c.info.Closed(c.stats)
 	c.rebind(nil)
 }
 

@@ -83,9 +83,9 @@ func (x *exchange) poll() error {
 		x.in = x.in[:len(x.in)+n]
 		return err
 	}
-	c.secure.under.polling = true
+	c.secure.Under.Polling = true
 	err := x.fill()
-	c.secure.under.polling = false
+	c.secure.Under.Polling = false
 	if errors.Is(err, netio.ErrInterrupted) {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/proxyheader"
 	"gateway/internal/sys/errlog"
@@ -70,7 +71,7 @@ func (x *exchange) readProxyHeader(address *httpcore.Address) bool {
 		return false
 	}
 	if header.Source.IsValid() {
-		x.conn.info.Proxy = &httpcore.ProxyHeader{Source: header.Source, Destination: header.Destination}
+		x.conn.info.Proxy = &inbound.ProxyHeader{Source: header.Source, Destination: header.Destination}
 	}
 	x.taken += header.Length
 	return true

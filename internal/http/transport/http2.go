@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/h2server"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
@@ -39,7 +40,7 @@ func (s http2Socket) InterruptRead() { s.socket.InterruptRead() }
 func (g *Generation) serveHTTP2(c *conn, address *httpcore.Address, ahead []byte) {
 	core, socket := &address.Default.Scope.Core, http2Socket{c.stream(), c.socket}
 	if c.secure == nil {
-		socket.Conn = &replayConn{Conn: c.socket, ahead: ahead}
+		socket.Conn = &inbound.Replay{Conn: c.socket, Ahead: ahead}
 	}
 	c.socket.SetReadTimeout(0)
 	c.socket.SetWriteTimeout(core.SendTimeout)

@@ -8,6 +8,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
@@ -68,17 +69,17 @@ func (m *Mount) Handle(ctx *fasthttp.RequestCtx, begin func(*httpcore.Request)) 
 	cfg, local, remote := b.gen.config, addrOf(ctx.LocalAddr()), addrOf(ctx.RemoteAddr())
 	address := httpcore.MountedAddress(cfg, local.IP, local.Path)
 	if address == nil {
-		cfg.Main.Log.Logf(errlog.Error, "no server is configured for %s, client: %s", local, addressText(remote))
+		cfg.Main.Log.Logf(errlog.Error, "no server is configured for %s, client: %s", local, inbound.AddressText(remote))
 		b.gen.leave()
 		turnAway(ctx, fasthttp.StatusMisdirectedRequest)
 		return
 	}
 	info := &httpcore.Connection{
 		Number: ctx.ConnID(), Start: ctx.ConnTime(), Local: local.IP, Remote: remote.IP,
-		LocalText: addressText(local), RemoteText: addressText(netio.Addr{IP: remote.IP}),
+		LocalText: inbound.AddressText(local), RemoteText: inbound.AddressText(netio.Addr{IP: remote.IP}),
 	}
 	if state := ctx.TLSConnectionState(); state != nil {
-		info.TLS = &httpcore.TLSState{ConnectionState: *state, Server: serverOf(address, state.ServerName)}
+		info.TLS = &httpcore.TLSState{ConnectionState: *state, Server: address.ServerOfSNI(state.ServerName).Base()}
 		if problem := handshakeProblem(address, info.TLS); problem != "" {
 			cfg.Main.Log.Logf(errlog.Error, "%s, client: %s", problem, info.RemoteText)
 			b.gen.leave()

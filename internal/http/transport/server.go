@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
@@ -31,7 +32,6 @@ type Server struct {
 	tls     *tls.Config
 	workers workerPool
 	mount   Mount
-	numbers atomic.Uint64
 	// lastEviction is the second in which one was last logged.
 	lastEviction atomic.Int64
 
@@ -41,7 +41,7 @@ type Server struct {
 
 // New returns a server with no sockets.
 func New(host hostio.Host) *Server {
-	s := &Server{host: host, listeners: map[string]*listener{}, tls: &tls.Config{GetConfigForClient: chooseTLS}}
+	s := &Server{host: host, listeners: map[string]*listener{}, tls: inbound.NewTicketKeys()}
 	s.mount.listener.server, s.mount.calls = s, map[*mountedCall]struct{}{}
 	return s
 }
@@ -145,8 +145,7 @@ func (ln *listener) accept(from *netio.Listener) {
 		}
 		cfg := b.gen.config
 		cfg.Stats.Accepted.Add(1)
-		if !ln.server.hasRoom(cfg) {
-			cfg.Main.Log.Logf(errlog.Alert, "%d worker_connections are not enough", cfg.MaxConnections)
+		if !ln.server.HasRoom(cfg) {
 			_ = socket.Close()
 			b.gen.leave()
 			continue
@@ -155,15 +154,14 @@ func (ln *listener) accept(from *netio.Listener) {
 	}
 }
 
-// hasRoom makes room for one more connection, as nginx does, by closing idle ones.
-func (s *Server) hasRoom(cfg *config.Config) bool {
-	s.mu.Lock()
-	open := s.conns.Len()
-	s.mu.Unlock()
-	if cfg.MaxConnections == 0 || open < cfg.MaxConnections {
+// HasRoom makes room for one more connection, as nginx does, by closing idle ones.
+// It logs a refusal. Any goroutine may call it.
+func (s *Server) HasRoom(cfg *config.Config) bool {
+	if cfg.MaxConnections == 0 || cfg.Stats.Active.Load() < int64(cfg.MaxConnections) {
 		return true
 	}
 	if !s.evictIdle() {
+		cfg.Main.Log.Logf(errlog.Alert, "%d worker_connections are not enough", cfg.MaxConnections)
 		return false
 	}
 	if now := time.Now().Unix(); s.lastEviction.Swap(now) != now {

@@ -1,4 +1,4 @@
-// Package access is ngx_http_access_module: allow and deny. It judges a request
+// Package access is nginx's access modules: allow and deny. It judges a request or a stream
 // by its client address alone.
 package access
 
@@ -8,6 +8,7 @@ import (
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -22,7 +23,7 @@ var key = config.NewSettings[settings](nil)
 
 // Module returns the module.
 func Module() *config.Module {
-	const anywhere = conf.AnyHTTP | conf.LimitExcept
+	const anywhere = conf.AnyHTTP | conf.LimitExcept | streamcore.Anywhere
 	return &config.Module{
 		Name: "access", Protocol: conf.HTTP,
 		Directives: []config.Directive{
@@ -53,19 +54,45 @@ func setRule(l *config.Loader, n *conf.Node) error {
 	return nil
 }
 
-func (c *settings) judge(r *httpcore.Request) httpcore.Result {
-	addr := r.Remote.Addr().Unmap().WithZone("")
+// match returns the first rule for an address, or nil.
+func (c *settings) match(addr netip.Addr) *rule {
+	addr = addr.Unmap().WithZone("")
 	for i := range c.rules {
-		switch u := &c.rules[i]; {
-		case !u.all && !(u.unix && !addr.IsValid()) && !u.network.Contains(addr):
-		case !u.deny:
-			return httpcore.Allow
-		default:
-			if !r.SatisfyAny() {
-				r.Logf(errlog.Error, "access forbidden by rule")
-			}
-			return httpcore.Status(403)
+		if u := &c.rules[i]; u.all || u.unix && !addr.IsValid() || u.network.Contains(addr) {
+			return u
 		}
 	}
-	return httpcore.Next
+	return nil
+}
+
+const forbidden = "access forbidden by rule"
+
+func (c *settings) judge(r *httpcore.Request) httpcore.Result {
+	switch u := c.match(r.Remote.Addr()); {
+	case u == nil:
+		return httpcore.Next
+	case !u.deny:
+		return httpcore.Allow
+	case !r.SatisfyAny():
+		r.Logf(errlog.Error, forbidden)
+	}
+	return httpcore.Status(403)
+}
+
+// StreamModule applies the directives of Module to streams.
+func StreamModule() *config.Module {
+	return &config.Module{Name: "stream_access", Protocol: conf.Stream, Attach: func(_ *config.Loader, s *config.Scope) error {
+		if c := key.Of(s); c.rules != nil {
+			streamcore.ScopeOf(s).Handle(streamcore.Access, c.judgeStream)
+		}
+		return nil
+	}}
+}
+
+func (c *settings) judgeStream(s *streamcore.Session) streamcore.Status {
+	if u := c.match(s.Remote.Addr()); u != nil && u.deny {
+		s.Logf(errlog.Error, forbidden)
+		return streamcore.Forbidden
+	}
+	return streamcore.Next
 }

@@ -1,6 +1,6 @@
-// Package accesslog is ngx_http_log_module: log_format and access_log. It owns
+// Package accesslog is nginx's log modules: log_format and access_log. It owns
 // the formats, and the batching of lines on their way to a file. Files are
-// opened and reopened by the configuration, not here. Only http.go knows HTTP.
+// opened and reopened by the configuration, not here. Only http.go and stream.go know a protocol.
 package accesslog
 
 import (

@@ -16,7 +16,7 @@ import (
 // Module returns the module.
 func Module() *config.Module {
 	return &config.Module{Name: "geo", Directives: []config.Directive{
-		{Name: "geo", In: conf.HTTP, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setGeo},
+		{Name: "geo", In: conf.HTTP | conf.Stream, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setGeo},
 	}}
 }
 
@@ -64,6 +64,8 @@ func (t *table) add(l *config.Loader, entry *conf.Node) error {
 	switch bare := len(entry.Args) == 0; {
 	case entry.HasBlock:
 		return entry.Errorf(`unexpected "{"`)
+	case l.Scope.Protocol == conf.Stream && (entry.Name == "proxy" || entry.Name == "proxy_recursive"):
+		return entry.Errorf(`"%s" is not allowed in a stream's "geo" block: there is no X-Forwarded-For`, entry.Name)
 	case bare && entry.Name == "ranges":
 		t.ranged = true
 		if len(t.networks) > 0 {

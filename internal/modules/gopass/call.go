@@ -11,6 +11,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
 	"gateway/internal/http/httphead"
@@ -115,7 +116,7 @@ func (c *call) fill(ctx *fasthttp.RequestCtx) (inherited []userValue) {
 		}
 	}
 	// The handler must see the host and path that chose the location, which fasthttp could read otherwise.
-	if host, _ := httpcore.NormalizeHost(string(h.Host())); host != r.Host || host == "" {
+	if host, _ := inbound.NormalizeHost(string(h.Host())); host != r.Host || host == "" {
 		h.SetHost(cmp.Or(r.Host, r.Scope.Server.Name, "localhost"))
 	}
 	if string(ctx.Path()) != r.URI {

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"math"
+	"sync"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
@@ -59,6 +60,16 @@ func (c *settings) adjust(keys []string, by int64) (counted bool) {
 	return counted
 }
 
+func (c *settings) release(mu *sync.Mutex, keys []string) {
+	mu.Lock()
+	defer mu.Unlock()
+	c.adjust(keys, -1)
+}
+
+func (c *settings) logFull(s config.Session, z *zone) {
+	s.Logf(c.logLevel(), `limiting connections%s by zone "%s"`, c.dryRunNote(), z.name)
+}
+
 func (c *settings) limitConnections(r *httpcore.Request) httpcore.Result {
 	keys, mu := c.keysOf(r, math.MaxUint8, nil), lockOf(r)
 	mu.Lock()
@@ -66,17 +77,13 @@ func (c *settings) limitConnections(r *httpcore.Request) httpcore.Result {
 		outcome, result := c.refusal()
 		connections.outcome.Set(r.Main, outcome)
 		mu.Unlock()
-		r.Logf(c.logLevel(), `limiting connections%s by zone "%s"`, c.dryRunNote(), z.name)
+		c.logFull(r, z)
 		return result
 	}
 	defer mu.Unlock()
 	if c.adjust(keys, 1) {
 		connections.outcome.Set(r.Main, &passed)
-		r.OnEnd(httpcore.CleanerFunc(func(*httpcore.Request) {
-			mu.Lock()
-			defer mu.Unlock()
-			c.adjust(keys, -1)
-		}))
+		r.OnEnd(httpcore.CleanerFunc(func(*httpcore.Request) { c.release(mu, keys) }))
 	}
 	return httpcore.Next
 }

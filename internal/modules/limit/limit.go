@@ -1,4 +1,4 @@
-// Package limit is ngx_http_limit_req_module and ngx_http_limit_conn_module,
+// Package limit is ngx_http_limit_req_module and the two limit_conn modules,
 // which share the syntax of their zones. It owns the counts in those zones, and
 // hands them from each configuration to the next.
 package limit
@@ -17,7 +17,7 @@ import (
 
 const minZoneSize = 32 << 10
 
-// family is one of the two modules.
+// family is one of the modules.
 type family struct {
 	name     string // "limit_req" or "limit_conn"
 	settings *config.Settings[settings]
@@ -84,20 +84,8 @@ func (f *family) module(zoneArgs, ruleArgs conf.Arity, parse func(*conf.Node) (r
 	rows := f.settings
 	return &config.Module{
 		Name: f.name, Protocol: conf.HTTP,
-		Directives: []config.Directive{
-			{Name: f.name + "_zone", In: conf.HTTP, Args: zoneArgs, Repeat: true, Set: f.setZone},
-			{Name: f.name, In: conf.AnyHTTP, Args: ruleArgs, Repeat: true, Set: func(l *config.Loader, n *conf.Node) error {
-				u, err := parse(n)
-				if err != nil {
-					return err
-				}
-				return f.addRule(l, n, u)
-			}},
-			{Name: f.name + "_status", In: conf.AnyHTTP, Args: conf.Takes(1), Default: "503", Set: f.setStatus},
-			rows.Flag(f.name+"_dry_run", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.dryRun }),
-			rows.Choice(f.name+"_log_level", conf.AnyHTTP, "error", func(c *settings) *int { return &c.level },
-				"info", "notice", "warn", "error"),
-		},
+		Directives: append(f.directives(conf.HTTP, conf.AnyHTTP, zoneArgs, ruleArgs, parse),
+			config.Directive{Name: f.name + "_status", In: conf.AnyHTTP, Args: conf.Takes(1), Default: "503", Set: f.setStatus}),
 		Variables: config.Variables[*httpcore.Request]{{Name: f.name + "_status", Get: func(r *httpcore.Request) (string, bool) {
 			if outcome := f.outcomeOf(r); outcome != nil {
 				return *outcome, true
@@ -120,7 +108,23 @@ func (f *family) module(zoneArgs, ruleArgs conf.Arity, parse func(*conf.Node) (r
 	}
 }
 
-func lockOf(r *httpcore.Request) *sync.Mutex { return shared.Of(r.Scope.Config).mu }
+// directives returns those that streams have too. Zones stand in top.
+func (f *family) directives(top, in conf.Context, zoneArgs, ruleArgs conf.Arity, parse func(*conf.Node) (rule, error)) []config.Directive {
+	return []config.Directive{
+		{Name: f.name + "_zone", In: top, Args: zoneArgs, Repeat: true, Set: f.setZone},
+		{Name: f.name, In: in, Args: ruleArgs, Repeat: true, Set: func(l *config.Loader, n *conf.Node) error {
+			u, err := parse(n)
+			if err != nil {
+				return err
+			}
+			return f.addRule(l, n, u)
+		}},
+		f.settings.Flag(f.name+"_dry_run", in, "off", func(c *settings) *bool { return &c.dryRun }),
+		f.settings.Choice(f.name+"_log_level", in, "error", func(c *settings) *int { return &c.level }, "info", "notice", "warn", "error"),
+	}
+}
+
+func lockOf(s config.Session) *sync.Mutex { return shared.Of(s.Block().Config).mu }
 
 func (f *family) outcomeOf(r *httpcore.Request) *string {
 	if mu := lockOf(r); mu != nil {
@@ -244,7 +248,7 @@ func (z *zone) register(l *config.Loader, n *conf.Node) error {
 }
 
 // keysOf evaluates each rule's key. An empty one is not limited.
-func (c *settings) keysOf(r *httpcore.Request, longest int, keys []string) []string {
+func (c *settings) keysOf(r config.Session, longest int, keys []string) []string {
 	for _, u := range c.rules {
 		key := u.zone.key.Eval(r)
 		if len(key) > longest {

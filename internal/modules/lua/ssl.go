@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
@@ -51,7 +52,7 @@ func attachSSL(s *config.Scope) {
 		return
 	}
 	if c.clientHello != nil {
-		httpcore.ScopeOf(s).Server.OnClientHello = func(h *httpcore.Handshake) error {
+		httpcore.ScopeOf(s).Server.OnClientHello = func(h *inbound.Handshake) error {
 			if !c.clientHello.shake(handshakeEnv(h), luahttp.SSLClientHello) {
 				return errClientHello
 			}
@@ -63,7 +64,7 @@ func attachSSL(s *config.Scope) {
 	}
 }
 
-func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
+func (c *sslSettings) onCertificate(h *inbound.Handshake) error {
 	env := handshakeEnv(h)
 	if !c.certificate.shake(env, luahttp.SSLCert) {
 		return errCertificate
@@ -78,7 +79,7 @@ func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
 		}
 	}
 	h.Edits = append(h.Edits, func(config *tls.Config) {
-		if config.SessionTicketsDisabled && !ssl.ProtocolsStated(h.Scope.Scope) {
+		if config.SessionTicketsDisabled && !ssl.ProtocolsStated(h.Server.Block) {
 			env.TLS.PreferTLS12(config)
 		}
 		env.TLS.KeepSessions(config, store, fetch)
@@ -87,12 +88,12 @@ func (c *sslSettings) onCertificate(h *httpcore.Handshake) error {
 }
 
 // handshakeEnv returns the surroundings that all the handlers of a handshake share.
-func handshakeEnv(h *httpcore.Handshake) *ngxssl.Env {
+func handshakeEnv(h *inbound.Handshake) *ngxssl.Env {
 	env, ok := h.Conn.Script.(*ngxssl.Env)
 	if !ok {
-		env = ngxssl.Begin(h, machineOf(h.Scope.Config).workerOf(h.Conn))
+		env = ngxssl.Begin(h, machineOf(h.Server.Block.Config).workerOf(h.Conn))
 	}
-	env.Block = h.Scope.Scope
+	env.Block = h.Server.Block
 	return env
 }
 

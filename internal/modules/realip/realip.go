@@ -1,16 +1,17 @@
-// Package realip is ngx_http_realip_module. It replaces a request's client
+// Package realip is nginx's realip modules. It replaces a request's or a stream's client
 // address with the one that a trusted proxy reports. The connection keeps its own.
 package realip
 
 import (
 	"net/netip"
-	"strconv"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/net/cidr"
+	"gateway/internal/stream/streamcore"
 )
 
 type settings struct {
@@ -30,19 +31,11 @@ func Module() *config.Module {
 	return &config.Module{
 		Name: "realip", Protocol: conf.HTTP,
 		Directives: []config.Directive{
-			{Name: "set_real_ip_from", In: conf.AnyHTTP, Args: conf.Takes(1), Repeat: true, Set: setTrusted},
+			{Name: "set_real_ip_from", In: conf.AnyHTTP | streamcore.Anywhere, Args: conf.Takes(1), Repeat: true, Set: setTrusted},
 			key.Text("real_ip_header", conf.AnyHTTP, "X-Real-IP", func(c *settings) *string { return &c.header }),
 			key.Flag("real_ip_recursive", conf.AnyHTTP, "off", func(c *settings) *bool { return &c.recursive }),
 		},
-		Variables: config.Variables[*httpcore.Request]{
-			{Name: "realip_remote_addr", Get: func(r *httpcore.Request) (string, bool) { return r.Conn.RemoteText, true }},
-			{Name: "realip_remote_port", Get: func(r *httpcore.Request) (string, bool) {
-				if !r.Conn.Remote.IsValid() {
-					return "", true
-				}
-				return strconv.Itoa(int(r.Conn.Remote.Port())), true
-			}},
-		},
+		Variables: variables[*httpcore.Request](),
 		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.trusted != nil || c.trustUnix {
 				httpcore.ScopeOf(s).Handle(httpcore.PostRead, c.replace)
@@ -50,6 +43,37 @@ func Module() *config.Module {
 			}
 			return nil
 		},
+	}
+}
+
+// StreamModule takes a stream's client from its PROXY protocol header.
+func StreamModule() *config.Module {
+	return &config.Module{
+		Name: "stream_realip", Protocol: conf.Stream, Variables: variables[*streamcore.Session](),
+		Attach: func(_ *config.Loader, s *config.Scope) error {
+			if c := key.Of(s); c.trusted != nil || c.trustUnix {
+				streamcore.ScopeOf(s).Handle(streamcore.PostAccept, c.replaceInStream)
+			}
+			return nil
+		},
+	}
+}
+
+func (c *settings) replaceInStream(s *streamcore.Session) streamcore.Status {
+	if header := s.Conn.Proxy; header != nil && c.trusts(s.Conn.Remote) {
+		s.Remote, s.RemoteText = header.Source, header.Source.Addr().String()
+	}
+	return streamcore.Next
+}
+
+func (c *settings) trusts(client netip.AddrPort) bool {
+	return c.trusted.Contains(client.Addr()) || c.trustUnix && !client.IsValid()
+}
+
+func variables[S inbound.Session]() config.Variables[S] {
+	return config.Variables[S]{
+		{Name: "realip_remote_addr", Get: func(s S) (string, bool) { return s.Connection().RemoteText, true }},
+		{Name: "realip_remote_port", Get: func(s S) (string, bool) { return inbound.PortText(s.Connection().Remote), true }},
 	}
 }
 
@@ -77,8 +101,7 @@ func setTrusted(l *config.Loader, n *conf.Node) error {
 }
 
 func (c *settings) replace(r *httpcore.Request) httpcore.Result {
-	trusted := c.trusted.Contains(r.Remote.Addr()) || c.trustUnix && !r.Remote.IsValid()
-	if !trusted || replaced.Get(r) != nil || r.IsSubrequest() && r.Remote != r.Conn.Remote {
+	if !c.trusts(r.Remote) || replaced.Get(r) != nil || r.IsSubrequest() && r.Remote != r.Conn.Remote {
 		return httpcore.Next
 	}
 	if client, ok := c.reported(r); ok {

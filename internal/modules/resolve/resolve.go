@@ -17,7 +17,7 @@ import (
 // Module returns the module.
 func Module() *config.Module {
 	// An upstream block uses them for `server NAME resolve`.
-	const in = nginxconf.AnyHTTP | nginxconf.Upstream
+	const in = nginxconf.AnyHTTP | nginxconf.Upstream | nginxconf.Stream | nginxconf.StreamServer | nginxconf.StreamUpstream
 	rows := config.Rows[resolver.Settings]((*config.Scope).Names)
 	extension := func(d config.Directive, note string) config.Directive {
 		return config.Noted(d, nginxconf.Extension, note)

@@ -14,7 +14,7 @@ import (
 // Module returns the module.
 func Module() *config.Module {
 	return &config.Module{Name: "split_clients", Directives: []config.Directive{
-		{Name: "split_clients", In: conf.HTTP, Args: conf.Takes(2), Block: true, Repeat: true, Set: setSplit},
+		{Name: "split_clients", In: conf.HTTP | conf.Stream, Args: conf.Takes(2), Block: true, Repeat: true, Set: setSplit},
 	}}
 }
 

@@ -1,4 +1,4 @@
-// Package ssl is ngx_http_ssl_module: it gives each server its TLS configuration,
+// Package ssl is ngx_http_ssl_module and ngx_stream_ssl_module: it gives each server its TLS configuration,
 // judges client certificates, and has the $ssl_* variables. The transport shakes hands.
 package ssl
 
@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/keyfile"
 	"gateway/internal/net/tlsopt"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -47,12 +49,12 @@ type settings struct {
 
 var key = config.NewSettings[settings](nil)
 
-const in = conf.HTTP | conf.Server
+const in = conf.HTTP | conf.Server | streamcore.Anywhere
 
 // Module returns the module.
 func Module() *config.Module {
 	one := conf.Takes(1)
-	return &config.Module{Name: "ssl", Protocol: conf.HTTP, Variables: variables(), Attach: attach, Directives: []config.Directive{
+	return &config.Module{Name: "ssl", Protocol: conf.HTTP, Variables: variables(verdict), Attach: attachHTTP, Directives: []config.Directive{
 		fileList("ssl_certificate", func(s *settings) *[]*config.Template { return &s.certificates }),
 		fileList("ssl_certificate_key", func(s *settings) *[]*config.Template { return &s.keys }),
 		{Name: "ssl_protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3", Set: setProtocols,
@@ -165,16 +167,24 @@ func Read(c *config.Config, what, path string) ([]byte, error) {
 	return text, nil
 }
 
-func attach(l *config.Loader, scope *config.Scope) error {
+func attachHTTP(l *config.Loader, scope *config.Scope) error {
 	if scope.Kind != conf.Server {
 		return nil
 	}
-	s, server := key.Of(scope), httpcore.ScopeOf(scope).Server
+	if s := key.Of(scope); s.verify != verifyOff {
+		httpcore.ScopeOf(scope).Server.CheckTLS = s.checkClient
+	}
+	return attach(l, scope)
+}
+
+// attach gives the server of any protocol its TLS configuration.
+func attach(l *config.Loader, scope *config.Scope) error {
+	s, server := key.Of(scope), inbound.ServerOf(scope)
 	server.RejectHandshake, server.TLSPolicy = s.reject, s.policy()
 	cfg := &tls.Config{CipherSuites: s.ciphers, SessionTicketsDisabled: !s.tickets}
 	if s.verify != verifyOff {
 		// As in nginx, the handshake takes any certificate, so that the request can be refused with a page.
-		cfg.ClientAuth, server.CheckTLS = tls.RequestClientCert, s.checkClient
+		cfg.ClientAuth = tls.RequestClientCert
 	}
 	named, err := s.loadTrust(l.Config)
 	if err != nil {
@@ -249,9 +259,9 @@ func (known *keyPairs) certificates(c *config.Config, s *settings) (list []tls.C
 }
 
 // loadCertificates reads the certificates whose paths have variables, for one handshake.
-func (s *settings) loadCertificates(r *httpcore.Request) (list []tls.Certificate, err error) {
+func (s *settings) loadCertificates(r config.Session) (list []tls.Certificate, err error) {
 	for i := range s.certificates {
-		pair, err := LoadKeyPair(r.Scope.Config, s.certificates[i].Eval(r), s.keys[i].Eval(r), s.passwords, s.strength)
+		pair, err := LoadKeyPair(r.Block().Config, s.certificates[i].Eval(r), s.keys[i].Eval(r), s.passwords, s.strength)
 		if err != nil {
 			r.Logf(errlog.Error, "%v", err)
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/sys/errlog"
@@ -87,18 +88,24 @@ func (s *settings) judge(state *httpcore.TLSState) *certcheck.Error {
 	return trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth)
 }
 
+// judgeOnce is judge, with its result kept for the connection.
+func (s *settings) judgeOnce(state *inbound.TLSState) (failure *certcheck.Error) {
+	state.VerifyOnce.Do(func() {
+		if err := s.judge(state); err != nil {
+			state.Verified = err
+		}
+	})
+	errors.As(state.Verified, &failure)
+	return failure
+}
+
 // verdict is that of the server that shook hands, which is kept for the connection.
 // If the request is for another server that verifies clients, that one must agree.
 // nginx does not ask it, and so lets in the clients of the default server's CA.
 func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 	state := r.Conn.TLS
-	first, own := judgeFor(r.Address, state.Server), judgeFor(r.Address, r.Scope.Server)
-	state.VerifyOnce.Do(func() {
-		if err := first.judge(state); err != nil {
-			state.Verified = err
-		}
-	})
-	errors.As(state.Verified, &failure)
+	first, own := judgeFor(r.Address, state.Server), judgeFor(r.Address, r.Scope.Server.Base())
+	failure = first.judgeOnce(state)
 	if own.verify == verifyOff || own.sameTrust(first) || failure != nil && !failure.UnknownIssuer() {
 		return failure
 	}
@@ -106,8 +113,8 @@ func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 }
 
 // judgeFor is the server's settings or, if it has neither certificate nor CA, the default server's.
-func judgeFor(address *httpcore.Address, server *httpcore.VirtualServer) *settings {
-	if s := key.Of(server.Scope.Scope); server.TLS != nil || s.trust.Roots != nil {
+func judgeFor(address *httpcore.Address, server *inbound.Server) *settings {
+	if s := key.Of(server.Block); server.TLS != nil || s.trust.Roots != nil {
 		return s
 	}
 	return key.Of(address.Default.Scope.Scope)
@@ -120,25 +127,36 @@ func (s *settings) sameTrust(other *settings) bool {
 
 func (s *settings) checkClient(r *httpcore.Request) httpcore.Result {
 	state := r.Conn.TLS
-	if state.Server != r.Scope.Server && namedAServer(r.Address, state.ServerName) {
+	if state.Server != r.Scope.Server.Base() && namedAServer(r.Address, state.ServerName) {
 		r.Logf(errlog.Info, "client attempted to request the server name different from the one that was negotiated")
 		return httpcore.Status(421)
 	}
-	if len(state.PeerCertificates) == 0 {
-		if s.verify != verifyOn {
-			return httpcore.Next
-		}
-		r.Logf(errlog.Info, "client sent no required SSL certificate")
+	switch {
+	case admits(s, r, verdict):
+		return httpcore.Next
+	case len(state.PeerCertificates) == 0:
 		return httpcore.Status(httpcore.StatusNoCertificate)
+	}
+	return httpcore.Status(httpcore.StatusCertificate)
+}
+
+// admits applies ssl_verify_client, which is not off, and logs a refusal.
+func admits[S inbound.Session](s *settings, r S, verdict func(S) *certcheck.Error) bool {
+	if len(r.Connection().TLS.PeerCertificates) == 0 {
+		if s.verify == verifyOn {
+			r.Logf(errlog.Info, "client sent no required SSL certificate")
+		}
+		return s.verify != verifyOn
 	}
 	if failure := verdict(r); failure != nil && (s.verify != verifyOptionalNoCA || !failure.UnknownIssuer()) {
 		r.Logf(errlog.Info, "client SSL certificate verify error: (%d:%s)", failure.Code, failure.Text)
-		return httpcore.Status(httpcore.StatusCertificate)
+		return false
 	}
-	return httpcore.Next
+	return true
 }
 
 func namedAServer(address *httpcore.Address, serverName string) bool {
-	name, ok := httpcore.NormalizeHost(serverName)
-	return ok && name != "" && address.Named(name, nil) != nil
+	name, ok := inbound.NormalizeHost(serverName)
+	_, found := address.Named(name, nil)
+	return ok && name != "" && found
 }

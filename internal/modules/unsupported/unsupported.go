@@ -10,13 +10,12 @@ import (
 	conf "gateway/internal/config/nginxconf"
 )
 
-const everywhere = conf.Upstream<<1 - 1
+const everywhere = conf.StreamUpstream<<1 - 1
 
 // refusals pairs names with a reason. A name that ends in "_*" is a family.
 var refusals = [][2]string{
-	{"stream", "only HTTP is served; keep TCP and UDP proxying on another server"},
-	{"mail", "only HTTP is served"},
-	{"rtmp rtmp_*", "only HTTP is served"},
+	{"mail", "only HTTP, TCP and UDP are served"},
+	{"rtmp rtmp_*", "only HTTP, TCP and UDP are served"},
 	{"fastcgi_* uwsgi_* scgi_*", "backends are reached over HTTP or gRPC; use proxy_pass"},
 	{"memcached_* memc_*", "use a Lua memcached client"},
 	{"redis_* redis2_*", "use resty.redis"},

@@ -13,9 +13,9 @@ import (
 // Module returns the module.
 func Module() *config.Module {
 	return &config.Module{Name: "map", Directives: []config.Directive{
-		{Name: "map", In: conf.HTTP, Args: conf.Takes(2), Block: true, Repeat: true, Set: setMap},
-		config.NoEffect("map_hash_max_size", conf.HTTP, conf.Takes(1)),
-		config.NoEffect("map_hash_bucket_size", conf.HTTP, conf.Takes(1)),
+		{Name: "map", In: conf.HTTP | conf.Stream, Args: conf.Takes(2), Block: true, Repeat: true, Set: setMap},
+		config.NoEffect("map_hash_max_size", conf.HTTP|conf.Stream, conf.Takes(1)),
+		config.NoEffect("map_hash_bucket_size", conf.HTTP|conf.Stream, conf.Takes(1)),
 	}}
 }
 

@@ -108,3 +108,18 @@ func parseBinary(data []byte) (Header, error) {
 	h.Source, h.Destination = address(0), address(1)
 	return h, nil
 }
+
+// MaxLength is the most that a header can take.
+const MaxLength = 16 + 65535
+
+// Append appends the header of version 1. Without both addresses it names no client.
+func Append(dst []byte, source, destination netip.AddrPort) []byte {
+	if !source.IsValid() || !destination.IsValid() {
+		return append(dst, "PROXY UNKNOWN\r\n"...)
+	}
+	from, to, family := source.Addr().WithZone(""), destination.Addr().WithZone(""), "TCP4"
+	if from.Is6() || to.Is6() { // realip may have mixed the families, which the format does not allow
+		from, to, family = netip.AddrFrom16(from.As16()), netip.AddrFrom16(to.As16()), "TCP6"
+	}
+	return fmt.Appendf(dst, "PROXY %s %s %s %d %d\r\n", family, from, to, source.Port(), destination.Port())
+}

@@ -11,13 +11,13 @@ import (
 	"reflect"
 	"slices"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config/inbound"
 	"gateway/internal/net/certcheck"
 )
 
 // Negotiation is a handshake in progress. All its Lua phases share one.
 type Negotiation struct {
-	*httpcore.Handshake
+	*inbound.Handshake
 	// Session is set while a session is being stored or fetched.
 	Session *Session
 	// Staple is the OCSP response to send with the certificate.
@@ -31,7 +31,7 @@ type Negotiation struct {
 }
 
 // Begin starts recording choices for a handshake.
-func Begin(h *httpcore.Handshake) *Negotiation {
+func Begin(h *inbound.Handshake) *Negotiation {
 	return &Negotiation{Handshake: h}
 }
 

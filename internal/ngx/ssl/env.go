@@ -5,7 +5,7 @@ package ngxssl
 import (
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config/inbound"
 	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
@@ -23,7 +23,7 @@ type Env struct {
 }
 
 // Begin returns the Env of a handshake, which its connection keeps.
-func Begin(h *httpcore.Handshake, worker *luart.Worker) *Env {
+func Begin(h *inbound.Handshake, worker *luart.Worker) *Env {
 	e := &Env{Env: ngxapi.Env{Lasting: true}, TLS: luatls.Begin(h), worker: worker}
 	h.Conn.Script = e
 	h.Edits = append(h.Edits, e.TLS.Apply)

@@ -197,7 +197,7 @@ func pushRawAddress(L *lua.LState, addr netip.AddrPort, text string) int {
 func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
 	return func(L *lua.LState) int {
 		if n := negotiationOf(L); n != nil {
-			return lval.Return(L, convert(n.Version(n.Scope.Server.TLS)))
+			return lval.Return(L, convert(n.Version(n.Server.TLS)))
 		}
 		state := connectionOf(L).TLS
 		if state == nil {

@@ -165,10 +165,21 @@ func (g *Group) Release(peer *Peer) (wanted bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	peer.active--
-	if peer.failedAt.Before(peer.checkedAt) {
-		peer.fails = 0 // it has passed its trial
-	}
+	peer.passTrial()
 	return !peer.removed && peer.failing == 0
+}
+
+// Succeed forgives a peer's failures while it is still in use, as when a stream has connected.
+func (g *Group) Succeed(peer *Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	peer.passTrial()
+}
+
+func (p *Peer) passTrial() {
+	if p.failedAt.Before(p.checkedAt) {
+		p.fails = 0
+	}
 }
 
 // Fail is Release for a peer that failed. It reports whether that has taken the peer out for

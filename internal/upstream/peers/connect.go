@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"slices"
@@ -170,4 +171,26 @@ func (t *Tries) waitOn(socket *netio.Conn, cancel context.CancelFunc) (interrupt
 		t.Interrupt()
 	}
 	return interrupted
+}
+
+// ConnectDatagram is Connect for UDP. The caller owns the socket.
+func (t *Tries) ConnectDatagram() (dial.DatagramConn, error) {
+	if t.to.Group == nil && t.to.Dial.Name != "" {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		t.waitOn(nil, cancel)
+		answer, err := t.session.Block().Names().Lookup(ctx, t.to.Dial.Name)
+		if ctx.Err() != nil {
+			return nil, netio.ErrInterrupted
+		} else if err != nil {
+			return nil, t.lookupFailed(err)
+		}
+		t.use(netio.Addr{IP: netip.AddrPortFrom(answer.Addrs[rand.N(len(answer.Addrs))], t.to.Dial.Port)})
+		t.dialled = dial.Peer{Addr: t.Addr, Answer: answer}
+	}
+	conn, err := dial.Datagram(route(t.session.Block(), t.Addr), t.settings.dialOptions(t.Choice.Local, 0))
+	if err == nil {
+		t.Current().Connect = t.Elapsed()
+	}
+	return conn, t.dialFailed(err, " to "+t.Current().Peer)
 }

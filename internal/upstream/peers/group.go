@@ -72,7 +72,7 @@ type Family struct {
 }
 
 // NewFamily returns a family whose upstream blocks stand in top, and are of the context block.
-// port is for servers that give none. A keepalive pool's size is multiplied by workers.
+// port is for servers that give none, or 0 if they must. A keepalive pool's size is multiplied by workers.
 func NewFamily(top, block conf.Context, port uint16, workers func(*config.Config) int) *Family {
 	return &Family{top, block, port, workers, config.NewState[registry]()}
 }
@@ -202,6 +202,9 @@ func (f *Family) setServer(l *config.Loader, n *conf.Node) error {
 		return n.Errorf(`balancing method does not support parameter "backup"`)
 	}
 	address, problem := ParseAddress(server.Name, f.port)
+	if problem == "" && address.Port == 0 && address.Addr.Path == "" {
+		problem = "no port"
+	}
 	if problem != "" {
 		return n.Errorf(`%s in upstream "%s"`, problem, server.Name)
 	}

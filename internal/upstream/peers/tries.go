@@ -197,6 +197,14 @@ func (t *Tries) Count(result Result) {
 	}
 }
 
+// Succeed counts the try as answered, and ends its peer's trial without waiting for Release.
+func (t *Tries) Succeed() {
+	t.Count(Answered)
+	if t.peer != nil {
+		t.to.Group.balancer.Succeed(t.peer)
+	}
+}
+
 // Fail gives up the peer in hand. As in nginx, a 403 or 404 does not count against it.
 func (t *Tries) Fail(result Result, status int) {
 	t.Current().Status = status

@@ -1,0 +1,70 @@
+package limit
+
+import (
+	"math"
+	"sync"
+
+	"gateway/internal/config"
+	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/stream/streamcore"
+)
+
+var (
+	// streams is a family of its own, since its keys have stream variables.
+	streams       = &family{name: "limit_conn", settings: config.NewSettings[settings](nil)}
+	streamCounted streamcore.Local[counted]
+)
+
+// counted is a stream's place in the zones.
+type counted struct {
+	outcome *string
+	release func()
+}
+
+// Streams returns ngx_stream_limit_conn_module.
+func Streams() *config.Module {
+	return &config.Module{
+		Name: "stream_limit_conn", Protocol: conf.Stream,
+		Directives: streams.directives(conf.Stream, streamcore.Anywhere, conf.Takes(2), conf.Takes(2), parseConnectionRule),
+		Variables: config.Variables[*streamcore.Session]{{Name: "limit_conn_status", Get: func(s *streamcore.Session) (string, bool) {
+			if c := streamCounted.Get(s); c != nil {
+				return *c.outcome, true
+			}
+			return "", false
+		}}},
+		Attach: func(l *config.Loader, s *config.Scope) error {
+			c := streams.settings.Of(s)
+			if c.rules != nil {
+				streamcore.ScopeOf(s).Handle(streamcore.PreAccess, c.limitStreams)
+			}
+			return streams.findZones(l, c)
+		},
+	}
+}
+
+func (c *settings) limitStreams(s *streamcore.Session) streamcore.Status {
+	// A server that a name chose counts the session in place of the default one.
+	if earlier := streamCounted.Get(s); earlier != nil && earlier.release != nil {
+		earlier.release()
+	}
+	keys, mu := c.keysOf(s, math.MaxUint8, nil), lockOf(s)
+	mu.Lock()
+	full := c.fullZone(keys)
+	admitted := full == nil && c.adjust(keys, 1)
+	mu.Unlock()
+	if admitted {
+		release := sync.OnceFunc(func() { c.release(mu, keys) })
+		streamCounted.Set(s, &counted{&passed, release})
+		s.OnEnd(release)
+	}
+	if full == nil {
+		return streamcore.Next
+	}
+	outcome, _ := c.refusal()
+	streamCounted.Set(s, &counted{outcome: outcome})
+	c.logFull(s, full)
+	if c.dryRun {
+		return streamcore.Next
+	}
+	return streamcore.Unavailable
+}
