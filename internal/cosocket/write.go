@@ -65,7 +65,7 @@ func (a *asker) Interrupt() {
 // is made without the caller's lock. A failure to read is left for the next Fill.
 func (s *Socket) Ask(c Caller, data []byte) error {
 	w, r := &s.out, &s.in
-	if !netio.Crowded() || s.conn == nil || r.busy || r.closed || r.eof || len(s.Buffered()) > 0 {
+	if !netio.UnderLoad() || s.conn == nil || r.busy || r.closed || r.eof || len(s.Buffered()) > 0 {
 		return s.Send(c, data)
 	}
 	s.sending(c, data)

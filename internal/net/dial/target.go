@@ -132,7 +132,7 @@ func (p Peer) Report(err error) {
 		return
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) || netio.Errno(err) != 0 {
-		p.Answer.Doubt()
+		p.Answer.Invalidate()
 	}
 }
 

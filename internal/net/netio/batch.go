@@ -11,26 +11,26 @@ import (
 // still in the cache, and the peer wakes once for many writes. A lone request
 // never waits.
 
-// crowd counts down the polls since one found several sockets ready.
-var crowd atomic.Int32
+// busyPolls counts down the polls since one found several sockets ready.
+var busyPolls atomic.Int32
 
-const crowdMemory = 4
+const busyPollLimit = 4
 
 func notePoll(events int) {
-	switch left := crowd.Load(); {
-	case events > 2 && left != crowdMemory:
-		crowd.Store(crowdMemory)
+	switch left := busyPolls.Load(); {
+	case events > 2 && left != busyPollLimit:
+		busyPolls.Store(busyPollLimit)
 	case events <= 2 && left > 0:
-		crowd.Store(left - 1)
+		busyPolls.Store(left - 1)
 	}
 }
 
-// Crowded reports whether other requests are likely to be ready to run.
-func Crowded() bool { return crowd.Load() > 0 }
+// UnderLoad reports whether other requests are likely to be ready to run.
+func UnderLoad() bool { return busyPolls.Load() > 0 }
 
 // Gather lets the requests that are ready reach this step too. The caller should hold no lock.
 func Gather() {
-	if Crowded() {
+	if UnderLoad() {
 		runtime.Gosched()
 	}
 }

@@ -67,22 +67,22 @@ func (a *Answer) SameName(other *Answer) bool {
 	return other != nil && a.entry.name == other.entry.name
 }
 
-// Doubt makes the next lookup of the name ask DNS, even if this answer has not
+// Invalidate makes the next lookup of the name ask DNS, even if this answer has not
 // expired. It is for a connection that timed out or was reset. A nil answer, as
 // an address literal has, is ignored.
-func (a *Answer) Doubt() {
+func (a *Answer) Invalidate() {
 	if a != nil {
-		a.entry.doubted.Store(true)
+		a.entry.invalidated.Store(true)
 	}
 }
 
 // An entry is all that is known about one name.
 type entry struct {
-	name    string
-	search  bool
-	answer  atomic.Pointer[Answer]
-	doubted atomic.Bool
-	held    atomic.Pointer[hold]
+	name        string
+	search      bool
+	answer      atomic.Pointer[Answer]
+	invalidated atomic.Bool
+	held        atomic.Pointer[hold]
 
 	// The rest is guarded by the resolver's lock.
 	flight     *flight
@@ -163,7 +163,7 @@ func (r *Resolver) doubtAll() {
 	defer r.mu.RUnlock()
 	for _, table := range []map[string]*entry{r.exact, r.searched} {
 		for _, e := range table {
-			e.doubted.Store(true)
+			e.invalidated.Store(true)
 		}
 	}
 }

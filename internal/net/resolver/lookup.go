@@ -45,7 +45,7 @@ func (s *Settings) Cached(name string) *Answer {
 		return nil
 	}
 	e := s.Resolver.find(s.key(name))
-	if e == nil || s.Follow && e.doubted.Load() {
+	if e == nil || s.Follow && e.invalidated.Load() {
 		return nil
 	}
 	a := e.answer.Load()
@@ -226,7 +226,7 @@ func (r *Resolver) fly(e *entry, f *flight, timeout time.Duration) {
 	}
 	changed := f.answer != nil && old != nil && !slices.Equal(old.Addrs, f.answer.Addrs)
 	e.flight, e.failure = nil, f.code
-	e.doubted.Store(false)
+	e.invalidated.Store(false)
 	recovered := f.answer != nil && e.usingStale
 	switch {
 	case f.answer != nil:

@@ -357,11 +357,11 @@ func TestRecheckAsksOnceASecond(t *testing.T) {
 	}
 }
 
-func TestDoubt(t *testing.T) {
+func TestInvalidate(t *testing.T) {
 	r := usual(t)
 	r.expect("a.test", "127.0.0.2")
 	r.dns.Set("a.test", "127.0.0.3")
-	r.Cached("a.test").Doubt()
+	r.Cached("a.test").Invalidate()
 	r.Follow = false
 	r.expect("a.test", "127.0.0.2")
 	r.Follow = true
@@ -370,7 +370,7 @@ func TestDoubt(t *testing.T) {
 	r.expectQueries("a.test", 2)
 
 	// An early look must not cost an answer that nginx would still have.
-	r.Cached("a.test").Doubt()
+	r.Cached("a.test").Invalidate()
 	r.dns.Remove("a.test")
 	r.expect("a.test", "127.0.0.3")
 }
