@@ -18,6 +18,7 @@ require (
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/valyala/fasthttp v1.80.0
 	github.com/yuin/gopher-lua v1.1.2
+	go.yaml.in/yaml/v4 v4.0.0
 	golang.org/x/crypto v0.60.0
 	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0

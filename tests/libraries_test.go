@@ -13,7 +13,7 @@ import (
 func TestLibraries(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(harness.Root(t), "tests", "testdata", "libraries")
-	for name := range strings.FieldsSeq("json codecs re crypto caches limits lock buffer") {
+	for name := range strings.FieldsSeq("json codecs regex crypto caches limits lock buffer") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			result := harness.Run(t, "run", "-I", dir, "--shdict", "store 1m", filepath.Join(dir, name+".lua"))

@@ -11,21 +11,33 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/lualib/chash"
 	"gateway/internal/lualib/cjson"
 	"gateway/internal/lualib/dnscodec"
+	"gateway/internal/lualib/lfs"
+	"gateway/internal/lualib/lpeg"
+	"gateway/internal/lualib/luasocket"
 	"gateway/internal/lualib/openssl"
 	"gateway/internal/lualib/strbuf"
 	"gateway/internal/lualib/websocket"
+	"gateway/internal/lualib/yaml"
+	"gateway/internal/lualib/zlib"
 	"gateway/internal/luart"
 )
 
-// Modules returns the modules that are found before any file, because their
-// originals need the FFI or C. One without Open is a file in lua/lib.
+// Modules returns the modules whose originals need the FFI or C. Unless it is Last, each is
+// found before any file. One without Open is a file in lua/lib.
 func Modules() []luart.Module {
 	modules := []luart.Module{
 		{Name: "cjson", Open: cjson.Open},
 		{Name: "cjson.safe", Open: cjson.OpenSafe},
+		{Name: "ffi-zlib", Open: zlib.OpenFFI},
+		{Name: "lfs", Open: lfs.Open, Last: true},
+		{Name: "lpeg", Open: lpeg.Open, Last: true},
+		{Name: "mime.core", Last: true},
+		{Name: "re", Last: true},
 		{Name: "resty.aes", Open: openAES},
+		{Name: "resty.chash", Open: chash.Open},
 		{Name: "resty.core"},
 		{Name: "resty.core.base"},
 		{Name: "resty.core.utils", Open: openCoreUtils},
@@ -35,6 +47,7 @@ func Modules() []luart.Module {
 		{Name: "resty.lrucache", Open: openLRUCache(false)},
 		{Name: "resty.lrucache.pureffi", Open: openLRUCache(true)},
 		{Name: "resty.md5", Open: openDigest(md5.New)},
+		{Name: "resty.radixtree"},
 		{Name: "resty.random", Open: openRandom},
 		{Name: "resty.sha", Open: openSHA},
 		{Name: "resty.sha1", Open: openDigest(sha1.New)},
@@ -46,7 +59,10 @@ func Modules() []luart.Module {
 		{Name: "resty.websocket.client"},
 		{Name: "resty.websocket.protocol", Open: websocket.Open},
 		{Name: "resty.websocket.server"},
+		{Name: "socket.core", Open: luasocket.Open, Last: true},
 		{Name: "string.buffer", Open: strbuf.Open},
+		{Name: "yaml", Open: yaml.Open, Last: true},
+		{Name: "zlib", Open: zlib.Open, Last: true},
 	}
 	// Each of these installs a part of the ngx API in OpenResty. Here that is built in.
 	for _, part := range strings.Fields(

@@ -83,14 +83,18 @@ func findPreloaded(L *lua.LState) int {
 	if loader := lval.Index(L, preload, L.Get(1)); !lval.IsNil(loader) {
 		return lval.Return(L, loader)
 	}
-	module, listed := WorkerOf(L).rt.modules[name]
-	if module.Open != nil {
-		return lval.Return(L, L.NewFunction(func(L *lua.LState) int { return lval.Return(L, module.Open(L)) }))
-	}
-	if listed && pushBundled(L, name) {
+	if module, listed := WorkerOf(L).rt.modules[name]; listed && !module.Last && module.pushLoader(L) {
 		return 1
 	}
 	return lval.Return(L, lua.LString("\n\tno field package.preload['"+name+"']"))
+}
+
+func (m Module) pushLoader(L *lua.LState) bool {
+	if m.Open == nil {
+		return pushBundled(L, m.Name)
+	}
+	lval.Push(L, L.NewFunction(func(L *lua.LState) int { return lval.Return(L, m.Open(L)) }))
+	return true
 }
 
 func pushBundled(L *lua.LState, name string) bool {
@@ -135,7 +139,7 @@ func findLua(L *lua.LState) int {
 		return strings.Contains(";"+DefaultPath+";", ";"+template+";")
 	})
 	from := WorkerOf(L).codeSource()
-	if path, _ := from.search(file, explicit); path == "" && pushBundled(L, name) {
+	if path, _ := from.search(file, explicit); path == "" && !WorkerOf(L).rt.modules[name].Last && pushBundled(L, name) {
 		return 1
 	}
 	path, tried := from.search(file, templates)
@@ -153,6 +157,9 @@ func findLua(L *lua.LState) int {
 
 func findC(L *lua.LState) int {
 	name := lval.CheckString(L, 1)
+	if module := WorkerOf(L).rt.modules[name]; module.Last && module.pushLoader(L) {
+		return 1
+	}
 	path, tried := searchPath(strings.ReplaceAll(name, ".", "/"), strings.Split(checkPath(L, "cpath"), ";"))
 	if path != "" {
 		loadingError(L, name, path, noCModules)

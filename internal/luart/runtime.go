@@ -31,6 +31,8 @@ type Module struct {
 	// Open returns the module's value. It runs at most once in each VM. If it
 	// is nil, the module is the Lua file of that name in Options.Bundled.
 	Open func(L *lua.LState) lua.LValue
+	// Last puts it behind every Lua file, where a C module is. Its name may well be that of a user's own.
+	Last bool
 }
 
 // Tier says when a Lua function goes from the interpreter to the compiler.

@@ -170,14 +170,18 @@ func phases(set luart.Phases) string {
 }
 
 func (p *page) libraries() {
-	var fixed, replaceable []string
+	var fixed, replaceable, last []string
 	for _, module := range ngxapi.Modules(lua.Rows()) {
-		fixed = append(fixed, module.Name)
+		if module.Last {
+			last = append(last, module.Name)
+		} else {
+			fixed = append(fixed, module.Name)
+		}
 	}
 	// Walking an embedded folder cannot fail.
 	_ = fs.WalkDir(bundled.Libraries(), ".", func(path string, _ fs.DirEntry, _ error) error {
 		name, isLua := strings.CutSuffix(strings.ReplaceAll(path, "/", "."), ".lua")
-		if isLua && !slices.Contains(fixed, name) {
+		if isLua && !slices.Contains(fixed, name) && !slices.Contains(last, name) {
 			replaceable = append(replaceable, name)
 		}
 		return nil
@@ -193,5 +197,9 @@ These are always the gateway's own, whatever is on the path:
 These are found after the explicit entries of `+"`lua_package_path`"+`, and before the folders that `+"`;;`"+` adds:
 
 %s
-`, codeList(fixed), codeList(replaceable))
+
+These stand in for C modules, and are found after every Lua file:
+
+%s
+`, codeList(fixed), codeList(slices.DeleteFunc(replaceable, isInternal)), codeList(last))
 }

@@ -13,6 +13,7 @@ import (
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
+	"gateway/internal/modules/upstream"
 	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/client"
 	"gateway/internal/ngx/http"
@@ -180,5 +181,5 @@ func addDict(l *config.Loader, n *nginxconf.Node) error {
 
 // Rows returns the Lua API of the http block.
 func Rows() []ngxapi.Row {
-	return slices.Concat(ngxapi.Rows(), ngxredis.Rows(), ngxclient.Rows(), ngxhttp.Rows(), ngxssl.Rows())
+	return slices.Concat(ngxapi.Rows(), ngxredis.Rows(), ngxclient.Rows(), ngxhttp.Rows(), ngxhttp.UpstreamRows(upstream.Groups, upstream.NameOf), ngxssl.Rows())
 }

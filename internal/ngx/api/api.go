@@ -49,7 +49,7 @@ type Row struct {
 func Rows() []Row {
 	return slices.Concat(
 		constantRows(), configRows(), logRows(), timerRows(), threadRows(), workerRows(),
-		semaphoreRows(), pipeRows(), errlogRows(), processRows(), healthRows(),
+		semaphoreRows(), pipeRows(), errlogRows(), processRows(), signalRows(), healthRows(),
 		timeRows(), codecRows(), reRows(), ndkRows(), lockRows(),
 		socketRows(), sharedRows(),
 	)

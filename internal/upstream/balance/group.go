@@ -47,6 +47,7 @@ type Peer struct {
 	failing         Check     // the health checks that it has failed
 	unchecked       Check     // the mandatory ones that have no result yet
 	removed         bool
+	down            bool // as its Server, until SetDown
 	requests        uint64
 	failures        uint64
 }
@@ -126,7 +127,7 @@ func (g *Group) peersFor(member Member, old []*Peer) []*Peer {
 		}
 		peers[i] = &Peer{
 			Server: member.Server, Addr: addr, Name: addr.String(),
-			effectiveWeight: member.Server.Weight, unchecked: g.mandatory,
+			effectiveWeight: member.Server.Weight, unchecked: g.mandatory, down: member.Server.Down,
 		}
 	}
 	return peers
@@ -140,9 +141,7 @@ func (g *Group) place(peer *Peer) {
 		g.primary = append(g.primary, peer)
 		g.weight += peer.Server.Weight
 	}
-	if !peer.Server.Down {
-		g.tries++
-	}
+	g.tries += peer.tries()
 }
 
 // Peers returns the present peers. The caller must not change the slice.

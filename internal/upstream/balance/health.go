@@ -50,7 +50,7 @@ type State string
 // The states.
 const (
 	Up          State = "up"
-	Down        State = "down"      // marked so in the configuration
+	Down        State = "down"      // marked so in the configuration, or by a script
 	Unavailable State = "unavail"   // has reached max_fails
 	Checking    State = "checking"  // awaits a mandatory health check
 	Unhealthy   State = "unhealthy" // has failed a health check
@@ -58,7 +58,7 @@ const (
 
 func (p *Peer) state(now time.Time, lone bool) State {
 	switch {
-	case p.Server.Down:
+	case p.down:
 		return Down
 	case p.failing != 0:
 		return Unhealthy

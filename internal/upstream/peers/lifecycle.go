@@ -60,8 +60,7 @@ func (u *Group) build(workers int, before *Group) error {
 	if names := u.scope.Names(); len(u.followers) > 0 && names.Resolver == nil && !names.Env.Fallback {
 		return &conf.Error{Pos: u.followers[0].pos, Message: `no resolver defined to resolve names at run time in upstream "` + u.Name + `"`}
 	}
-	u.balancer, u.results = balance.NewGroup(u.method), new(results)
-	u.balancer.Set(u.members...)
+	u.balancer, u.results = u.Balancer(), new(results)
 	if before != nil {
 		u.results = before.results
 		u.takeAddresses(before)

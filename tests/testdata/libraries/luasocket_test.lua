@@ -1,0 +1,48 @@
+local check = require "check"
+local socket, mime = require "socket.core", require "mime.core"
+
+local server = socket.tcp()
+assert(server:bind("127.0.0.1", 0) and server:listen())
+local host, port = server:getsockname()
+local client = assert(socket.connect(host, port))
+local peer = assert(server:accept())
+check.is("tcp{client} true", tostring(peer):match "[^:]*", peer:setoption("tcp-nodelay", true) == 1)
+check.fails("tcp{client} expected", server.send, server, "x")
+
+peer:settimeout(0)
+check.is("nil timeout ", peer:receive())
+check.is("timeout", select(3, socket.select({ peer }, nil, 0.001)))
+peer:settimeout(nil)
+check.is("15 nil nil", client:send("--one\r\ntwo rest--", 3, -3))
+check.is("true", socket.select({ server, peer })[1] == peer)
+check.is("one >two", peer:receive(), (peer:receive(4, ">")))
+client:close()
+check.is("nil closed  rest", peer:receive(100))
+check.is("nil closed 0", client:send "x")
+server:close()
+check.is("nil connection refused", socket.tcp():connect(host, port))
+
+local listener, sender = socket.udp(), socket.udp()
+assert(listener:setsockname(host, 0))
+assert(sender:setpeername(listener:getsockname()))
+check.is("4", sender:send "ping")
+local data, from, from_port = listener:receivefrom()
+assert(listener:sendto(data .. "!", from, from_port))
+check.is("ping!", sender:receive())
+check.is("127.0.0.1 inet", socket.dns.toip(host), socket.dns.getaddrinfo(host)[1].family)
+
+local finalized
+local try = socket.newtry(function() finalized = true end)
+check.is("1 2", socket.protect(try)(1, 2))
+check.is("nil why", socket.protect(try)(nil, "why"))
+check.is("true c", finalized, socket.skip(2, "a", "b", "c"))
+check.fails("a real error", socket.protect(error), "a real error")
+assert(math.abs(socket.gettime() - os.time()) < 60)
+
+check.is("YWJj d", mime.b64("ab", "cd"))
+check.is("user:pw nil", mime.unb64 "dXNl\r\ncjpwdw==")
+check.is("=E9=3D=20\r\nx nil", mime.qp "\233= \r\nx")
+check.is("\233x =4", mime.unqp("=E9=\r\n", "x=4"))
+check.is("ab\r\ncd\r\ne 1", mime.wrp(2, "abcde", 2))
+check.is("a|b|| 0", mime.eol(0, "a\r\nb\n\n", "|"))
+check.is("..a\r\n.. 0", mime.dot(2, ".a\r\n."))
