@@ -320,7 +320,7 @@ func (a *App) Reopen() {
 		}
 	}
 	if !a.opts.Embedded {
-		redirectStandardError(a.Log())
+		redirectStandardError(a.Config())
 	}
 	a.Log().Logf(errlog.Notice, "logs reopened")
 }

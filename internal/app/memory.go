@@ -24,7 +24,7 @@ func fitMemory(c *config.Config) {
 	}
 	// A tenth is left for the program and socket buffers. Dictionaries are outside Go's heap.
 	heap := limit - limit/10
-	for _, dict := range ngxapi.ConfigOf(c).Dicts {
+	for _, dict := range ngxapi.Dicts(c) {
 		heap -= dict.Capacity()
 	}
 	// Dictionaries are often declared far larger than they ever get.

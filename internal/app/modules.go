@@ -124,6 +124,8 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 		access.StreamModule(),
 		ssl.StreamModule(),
 		sslpreread.Module(),
+		luasocket.StreamModule(),
+		lua.StreamModule(),
 		streamproxy.Module(),
 		accesslog.StreamModule(),
 

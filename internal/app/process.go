@@ -52,7 +52,7 @@ func (p *ownedProcess) apply(c *config.Config) error {
 		}
 	}
 	fitMemory(c)
-	redirectStandardError(c.Main.Log)
+	redirectStandardError(c)
 	return nil
 }
 
@@ -102,8 +102,12 @@ func (p *ownedProcess) release() error {
 
 // redirectStandardError sends what scripts and their children write there to the
 // error log, as nginx does.
-func redirectStandardError(log *errlog.Logger) {
-	if file := log.FirstFile(); file != nil && !log.UsesStandardError() {
+func redirectStandardError(c *config.Config) {
+	if c == nil || c.LogsToStandardError {
+		return
+	}
+	log := c.Main.Log
+	if file := log.FirstFile(); file != nil {
 		if err := file.CopyTo(syscall.Stderr); err != nil {
 			log.Logf(errlog.Alert, "dup2(STDERR) failed %s", errlog.Errno(err))
 		}

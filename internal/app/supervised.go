@@ -58,7 +58,7 @@ func dictsOf(c *config.Config) map[string]*shdict.Dict {
 	if c == nil {
 		return nil
 	}
-	return ngxapi.ConfigOf(c).Dicts
+	return ngxapi.Dicts(c)
 }
 
 // loadNames has the answers of one load's lookups, so that the same configuration

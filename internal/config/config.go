@@ -76,6 +76,8 @@ type Config struct {
 	Main *Scope
 	// MaxConnections bounds the open client connections; 0 is no bound.
 	MaxConnections int
+	// LogsToStandardError is set if any block has `error_log stderr`.
+	LogsToStandardError bool
 
 	blocks  map[nginxconf.Context]*Scope
 	state   []atomic.Value
@@ -128,6 +130,7 @@ func (c *Config) LogSink(target string) (errlog.Sink, error) {
 	}
 	switch {
 	case target == "stderr":
+		c.LogsToStandardError = true
 		return errlog.StandardError(), nil
 	case strings.HasPrefix(target, "syslog:"):
 		syslog, err := errlog.ParseSyslog(strings.TrimPrefix(target, "syslog:"))

@@ -188,3 +188,10 @@ func (s *Socket) ReadAll(c Caller) ([]byte, error) {
 		}
 	}
 }
+
+// WhileReading keeps the socket busy while fn reads its stream in some other way.
+func (s *Socket) WhileReading(fn func()) {
+	s.in.busy = true
+	defer func() { s.in.busy = false }()
+	fn()
+}

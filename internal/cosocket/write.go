@@ -86,3 +86,11 @@ func (s *Socket) Ask(c Caller, data []byte) error {
 	}
 	return nil
 }
+
+// CloseWrite tells the peer that nothing more will be sent. A failure shows in the next read.
+func (s *Socket) CloseWrite() {
+	s.out.closed = true
+	if stream, ok := s.stream.(interface{ CloseWrite() error }); ok {
+		_ = stream.CloseWrite()
+	}
+}

@@ -49,6 +49,8 @@ const (
 type Options struct {
 	// Log takes what is about no task, and the watchdog's reports.
 	Log *errlog.Logger
+	// LogPrefix starts the lines that nginx marks with the subsystem: "stream " or nothing.
+	LogPrefix string
 	// Stdout is io.stdout. The default is the process's.
 	Stdout io.Writer
 	// Environ is what os.getenv and child processes see, as NAME=VALUE. Nil means
@@ -109,3 +111,6 @@ func New(opts Options) *Runtime {
 
 // now is a monotonic clock that is never 0 and fits in an atomic word.
 func (rt *Runtime) now() time.Duration { return time.Since(rt.epoch) + 1 }
+
+// LogPrefix returns Options.LogPrefix.
+func (w *Worker) LogPrefix() string { return w.rt.opts.LogPrefix }

@@ -2,6 +2,7 @@ package luart
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -204,4 +205,29 @@ func samplePlace(proto *lua.FunctionProto, line int) place {
 		name[i] = proto.SourceName[i]
 	}
 	return place{string(name), line}
+}
+
+// Add joins the snapshot of another runtime to s. Its workers are numbered after those of s.
+// A timer that both run has one record, which is as clean as the worse of the two.
+func (s *Snapshot) Add(other Snapshot) {
+	first := len(s.Workers)
+	for _, w := range other.Workers {
+		w.ID += first
+		s.Workers = append(s.Workers, w)
+	}
+	s.Stuck = append(s.Stuck, other.Stuck...)
+	s.Stalls, s.LongWaits, s.Aborts = s.Stalls+other.Stalls, s.LongWaits+other.LongWaits, s.Aborts+other.Aborts
+	for _, r := range other.Timers {
+		i := slices.IndexFunc(s.Timers, func(have timer.Record) bool { return have.Site == r.Site })
+		if i < 0 {
+			s.Timers = append(s.Timers, r)
+			continue
+		}
+		t := &s.Timers[i]
+		t.Runs, t.Errors, t.SocketFailures = t.Runs+r.Runs, t.Errors+r.Errors, t.SocketFailures+r.SocketFailures
+		t.RedisRefusals, t.LoggedErrors = t.RedisRefusals+r.RedisRefusals, t.LoggedErrors+r.LoggedErrors
+		if r.LastClean.Before(t.LastClean) {
+			t.LastClean, t.Recent = r.LastClean, r.Recent
+		}
+	}
 }

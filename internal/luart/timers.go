@@ -1,6 +1,7 @@
 package luart
 
 import (
+	"fmt"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -81,6 +82,9 @@ func (j *timerJob) Start(premature bool, done func()) {
 func (j *timerJob) Drop(reason error) {
 	rt, proto := j.worker.rt, j.fn.Proto
 	if reason != nil {
+		if rt.opts.LogPrefix != "" {
+			reason = fmt.Errorf("%slua: %w", rt.opts.LogPrefix, reason)
+		}
 		rt.opts.Log.Logf(errlog.Alert, "lua failed to run timer with function defined at %s:%d: %v",
 			proto.SourceName, proto.LineDefined, reason)
 		rt.timers.Add(j.site(), timer.Run{Start: time.Now(), Failed: true})

@@ -52,7 +52,7 @@ func (f *fiber) runLight() {
 	t.worker.current = f
 	L := co.thread.L
 	if err := f.guard(L, L.GetTop()-1, lua.MultRet); err != nil {
-		t.Logf(errlog.Error, "lua user thread aborted: runtime error: %s\n%s", err.Message, err.Traceback)
+		t.Logf(errlog.Error, "%slua user thread aborted: runtime error: %s\n%s", t.worker.LogPrefix(), err.Message, err.Traceback)
 		t.threadFailed = true
 		co.values = []lua.LValue{lua.LFalse, err.value}
 		if f.raised.placed == err.value {
@@ -198,4 +198,6 @@ func (r Ref) ClientGone() {
 	}()
 }
 
-func (t *Task) logClientGone() { t.Logf(errlog.Info, "client prematurely closed connection") }
+func (t *Task) logClientGone() {
+	t.Logf(errlog.Info, "%sclient prematurely closed connection", t.worker.LogPrefix())
+}

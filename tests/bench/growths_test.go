@@ -24,6 +24,7 @@ var growths = []growth{
 	{"timers", "Pending timer: set and run", 1000, pendingTimers},
 	{"names", "Connect, among resolved names", 100, manyNames},
 	{"waiting", "Request waiting on Redis", 50, waitingOnRedis},
+	{"streams", "Exchange, among open TCP streams", 100, openStreams},
 	{"upload", "MB of a proxied request body", 10, largeUpload},
 	{"download", "MB of a proxied reply", 10, largeDownload},
 	{"headers", "Request header: proxied, then read in Lua", 100, manyHeaders},

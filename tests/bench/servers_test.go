@@ -21,7 +21,7 @@ var (
 	workers      = flag.Int("workers", 2, "worker_processes of both servers")
 )
 
-const installHint = "On Debian or Ubuntu: apt-get install nginx libnginx-mod-http-lua lua-cjson lua-nginx-redis redis-server\n" +
+const installHint = "On Debian or Ubuntu: apt-get install nginx libnginx-mod-http-lua libnginx-mod-stream lua-cjson lua-nginx-redis redis-server\n" +
 	"Or name an OpenResty: make bench FLAGS='-nginx /usr/local/openresty/bin/openresty'"
 
 // need is harness.Need for a measurement, which must not pass by skipping.
@@ -80,7 +80,7 @@ func startNginx(b *testing.B, backends *backends) (*harness.Gateway, string) {
 	// nginx makes these folders at start, by default where only root may.
 	g.Vars["temp_paths"] = "fastcgi_temp_path temp_fastcgi; uwsgi_temp_path temp_uwsgi; scgi_temp_path temp_scgi;"
 	if folder := regexp.MustCompile(`--modules-path=(\S+)`).FindSubmatch(about); folder != nil && !strings.Contains(string(about), "ngx_lua") {
-		for _, module := range []string{"ndk_http_module.so", "ngx_http_lua_module.so"} {
+		for _, module := range []string{"ndk_http_module.so", "ngx_http_lua_module.so", "ngx_stream_module.so"} {
 			g.Vars["modules"] += "load_module " + filepath.Join(string(folder[1]), module) + "; "
 		}
 		g.Write("lua/resty/redis.lua", `return require "nginx.redis"`) // Debian's name for it

@@ -46,6 +46,8 @@ var workloads = []workload{
 	{"http2", "Proxy, 1 KB reply over HTTP/2", multiplexed(http2Client), 1},
 	{"grpc", "gRPC unary call", multiplexed(grpcClient), 2},
 	{"websocket", "WebSocket echo, proxied", each(websocketClient), 1},
+	{"stream", "TCP stream, 1 KB reply", throughStream("/small", smallFile), 1},
+	{"stream-large", "TCP stream, 1 MB reply", throughStream("/large", largeFile), 1},
 	{"client", "HTTP call from Lua, 1 KB reply", keepAlive(get("/client", "bench", ""), fmt.Sprintln(200, len(smallFile))), 1},
 	{"compute", "Pure Lua: primes below 10,000", keepAlive(get("/compute", "bench", ""), "1229\n"), 1},
 }

@@ -52,6 +52,8 @@ func (s *soak) startClients(ctx context.Context, running *sync.WaitGroup) (close
 		r := s.newRequest("/socket", "/scripted")
 		s.judge("WebSocket", r, s.talkWebSocket(r))
 	})
+	repeat(2, s.talkTCP)
+	repeat(1, s.talkUDP)
 	return func() {
 		transport.CloseIdleConnections()
 		_ = channel.Close()

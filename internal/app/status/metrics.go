@@ -14,7 +14,6 @@ import (
 
 	"gateway/internal/config"
 	"gateway/internal/modules/lua"
-	"gateway/internal/modules/upstream"
 	"gateway/internal/net/resolver"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/version"
@@ -149,7 +148,7 @@ func (s scrape) names(env *resolver.Env) {
 }
 
 func (s scrape) upstreams(cfg *config.Config) {
-	for _, u := range upstream.Groups.Snapshot(cfg) {
+	for _, u := range upstreams(cfg) {
 		for result, n := range u.Results {
 			s.counter("upstream_tries_total", "Tries of an upstream, by result.", n,
 				"upstream", u.Name, "result", peers.Result(result).String())
@@ -179,7 +178,7 @@ func (s scrape) pools(cfg *config.Config) {
 }
 
 func (s scrape) dictionaries(cfg *config.Config) {
-	for name, dict := range ngxapi.ConfigOf(cfg).Dicts {
+	for name, dict := range ngxapi.Dicts(cfg) {
 		d := dict.Stats()
 		s.gauge("shared_dict_capacity_bytes", "A dictionary's declared size.", float64(d.Capacity), "dict", name)
 		s.gauge("shared_dict_free_bytes", "Bytes in its unused pages.", float64(d.FreeSpace), "dict", name)

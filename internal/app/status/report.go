@@ -10,6 +10,7 @@ import (
 
 	"gateway/internal/config"
 	"gateway/internal/modules/lua"
+	"gateway/internal/modules/streamproxy"
 	"gateway/internal/modules/upstream"
 	"gateway/internal/ngx/api"
 	"gateway/internal/sys/version"
@@ -172,7 +173,7 @@ func (r *report) addLua(cfg *config.Config) {
 		}
 		r.Timers = append(r.Timers, row)
 	}
-	dicts := ngxapi.ConfigOf(cfg).Dicts
+	dicts := ngxapi.Dicts(cfg)
 	for _, name := range slices.Sorted(maps.Keys(dicts)) {
 		d := dicts[name].Stats()
 		r.Dictionaries = append(r.Dictionaries, dictRow{name, d.Capacity, d.FreeSpace, d.Entries, d.Evictions, d.Refusals})
@@ -188,7 +189,7 @@ func (r *report) addNetwork(cfg *config.Config) {
 	for _, p := range pools[:min(len(pools), maxRows)] {
 		r.Pools = append(r.Pools, poolRow{p.Target, p.Size, p.Active, p.Idle, p.Waiting})
 	}
-	for _, u := range upstream.Groups.Snapshot(cfg) {
+	for _, u := range upstreams(cfg) {
 		row := upstreamRow{u.Name, u.Scripted, u.Idle, map[string]uint64{}, []peerRow{}}
 		for result, n := range u.Results {
 			if n > 0 {
@@ -203,4 +204,14 @@ func (r *report) addNetwork(cfg *config.Config) {
 		}
 		r.Upstreams = append(r.Upstreams, row)
 	}
+}
+
+// upstreams describes those of both protocols. The names of stream's start with "stream/".
+func upstreams(cfg *config.Config) []peers.Info {
+	all := upstream.Groups.Snapshot(cfg)
+	for _, u := range streamproxy.Groups.Snapshot(cfg) {
+		u.Name = "stream/" + u.Name
+		all = append(all, u)
+	}
+	return all
 }

@@ -18,6 +18,7 @@ import (
 	"gateway/internal/modules/lua"
 	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/luahttp"
+	"gateway/internal/ngx/stream"
 	bundled "gateway/lua"
 )
 
@@ -140,7 +141,7 @@ func (p *page) api() {
 		if isInternal(row.Module) {
 			continue
 		}
-		byModule[row.Module] = append(byModule[row.Module], entry{cmp.Or(row.Name, row.Module), phases(row.Phases), row.Support, row.Note})
+		byModule[row.Module] = append(byModule[row.Module], entry{cmp.Or(row.Name, row.Module), phases(luahttp.Phases, row.Phases), row.Support, row.Note})
 	}
 	p.printf("\n## Lua API\n")
 	for _, module := range slices.Sorted(maps.Keys(byModule)) {
@@ -149,11 +150,19 @@ func (p *page) api() {
 		}
 		p.table("Phases", byModule[module])
 	}
+	p.printf("\n### In the stream block\n\nThese take the place of all that needs an HTTP request. See [Streams](stream.md#lua).\n")
+	var entries []entry
+	for _, row := range ngxstream.Rows(0) {
+		if row.Module == "" {
+			entries = append(entries, entry{row.Name, phases(ngxstream.Phases, row.Phases), row.Support, row.Note})
+		}
+	}
+	p.table("Phases", entries)
 }
 
-func phases(set luart.Phases) string {
+func phases(all []*luart.Phase, set luart.Phases) string {
 	var in, out []string
-	for _, phase := range luahttp.Phases {
+	for _, phase := range all {
 		if set == 0 || phase.In(set) {
 			in = append(in, phase.Name)
 		} else {

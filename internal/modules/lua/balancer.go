@@ -14,12 +14,17 @@ import (
 var balancers = config.NewSettings[*handler](nil)
 
 func balancerDirectives() []config.Directive {
-	rows := handlerRows("balancer_by_lua", nginxconf.Upstream, balancers.Of)
+	return balancerRows(nginxconf.Upstream, func(l *config.Loader, n *nginxconf.Node, h *handler) { upstream.SetChooser(l, n, h.balance) })
+}
+
+// balancerRows returns balancer_by_lua for one protocol. use makes the handler its upstream's method.
+func balancerRows(in nginxconf.Context, use func(*config.Loader, *nginxconf.Node, *handler)) []config.Directive {
+	rows := handlerRows("balancer_by_lua", in, balancers.Of)
 	for i := range rows {
 		read := rows[i].Set
 		rows[i].Set = func(l *config.Loader, n *nginxconf.Node) error {
 			err := read(l, n)
-			upstream.SetChooser(l, n, (*balancers.Of(l.Scope)).balance)
+			use(l, n, *balancers.Of(l.Scope))
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/sys/errlog"
 )
@@ -46,11 +45,11 @@ func handlerRows(name string, in nginxconf.Context, field func(*config.Scope) **
 func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) {
 	h := &handler{pos: n.Pos}
 	if name, isBlock := strings.CutSuffix(n.Name, "_block"); isBlock {
-		h.chunk = luart.InlineChunk(chunkName(name, n.Pos, l.Config.ConfPrefix), n.Script)
+		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), n.Script)
 	} else if text := n.Args[arg]; text == "" {
 		return nil, n.Errorf("invalid location config: no runnable Lua code")
 	} else if !strings.HasSuffix(name, "_file") {
-		h.chunk = luart.InlineChunk(chunkName(name, n.Pos, l.Config.ConfPrefix), text)
+		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), text)
 	} else if !strings.Contains(text, "$") || !takesVariables(name) {
 		h.chunk = luart.FileChunk(l.Config.Path(text))
 	} else {
@@ -60,7 +59,7 @@ func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) 
 			return nil, err
 		}
 	}
-	m := machineOf(l.Config)
+	m := machineOf(l.Scope)
 	m.handlers = append(m.handlers, h)
 	return h, nil
 }
@@ -73,6 +72,14 @@ func takesVariables(directive string) bool {
 		}
 	}
 	return true
+}
+
+// inlineName is chunkName, except for the directives to which streams give no place.
+func inlineName(l *config.Loader, directive string, pos nginxconf.Pos) string {
+	if l.Scope.Protocol == nginxconf.Stream && !takesVariables(directive) {
+		return "=" + directive
+	}
+	return chunkName(directive, pos, l.Config.ConfPrefix)
 }
 
 // chunkName is nginx's name for inline code, such as "=content_by_lua(nginx.conf:42)".
@@ -92,15 +99,15 @@ func chunkName(directive string, pos nginxconf.Pos, confPrefix string) string {
 }
 
 // chunkFor returns the code to run for r, in the worker that workerFor(r) gives.
-func (h *handler) chunkFor(r *httpcore.Request) *luart.Chunk {
-	cfg, cached := r.Scope.Config, vmKey.Of(r.Block()).codeCache
+func (h *handler) chunkFor(r config.Session) *luart.Chunk {
+	cfg, cached := r.Block().Config, vmKey.Of(r.Block()).codeCache
 	switch {
 	case h.chunk != nil && cached:
 		return h.chunk
 	case h.chunk != nil:
 		return h.chunk.Fresh()
 	case cached:
-		return machineOf(cfg).runtime.File(cfg.Path(h.path.Eval(r)))
+		return machineOf(r.Block()).runtime.File(cfg.Path(h.path.Eval(r)))
 	}
 	return luart.FileChunk(cfg.Path(h.path.Eval(r))).Fresh()
 }

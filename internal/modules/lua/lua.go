@@ -1,4 +1,4 @@
-// Package lua is lua-nginx-module: it reads the lua_* and *_by_lua* directives,
+// Package lua is lua-nginx-module and stream-lua-nginx-module: it reads the lua_* and *_by_lua* directives,
 // starts and stops the workers of a configuration, and runs handlers in the
 // request's phases. What a script can call is in ngxapi, and how it runs in luart.
 package lua
@@ -20,6 +20,7 @@ import (
 	"gateway/internal/ngx/redis"
 	"gateway/internal/ngx/ssl"
 	"gateway/internal/shdict"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -31,19 +32,26 @@ func Module() *config.Module {
 			vmDirectives(), threadDirectives(), phaseDirectives(), ngxapi.RegexDirectives(), balancerDirectives(), sslDirectives(),
 		),
 		Variables: config.Variables[*httpcore.Request]{{Name: "pid", Get: func(r *httpcore.Request) (string, bool) {
-			return strconv.Itoa(machineOf(r.Scope.Config).pid(r.Conn)), true
+			return strconv.Itoa(machineOf(r.Block()).pid(r.Conn)), true
 		}}},
 		Attach: func(l *config.Loader, s *config.Scope) error {
-			if ring := ngxapi.ConfigOf(l.Config).CapturedLog; ring != nil {
-				s.Log = s.Log.With(errlog.Target{Sink: ring, Level: s.Log.Level()})
-			}
+			attachCapture(s)
 			return attachPhases(l, s)
 		},
-		Finish: finish,
+		Finish: func(l *config.Loader) error { return finish(l, nginxconf.HTTP, Rows) },
 	}
 }
 
-// vmSettings are the directives of the http block, and lua_code_cache, which any block may set.
+func attachCapture(s *config.Scope) {
+	if ring := ngxapi.ConfigIn(s.Config, s.Protocol).CapturedLog; ring != nil {
+		s.Log = s.Log.With(errlog.Target{Sink: ring, Level: s.Log.Level()})
+	}
+}
+
+// top is the blocks that have VMs of their own.
+const top = nginxconf.HTTP | nginxconf.Stream
+
+// vmSettings are the directives of the http or the stream block, and lua_code_cache, which any block may set.
 type vmSettings struct {
 	path, cpath                  string
 	maxPending, maxRunning       int
@@ -56,21 +64,20 @@ type vmSettings struct {
 var vmKey = config.NewSettings[vmSettings](nil)
 
 func vmDirectives() []config.Directive {
-	const http = nginxconf.HTTP
 	one := nginxconf.Takes(1)
 	return slices.Concat(
-		handlerRows("init_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).init }),
-		handlerRows("init_worker_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).initWorker }),
-		handlerRows("exit_worker_by_lua", http, func(s *config.Scope) **handler { return &vmKey.Of(s).exitWorker }),
+		handlerRows("init_by_lua", top, func(s *config.Scope) **handler { return &vmKey.Of(s).init }),
+		handlerRows("init_worker_by_lua", top, func(s *config.Scope) **handler { return &vmKey.Of(s).initWorker }),
+		handlerRows("exit_worker_by_lua", top, func(s *config.Scope) **handler { return &vmKey.Of(s).exitWorker }),
 		[]config.Directive{
 			pathRow("lua_package_path", func(s *vmSettings) *string { return &s.path }),
 			config.Noted(pathRow("lua_package_cpath", func(s *vmSettings) *string { return &s.cpath }),
 				nginxconf.Partial, "C modules cannot be loaded; requiring one says so."),
-			vmKey.Number("lua_max_pending_timers", http, "1024", func(s *vmSettings) *int { return &s.maxPending }),
-			vmKey.Number("lua_max_running_timers", http, "256", func(s *vmSettings) *int { return &s.maxRunning }),
-			{Name: "lua_shared_dict", In: http, Args: nginxconf.Takes(2), Repeat: true, Set: addDict},
-			{Name: "lua_capture_error_log", In: http, Args: one, Set: captureLog},
-			{Name: "lua_code_cache", In: nginxconf.AnyHTTP | nginxconf.LocationIf, Args: one, Default: "on", Set: setCodeCache},
+			vmKey.Number("lua_max_pending_timers", top, "1024", func(s *vmSettings) *int { return &s.maxPending }),
+			vmKey.Number("lua_max_running_timers", top, "256", func(s *vmSettings) *int { return &s.maxRunning }),
+			{Name: "lua_shared_dict", In: top, Args: nginxconf.Takes(2), Repeat: true, Set: addDict},
+			{Name: "lua_capture_error_log", In: top, Args: one, Set: captureLog},
+			{Name: "lua_code_cache", In: nginxconf.AnyHTTP | nginxconf.LocationIf | streamcore.Anywhere, Args: one, Default: "on", Set: setCodeCache},
 			limitRow("lua_stall_warn", luart.DefaultLimits.StallWarn, "Reports Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.StallWarn }),
 			limitRow("lua_wait_warn", luart.DefaultLimits.WaitWarn, "Reports a wait, or a run of ngx.timer.every, that lasts this long.",
@@ -78,13 +85,13 @@ func vmDirectives() []config.Directive {
 			limitRow("lua_busy_limit", luart.DefaultLimits.BusyLimit, "Aborts Lua that holds its worker this long.",
 				func(l *luart.Limits) *time.Duration { return &l.BusyLimit }),
 			{
-				Name: "lua_tier", In: http, Args: one, Default: "auto", Set: setTier, Support: nginxconf.Extension,
+				Name: "lua_tier", In: top, Args: one, Default: "auto", Set: setTier, Support: nginxconf.Extension,
 				Note: "`interpreted` or `compiled` runs every Lua function that way.",
 			},
-			{Name: "lua_load_resty_core", In: http, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
-			config.NoEffect("lua_thread_cache_max_entries", http, one),
-			config.NoEffect("lua_sa_restart", http, one),
-			config.NoEffect("lua_malloc_trim", http, one),
+			{Name: "lua_load_resty_core", In: top, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
+			config.NoEffect("lua_thread_cache_max_entries", top, one),
+			config.NoEffect("lua_sa_restart", top, one),
+			config.NoEffect("lua_malloc_trim", top, one),
 		},
 	)
 }
@@ -95,7 +102,7 @@ func pathRow(name string, field func(*vmSettings) *string) config.Directive {
 		*field(vmKey.Of(l.Scope)) = strings.NewReplacer("${prefix}", prefix, "$prefix", prefix).Replace(n.Args[0])
 		return nil
 	}
-	return config.Directive{Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Set: set}
+	return config.Directive{Name: name, In: top, Args: nginxconf.Takes(1), Set: set}
 }
 
 func limitRow(name string, def time.Duration, note string, field func(*luart.Limits) *time.Duration) config.Directive {
@@ -108,7 +115,7 @@ func limitRow(name string, def time.Duration, note string, field func(*luart.Lim
 		return err
 	}
 	return config.Directive{
-		Name: name, In: nginxconf.HTTP, Args: nginxconf.Takes(1), Default: strconv.Itoa(int(def.Seconds())) + "s",
+		Name: name, In: top, Args: nginxconf.Takes(1), Default: strconv.Itoa(int(def.Seconds())) + "s",
 		Set: set, Support: nginxconf.Extension, Note: note,
 	}
 }
@@ -126,7 +133,7 @@ func setTier(l *config.Loader, n *nginxconf.Node) error {
 func setCodeCache(l *config.Loader, n *nginxconf.Node) error {
 	on, err := n.Flag(0)
 	if err == nil && !on {
-		l.Logf(errlog.Alert, n.Pos, "lua_code_cache is off; this will hurt performance")
+		l.Logf(errlog.Alert, n.Pos, "%slua_code_cache is off; this will hurt performance", logPrefix(l.Scope))
 	}
 	vmKey.Of(l.Scope).codeCache = on
 	return err
@@ -145,14 +152,14 @@ func captureLog(l *config.Loader, n *nginxconf.Node) error {
 	if size < errlog.MaxLine {
 		return n.Errorf(`invalid capture error log size "%s", minimum size is %d`, n.Args[0], errlog.MaxLine)
 	}
-	ngxapi.ConfigOf(l.Config).CapturedLog = errlog.NewRing(int(size))
+	ngxapi.ConfigIn(l.Config, l.Scope.Protocol).CapturedLog = errlog.NewRing(int(size))
 	return nil
 }
 
 // addDict keeps a dictionary across a reload, as nginx does, unless its size changes.
 func addDict(l *config.Loader, n *nginxconf.Node) error {
 	const smallest = 8192
-	name, cfg := n.Args[0], ngxapi.ConfigOf(l.Config)
+	name, cfg := n.Args[0], ngxapi.ConfigIn(l.Config, l.Scope.Protocol)
 	size, ok := nginxconf.ParseSize(n.Args[1])
 	switch {
 	case name == "":
@@ -165,7 +172,7 @@ func addDict(l *config.Loader, n *nginxconf.Node) error {
 		cfg.Dicts = map[string]*shdict.Dict{}
 	}
 	if l.Previous != nil {
-		if dict := ngxapi.ConfigOf(l.Previous).Dicts[name]; dict != nil && dict.Capacity() == size {
+		if dict := ngxapi.ConfigIn(l.Previous, l.Scope.Protocol).Dicts[name]; dict != nil && dict.Capacity() == size {
 			dict.Retain()
 			cfg.Dicts[name] = dict
 			return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,9 +29,12 @@ const (
 	closeGrace = 50 * time.Millisecond
 )
 
-// machine is the Lua of one configuration. If that has no handler, it has no workers.
+// machine is the Lua of one protocol in one configuration. If that has no handler, it has no workers.
 type machine struct {
-	config   *config.Config
+	config *config.Config
+	// block is the http or the stream block, and api what its bindings share.
+	block    *config.Scope
+	api      *ngxapi.Config
 	settings *vmSettings
 	handlers []*handler
 	runtime  *luart.Runtime
@@ -51,12 +55,27 @@ type machine struct {
 	ending, closed chan struct{}
 }
 
-var machines = config.NewState[machine]()
+var httpMachines, streamMachines = config.NewState[machine](), config.NewState[machine]()
 
-func machineOf(c *config.Config) *machine { return machines.Of(c) }
+// machineOf returns the machine of a block's protocol.
+func machineOf(s *config.Scope) *machine {
+	if s.Protocol == nginxconf.Stream {
+		return streamMachines.Of(s.Config)
+	}
+	return httpMachines.Of(s.Config)
+}
 
-func finish(l *config.Loader) error {
-	m := machineOf(l.Config)
+// running returns the machines of a configuration that have workers, HTTP's first.
+func running(c *config.Config) []*machine {
+	return slices.DeleteFunc([]*machine{httpMachines.Of(c), streamMachines.Of(c)}, func(m *machine) bool { return m.runtime == nil })
+}
+
+func finish(l *config.Loader, protocol nginxconf.Context, rows func() []ngxapi.Row) error {
+	block := l.Config.Block(protocol)
+	if block == nil {
+		return nil
+	}
+	m := machineOf(block)
 	if len(m.handlers) == 0 {
 		return nil
 	}
@@ -67,7 +86,7 @@ func finish(l *config.Loader) error {
 		}
 		return errors.Join(failures...)
 	}
-	opts := m.options(l.Config)
+	opts := m.options(block, rows())
 	// A non-nil list, even an empty one, is what switches the filter on.
 	opts.Environ = append([]string{}, process.Of(l.Config).Environ()...)
 	opts.WorkerExit = m.workerExited
@@ -76,16 +95,23 @@ func finish(l *config.Loader) error {
 	return nil
 }
 
-func (m *machine) options(c *config.Config) luart.Options {
-	s := vmKey.Of(c.Block(nginxconf.HTTP))
-	m.config, m.settings = c, s
-	rows := Rows()
+func (m *machine) options(block *config.Scope, rows []ngxapi.Row) luart.Options {
+	s := vmKey.Of(block)
+	m.config, m.block, m.settings, m.api = block.Config, block, s, ngxapi.ConfigIn(block.Config, block.Protocol)
 	return luart.Options{
-		Log: c.Block(nginxconf.HTTP).Log, Path: s.path, CPath: s.cpath, Limits: s.limits, Tier: s.tier,
+		Log: block.Log, LogPrefix: logPrefix(block), Path: s.path, CPath: s.cpath, Limits: s.limits, Tier: s.tier,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
-		Modules: append(ngxapi.Modules(rows), ngxapi.GoModules(c)...), Bundled: bundled.Libraries(),
-		Open: func(L *glua.LState) { ngxapi.Install(L, c.Block(nginxconf.HTTP), rows) },
+		Modules: append(ngxapi.Modules(rows), ngxapi.GoModules(m.config)...), Bundled: bundled.Libraries(),
+		Open: func(L *glua.LState) { ngxapi.Install(L, block, rows) },
 	}
+}
+
+// logPrefix starts the lines that stream-lua-nginx-module marks as its own.
+func logPrefix(s *config.Scope) string {
+	if s.Protocol == nginxconf.Stream {
+		return "stream "
+	}
+	return ""
 }
 
 // Standalone returns the one worker of `gateway run`, for a configuration that has
@@ -94,24 +120,25 @@ func Standalone(c *config.Config, exit func(status int)) *luart.Worker {
 	api := ngxapi.ConfigOf(c)
 	api.Standalone, api.Pids = true, make([]atomic.Int64, 1)
 	api.Pids[0].Store(int64(os.Getpid()))
-	opts := machineOf(c).options(c)
+	opts := httpMachines.Of(c).options(c.Block(nginxconf.HTTP), Rows())
 	opts.Standalone, opts.Exit = true, exit
 	return luart.New(opts).NewWorker(0, os.Getpid())
 }
 
 // Snapshot describes a started configuration's workers, timers and stuck
 // handlers. It is empty for one without Lua, and never waits for a worker.
-func Snapshot(c *config.Config) luart.Snapshot {
-	if rt := machineOf(c).runtime; rt != nil {
-		return rt.Snapshot()
+// The workers of the stream block are numbered after those of http.
+func Snapshot(c *config.Config) (all luart.Snapshot) {
+	for _, m := range running(c) {
+		all.Add(m.runtime.Snapshot())
 	}
-	return luart.Snapshot{}
+	return all
 }
 
 // Pin is luart.Runtime.Pin for a configuration that has not started.
 func Pin(c *config.Config, files luart.Pinned) {
-	if rt := machineOf(c).runtime; rt != nil {
-		rt.Pin(files)
+	for _, m := range running(c) {
+		m.runtime.Pin(files)
 	}
 }
 
@@ -130,16 +157,16 @@ func (p phaseSource) AppendLogContext(line []byte) []byte {
 }
 
 func (m *machine) call(phase *luart.Phase, chunk *luart.Chunk) *luart.Call {
-	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.config.Block(nginxconf.HTTP).Log, Host: &ngxapi.Env{Block: m.config.Block(nginxconf.HTTP)}}
+	call := &luart.Call{Phase: phase, Chunk: chunk, Log: m.block.Log, Host: &ngxapi.Env{Block: m.block}}
 	if phase == luart.InitWorker { // nginx gives the lines of init and exit_worker no context
-		call.Source = phaseSource{phase, ngxapi.ConfigOf(m.config).NextLogNumber()}
+		call.Source = phaseSource{phase, m.api.NextLogNumber()}
 	}
 	return call
 }
 
 func (m *machine) init() error {
 	settings := process.Of(m.config)
-	api := ngxapi.ConfigOf(m.config)
+	api := m.api
 	api.Master, m.serving = settings.Master, uint64(settings.WorkerCount())
 	api.Pids = make([]atomic.Int64, m.serving)
 	m.stopWatchdog = m.runtime.Watch()
@@ -228,7 +255,7 @@ func (m *machine) exit(w *worker) {
 }
 
 func (m *machine) releaseDicts() {
-	for _, dict := range ngxapi.ConfigOf(m.config).Dicts {
+	for _, dict := range m.api.Dicts {
 		dict.Release()
 	}
 }
@@ -275,7 +302,7 @@ func (m *machine) pid(conn *httpcore.Connection) int {
 
 // workerFor returns the worker that runs r's handlers.
 func workerFor(r *httpcore.Request) *luart.Worker {
-	m := machineOf(r.Scope.Config)
+	m := httpMachines.Of(r.Scope.Config)
 	if vmKey.Of(r.Block()).codeCache {
 		return m.workerOf(r.Conn)
 	}

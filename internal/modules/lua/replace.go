@@ -2,13 +2,13 @@ package lua
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"gateway/internal/config"
 	"gateway/internal/luart"
-	"gateway/internal/ngx/api"
 	"gateway/internal/sys/child"
 	"gateway/internal/sys/errlog"
 )
@@ -113,7 +113,7 @@ func (m *machine) succeed(i int, old *worker) *worker {
 	}
 	old.releasePid()
 	pid, release := old.Pid, func() {}
-	if api := ngxapi.ConfigOf(m.config); api.Master {
+	if api := m.api; api.Master {
 		pid, release = pidMaker(1)()
 		if i < len(api.Pids) {
 			api.Pids[i].Store(int64(pid))
@@ -174,7 +174,10 @@ func (p *place) serving() *worker {
 // Pause tells a started configuration's workers that they are exiting, as a drain does,
 // and returns a function that waits for their timers. Resume undoes it.
 func Pause(c *config.Config) (wait func(context.Context)) {
-	workers := machineOf(c).current()
+	var workers []*worker
+	for _, m := range running(c) {
+		workers = append(workers, m.current()...)
+	}
 	for _, w := range workers {
 		w.Timers().Shutdown()
 	}
@@ -190,11 +193,12 @@ func Pause(c *config.Config) (wait func(context.Context)) {
 
 // Resume replaces every worker, as nginx forks new ones: init_by_lua does not run again.
 func Resume(c *config.Config) {
-	m := machineOf(c)
 	var started sync.WaitGroup
-	for i, w := range m.current() {
-		if !w.gone.Swap(true) {
-			started.Go(func() { m.replace(i, w, false) })
+	for _, m := range running(c) {
+		for i, w := range m.current() {
+			if !w.gone.Swap(true) {
+				started.Go(func() { m.replace(i, w, false) })
+			}
 		}
 	}
 	started.Wait()
@@ -202,14 +206,13 @@ func Resume(c *config.Config) {
 
 // Supervise gives a configuration that has not started its supervisor's pid, and the keeper of its code.
 func Supervise(c *config.Config, pid int, keeper *luart.Keeper) {
-	ngxapi.ConfigOf(c).SupervisorPid = pid
-	if rt := machineOf(c).runtime; rt != nil {
-		rt.SetKeeper(keeper)
+	for _, m := range running(c) {
+		m.api.SupervisorPid = pid
+		m.runtime.SetKeeper(keeper)
 	}
 }
 
 // HasInit reports whether a configuration has init_by_lua.
 func HasInit(c *config.Config) bool {
-	m := machineOf(c)
-	return m.settings != nil && m.settings.init != nil
+	return slices.ContainsFunc(running(c), func(m *machine) bool { return m.settings.init != nil })
 }

@@ -8,11 +8,11 @@ import (
 	"gateway/internal/config"
 	"gateway/internal/config/inbound"
 	"gateway/internal/config/nginxconf"
-	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 	"gateway/internal/modules/ssl"
 	"gateway/internal/ngx/luahttp"
 	"gateway/internal/ngx/ssl"
+	"gateway/internal/stream/streamcore"
 )
 
 // sslSettings are the handlers of a server's TLS handshakes.
@@ -36,7 +36,7 @@ func sslDirectives() []config.Directive {
 		}
 		return list
 	}
-	const http, server = nginxconf.HTTP, nginxconf.HTTP | nginxconf.Server
+	const http, server = nginxconf.HTTP, nginxconf.HTTP | nginxconf.Server | streamcore.Anywhere
 	return slices.Concat(
 		rows("ssl_client_hello_by_lua", server, "", func(s *sslSettings) **handler { return &s.clientHello }),
 		rows("ssl_certificate_by_lua", server, "Runs for resumed sessions too, and before the session is fetched.",
@@ -48,11 +48,11 @@ func sslDirectives() []config.Directive {
 
 func attachSSL(s *config.Scope) {
 	c := sslKey.Of(s)
-	if s.Kind != nginxconf.Server {
+	if s.Kind&(nginxconf.Server|nginxconf.StreamServer) == 0 {
 		return
 	}
 	if c.clientHello != nil {
-		httpcore.ScopeOf(s).Server.OnClientHello = func(h *inbound.Handshake) error {
+		inbound.ServerOf(s).OnClientHello = func(h *inbound.Handshake) error {
 			if !c.clientHello.shake(handshakeEnv(h), luahttp.SSLClientHello) {
 				return errClientHello
 			}
@@ -60,7 +60,7 @@ func attachSSL(s *config.Scope) {
 		}
 	}
 	if c.certificate != nil || c.sessionFetch != nil || c.sessionStore != nil {
-		httpcore.ScopeOf(s).Server.OnCertificate = c.onCertificate
+		inbound.ServerOf(s).OnCertificate = c.onCertificate
 	}
 }
 
@@ -91,7 +91,7 @@ func (c *sslSettings) onCertificate(h *inbound.Handshake) error {
 func handshakeEnv(h *inbound.Handshake) *ngxssl.Env {
 	env, ok := h.Conn.Script.(*ngxssl.Env)
 	if !ok {
-		env = ngxssl.Begin(h, machineOf(h.Server.Block.Config).workerOf(h.Conn))
+		env = ngxssl.Begin(h, machineOf(h.Server.Block).workerOf(h.Conn))
 	}
 	env.Block = h.Server.Block
 	return env

@@ -3,6 +3,7 @@ package lua
 import (
 	"sync"
 
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/luart"
 )
@@ -23,10 +24,16 @@ func (m *machine) transientFor(r *httpcore.Request) *luart.Worker {
 	if w := transientKey.Get(r); w != nil {
 		return w
 	}
-	w := m.workerOf(r.Conn).NewStandIn()
+	w := m.newTransient(r.Conn)
 	transientKey.Set(r, w)
-	m.transient.add(w)
 	r.OnEnd(httpcore.CleanerFunc(func(*httpcore.Request) { go m.transient.retire(w) }))
+	return w
+}
+
+// newTransient returns a VM that the caller must retire.
+func (m *machine) newTransient(conn *inbound.Connection) *luart.Worker {
+	w := m.workerOf(conn).NewStandIn()
+	m.transient.add(w)
 	if h := m.settings.init; h != nil {
 		w.Run(m.call(luart.Init, h.chunk.Fresh()))
 	}

@@ -11,13 +11,14 @@ import (
 	"gateway/internal/ngx/api"
 	"gateway/internal/ngx/client"
 	"gateway/internal/ngx/redis"
+	"gateway/internal/stream/streamcore"
 )
 
 type settings = cosocket.Settings
 
 // Module returns the module.
 func Module() *config.Module {
-	const in = nginxconf.AnyHTTP | nginxconf.LocationIf
+	const in = nginxconf.AnyHTTP | nginxconf.LocationIf | streamcore.Anywhere
 	rows := ngxapi.SocketSettings
 	return &config.Module{
 		Name: "lua_socket", Protocol: nginxconf.HTTP,
@@ -38,4 +39,9 @@ func Module() *config.Module {
 			config.Unhonoured("lua_socket_send_lowat", in, nginxconf.Takes(1), "nginx ignores it too, except on FreeBSD"),
 		}, tlsDirectives()...),
 	}
+}
+
+// StreamModule applies the directives of Module to streams.
+func StreamModule() *config.Module {
+	return &config.Module{Name: "stream_lua_socket", Protocol: nginxconf.Stream, Attach: attachIdentity}
 }

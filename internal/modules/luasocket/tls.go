@@ -8,6 +8,7 @@ import (
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/tlsopt"
 	"gateway/internal/ngx/api"
+	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 )
 
@@ -25,7 +26,7 @@ var protocolNames = config.NewSettings[[]string](nil)
 func tlsOf(l *config.Loader) *cosocket.TLSSettings { return &ngxapi.SocketSettings.Of(l.Scope).TLS }
 
 func tlsDirectives() []config.Directive {
-	const in = nginxconf.AnyHTTP
+	const in = nginxconf.AnyHTTP | streamcore.Anywhere
 	return []config.Directive{
 		{Name: "lua_ssl_protocols", In: in, Args: nginxconf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3",
 			Set: func(l *config.Loader, n *nginxconf.Node) (err error) {
@@ -70,7 +71,7 @@ func fileDirective(name string, use func(l *config.Loader, n *nginxconf.Node, te
 		}
 		return nil
 	}
-	return config.Directive{Name: name, In: nginxconf.AnyHTTP, Args: nginxconf.Takes(1), Set: set}
+	return config.Directive{Name: name, In: nginxconf.AnyHTTP | streamcore.Anywhere, Args: nginxconf.Takes(1), Set: set}
 }
 
 // attachIdentity pairs the block's certificate with its key, or takes its parent's pair.

@@ -10,7 +10,6 @@ import (
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/stream/clienthello"
 	"gateway/internal/stream/streamcore"
-	"gateway/internal/sys/errlog"
 )
 
 var (
@@ -63,11 +62,8 @@ func preread(s *streamcore.Session) streamcore.Status {
 		if !errors.Is(err, clienthello.ErrIncomplete) {
 			return streamcore.Next
 		}
-		if err := s.Preread(); errors.Is(err, streamcore.ErrPrereadFull) {
-			s.Logf(errlog.Error, "%v", err)
-			return streamcore.BadRequest
-		} else if err != nil {
-			return streamcore.OK
+		if err := s.Preread(); err != nil {
+			return s.PrereadFailure(err)
 		}
 	}
 }

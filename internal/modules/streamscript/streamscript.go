@@ -42,17 +42,17 @@ func Module() *config.Module {
 	}
 }
 
-// Define declares a "$name" that can be assigned to, and is empty until then.
-func Define(l *config.Loader, target string) (config.Var, error) {
+// Define declares a "$name" that can be assigned to, and until then has what get gives, if that is not nil.
+func Define(l *config.Loader, target string, get func(config.Session) (string, bool)) (config.Var, error) {
 	name, ok := strings.CutPrefix(target, "$")
 	if !ok {
 		return config.Var{}, fmt.Errorf(`invalid variable name "%s"`, target)
 	}
-	return l.Define(config.Variable[config.Session]{Name: name, Weak: true, Get: func(config.Session) (string, bool) { return "", true }})
+	return l.Define(config.Variable[config.Session]{Name: name, Weak: true, Get: get})
 }
 
 func setSet(l *config.Loader, n *conf.Node) error {
-	variable, err := Define(l, n.Args[0])
+	variable, err := Define(l, n.Args[0], func(config.Session) (string, bool) { return "", true })
 	if err != nil {
 		return err
 	}

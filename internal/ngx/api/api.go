@@ -64,7 +64,7 @@ func Install(L *lua.LState, scope *config.Scope, rows []Row) {
 			b.add(row)
 		}
 	}
-	if !ConfigOf(scope.Config).Standalone {
+	if !EnvOf(L).Config().Standalone {
 		guardGlobals(L)
 		aliasCoroutines(L)
 	}

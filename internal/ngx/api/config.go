@@ -8,8 +8,9 @@ import (
 
 // The releases whose behaviour is matched, as scripts compare them.
 const (
-	nginxVersion = 1022001
-	luaVersion   = 10023
+	nginxVersion     = 1022001
+	luaVersion       = 10023
+	streamLuaVersion = 12
 )
 
 func configRows() []Row {
@@ -17,7 +18,12 @@ func configRows() []Row {
 		{Name: "ngx.config.subsystem", Value: func(L *lua.LState) lua.LValue { return lua.LString(EnvOf(L).Scope().Protocol.String()) }},
 		{Name: "ngx.config.debug", Value: Constant(lua.LFalse)},
 		{Name: "ngx.config.nginx_version", Value: Constant(lua.LNumber(nginxVersion))},
-		{Name: "ngx.config.ngx_lua_version", Value: Constant(lua.LNumber(luaVersion))},
+		{Name: "ngx.config.ngx_lua_version", Value: func(L *lua.LState) lua.LValue {
+			if EnvOf(L).inStream() {
+				return lua.LNumber(streamLuaVersion)
+			}
+			return lua.LNumber(luaVersion)
+		}},
 		{Name: "ngx.config.prefix", Fn: func(L *lua.LState) int {
 			return lval.Return(L, lua.LString(EnvOf(L).Scope().Config.Prefix))
 		}},

@@ -1,12 +1,15 @@
 package ngxapi
 
 import (
+	"maps"
 	"slices"
 	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
+	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
 	"gateway/internal/luart/offload"
 	"gateway/internal/shdict"
@@ -17,6 +20,8 @@ import (
 type Session interface {
 	// CurrentBlock returns the block in force.
 	CurrentBlock() *config.Scope
+	// Connection returns the client's connection.
+	Connection() *inbound.Connection
 	// NotifyEnd has Env.End called when the session ends.
 	NotifyEnd()
 	// Continues reports whether it may use the sockets that an earlier session
@@ -65,7 +70,7 @@ func (e *Env) Scope() *config.Scope {
 }
 
 // Config returns what bindings share in the configuration.
-func (e *Env) Config() *Config { return ConfigOf(e.Scope().Config) }
+func (e *Env) Config() *Config { return ConfigIn(e.Scope().Config, e.Scope().Protocol) }
 
 // VisitValues implements luart.Holder.
 func (e *Env) VisitValues(visit func(lua.LValue)) {
@@ -135,7 +140,7 @@ func (e *envEnd) TaskEnded() {
 	e.worker = nil
 }
 
-// Config is what bindings need from the http block. modules/lua fills it in
+// Config is what bindings need from the http or the stream block. modules/lua fills it in
 // before any Lua runs. Settings that vary by block go under httpcore.Settings keys.
 type Config struct {
 	// Dicts are the shared dictionaries, by name.
@@ -160,7 +165,28 @@ type Config struct {
 // NextLogNumber returns the "*N" of log lines for a call that has no connection.
 func (c *Config) NextLogNumber() uint64 { return c.logNumbers.Add(1) }
 
-var configs = config.NewState[Config]()
+var httpConfigs, streamConfigs = config.NewState[Config](), config.NewState[Config]()
 
-// ConfigOf returns the Config of a configuration.
-func ConfigOf(c *config.Config) *Config { return configs.Of(c) }
+// ConfigOf returns the Config of the http block, which also has the thread pools.
+func ConfigOf(c *config.Config) *Config { return httpConfigs.Of(c) }
+
+// ConfigIn returns the Config of one protocol. Each has its own VMs and dictionaries.
+func ConfigIn(c *config.Config, protocol nginxconf.Context) *Config {
+	if protocol == nginxconf.Stream {
+		return streamConfigs.Of(c)
+	}
+	return httpConfigs.Of(c)
+}
+
+// Dicts returns every dictionary of a configuration. The names of stream's start with "stream/".
+func Dicts(c *config.Config) map[string]*shdict.Dict {
+	all := map[string]*shdict.Dict{}
+	maps.Copy(all, ConfigOf(c).Dicts)
+	for name, dict := range streamConfigs.Of(c).Dicts {
+		all["stream/"+name] = dict
+	}
+	return all
+}
+
+// inStream reports whether the VM is the stream block's.
+func (e *Env) inStream() bool { return e.Scope().Protocol == nginxconf.Stream }

@@ -68,3 +68,15 @@ func (f Flattener) appendItems(dst []byte, t *lua.LTable) []byte {
 	}
 	return dst
 }
+
+// AppendPrinted appends all the arguments of ngx.print.
+func AppendPrinted(L *lua.LState, text []byte) []byte {
+	for i, v := range lval.Args(L) {
+		longer, ok := Flattener{L: L, Arg: i + 1}.Append(text, v)
+		if !ok {
+			lval.ArgError(L, i+1, "string, number, boolean, nil, ngx.null, or array table expected, but got "+lval.TypeName(v))
+		}
+		text = longer
+	}
+	return text
+}

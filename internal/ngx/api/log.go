@@ -45,6 +45,7 @@ func logArguments(L *lua.LState, level errlog.Level) int {
 		return 0
 	}
 	var line strings.Builder
+	line.WriteString(t.Worker().LogPrefix())
 	line.WriteString("[lua] ")
 	if caller, ok := lval.FrameAt(L, 1); ok {
 		writeCaller(&line, caller)
@@ -66,9 +67,9 @@ func guardGlobals(L *lua.LState) {
 		lval.CheckKey(L, key)
 		lval.Set(lval.CheckTable(L, 1), key, L.Get(3))
 		if t := luart.TaskOf(L); !t.Phase.In(luart.Init.Bit|luart.InitWorker.Bit|luart.Thread.Bit) && t.Log.Enabled(errlog.Warn) {
-			t.Logf(errlog.Warn, "[lua] _G write guard:12: __newindex(): writing a global Lua variable ('%s') which may lead to "+
+			t.Logf(errlog.Warn, "%s[lua] _G write guard:12: __newindex(): writing a global Lua variable ('%s') which may lead to "+
 				"race conditions between concurrent requests, so prefer the use of 'local' variables\n%s",
-				lval.RawString(key), lval.Traceback(L, 1))
+				t.Worker().LogPrefix(), lval.RawString(key), lval.Traceback(L, 1))
 		}
 		return 0
 	}))

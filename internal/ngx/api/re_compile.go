@@ -19,8 +19,8 @@ var reSettingsKey = config.NewSettings[reSettings](nil)
 // RegexDirectives returns the directives that tune ngx.re.
 func RegexDirectives() []config.Directive {
 	return []config.Directive{
-		reSettingsKey.Number("lua_regex_cache_max_entries", nginxconf.HTTP, "1024", func(c *reSettings) *int { return &c.cacheSize }),
-		reSettingsKey.Number("lua_regex_match_limit", nginxconf.HTTP, "0", func(c *reSettings) *int { return &c.matchLimit }),
+		reSettingsKey.Number("lua_regex_cache_max_entries", nginxconf.HTTP|nginxconf.Stream, "1024", func(c *reSettings) *int { return &c.cacheSize }),
+		reSettingsKey.Number("lua_regex_match_limit", nginxconf.HTTP|nginxconf.Stream, "0", func(c *reSettings) *int { return &c.matchLimit }),
 	}
 }
 

@@ -3,6 +3,7 @@ package ngxapi
 import (
 	"errors"
 	"math"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,6 +57,9 @@ func (c socketCaller) Wait(w cosocket.Wait) {
 }
 
 func (c socketCaller) Log(level errlog.Level, message string) {
+	if strings.HasPrefix(message, "lua tcp ") || strings.HasPrefix(message, "lua ssl ") {
+		message = c.task.Worker().LogPrefix() + message
+	}
 	c.task.Log.Log(level, c.task.Source, message)
 }
 
@@ -99,8 +103,8 @@ func (b *sendBuffer) Release() {
 	}
 }
 
-// addArgument adds argument 2 of send, which unlike an item of an array may be nil or a boolean.
-func (b *sendBuffer) addArgument(L *lua.LState) {
+// AddArgument adds argument 2 of send, which unlike an item of an array may be nil or a boolean.
+func (b *sendBuffer) AddArgument(L *lua.LState) {
 	v := lval.Arg(L, 2)
 	bytes, ok := Flattener{L: L, Arg: 2, Strict: true}.Append(b.Bytes, v)
 	if !ok && v.Type() != lua.LTNil && v.Type() != lua.LTBool {

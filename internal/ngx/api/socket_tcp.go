@@ -46,7 +46,11 @@ var TCPClass = lval.NewClass("__tcp_cosocket_mt", lval.Shared, (*TCPSocket).visi
 
 // NewTCP returns a socket object that is not connected.
 func NewTCP(L *lua.LState) *lua.LTable {
-	return TCPClass.NewTable(new(TCPSocket), TCPClass.Metatable(L, tcpMethods))
+	methods := tcpMethods
+	if EnvOf(L).inStream() {
+		methods = streamTCPMethods
+	}
+	return TCPClass.NewTable(new(TCPSocket), TCPClass.Metatable(L, methods))
 }
 
 func tcpMethods() lval.Functions {
@@ -181,7 +185,7 @@ func tcpSend(L *lua.LState) int {
 	}
 	buffer := NewSendBuffer()
 	defer buffer.Release()
-	buffer.addArgument(L)
+	buffer.AddArgument(L)
 	if len(buffer.Bytes) > 0 {
 		// A Redis client written in Lua comes this way. Where its reply ends is not known.
 		if buffer.Bytes[0] == '*' {

@@ -95,7 +95,7 @@ func udpSend(L *lua.LState) int {
 	if err == nil {
 		buffer := NewSendBuffer()
 		defer buffer.Release()
-		buffer.addArgument(L)
+		buffer.AddArgument(L)
 		err = s.Send(c, buffer.Bytes)
 	}
 	return lval.ReturnOr(L, lval.Int(1), err)

@@ -37,7 +37,7 @@ func runWorkerThread(L *lua.LState) int {
 	module, moduleOK := lval.AsString(L.Get(2))
 	function, functionOK := lval.AsString(L.Get(3))
 	var problem string
-	switch pool, scope := env.Config().ThreadPools[poolName], env.Scope(); {
+	switch pool, scope := ConfigOf(env.Scope().Config).ThreadPools[poolName], env.Scope(); {
 	case L.GetTop() < 3:
 		problem = "expecting at least 3 arguments"
 	case !poolOK:
@@ -51,8 +51,19 @@ func runWorkerThread(L *lua.LState) int {
 	default:
 		return lval.Return(L, pool.Run(L, &offload.Call{
 			Module: module, Function: function, Args: lval.Args(L)[3:],
-			MaxVMs: env.Config().ThreadVMs, Log: scope.Log, Host: &Env{Block: scope},
+			MaxVMs: ConfigOf(env.Scope().Config).ThreadVMs, Log: scope.Log, Host: &Env{Block: scope},
 		})...)
 	}
 	return lval.Return(L, lua.LFalse, lua.LString(problem))
+}
+
+// OnAbort is ngx.on_abort. checked is lua_check_client_abort.
+func OnAbort(L *lua.LState, t *luart.Task, checked bool) int {
+	if !checked {
+		return lval.Fail(L, "lua_check_client_abort is off")
+	}
+	if !t.OnAbort(L) {
+		return lval.Fail(L, "duplicate call")
+	}
+	return lval.Return(L, lval.Int(1))
 }

@@ -6,6 +6,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
+	"gateway/internal/luart"
 	"gateway/internal/luart/lval"
 	"gateway/internal/sys/ascii"
 )
@@ -105,4 +107,45 @@ func setCtx(L *lua.LState, value lua.LValue) {
 		lval.Error(L, "ctx should be a table while getting a "+lval.TypeName(value))
 	}
 	EnvOf(L).useCtx(L, ctx)
+}
+
+// ProxyRow is the row of an empty table whose members are computed, such as ngx.var.
+func ProxyRow(name string, phases luart.Phases, index, newIndex lua.LGFunction) Row {
+	return Row{Name: name, Phases: phases, OwnCheck: true, Value: func(L *lua.LState) lua.LValue {
+		t, metatable := lval.NewTable(0, 0), lval.NewTable(0, 2)
+		lval.SetString(metatable, "__index", L.NewFunction(index))
+		lval.SetString(metatable, "__newindex", L.NewFunction(newIndex))
+		t.Metatable = metatable
+		return t
+	}}
+}
+
+// IndexVariable is the __index of ngx.var. values are those of r.
+func (e *Env) IndexVariable(L *lua.LState, r config.Session, values *config.Values) int {
+	switch name := lval.Arg(L, 2).(type) {
+	case lua.LString:
+		lval.Push(L, e.Variable(L, r, string(name)))
+	case lua.LNumber:
+		value, found := "", false
+		if group := lval.ToInt(float64(name)); group > 0 {
+			value, found = values.Capture(group)
+		}
+		if !found {
+			return lval.Return(L, lua.LNil)
+		}
+		lval.Push(L, lua.LString(value))
+	default:
+		lval.Error(L, "bad variable name")
+	}
+	return 1
+}
+
+// HandshakeCtx returns the ngx.ctx of a connection's TLS handshake in that worker, or nil.
+func HandshakeCtx(conn *inbound.Connection, worker *luart.Worker) *lua.LTable {
+	if handshake, ok := conn.Script.(interface {
+		CtxIn(*luart.Worker) *lua.LTable
+	}); ok {
+		return handshake.CtxIn(worker)
+	}
+	return nil
 }

@@ -144,11 +144,5 @@ func escapeForLog(s string) string {
 
 func onAbort(L *lua.LState) int {
 	t, x := respondingTask(L)
-	if !x.Options().CheckClientAbort {
-		return lval.Fail(L, "lua_check_client_abort is off")
-	}
-	if !t.OnAbort(L) {
-		return lval.Fail(L, "duplicate call")
-	}
-	return lval.Return(L, lval.Int(1))
+	return ngxapi.OnAbort(L, t, x.Options().CheckClientAbort)
 }

@@ -48,15 +48,7 @@ func printArguments(L *lua.LState, ending string) int {
 
 // joinArguments returns bytes that are good until its next call.
 func (e *Env) joinArguments(L *lua.LState, ending string) []byte {
-	text := e.printed[:0]
-	for i, v := range lval.Args(L) {
-		longer, ok := ngxapi.Flattener{L: L, Arg: i + 1}.Append(text, v)
-		if !ok {
-			lval.ArgError(L, i+1, "string, number, boolean, nil, ngx.null, or array table expected, but got "+lval.TypeName(v))
-		}
-		text = longer
-	}
-	text = append(text, ending...)
+	text := append(ngxapi.AppendPrinted(L, e.printed[:0]), ending...)
 	if cap(text) <= maxKeptOutput {
 		e.printed = text
 	}

@@ -101,17 +101,6 @@ func noted(row ngxapi.Row, note string) ngxapi.Row {
 	return row
 }
 
-// proxyRow is the row of an empty table whose members are computed, such as ngx.var.
-func proxyRow(name string, phases luart.Phases, index, newIndex lua.LGFunction) ngxapi.Row {
-	return ngxapi.Row{Name: name, Phases: phases, OwnCheck: true, Value: func(L *lua.LState) lua.LValue {
-		t, metatable := lval.NewTable(0, 0), lval.NewTable(0, 2)
-		lval.SetString(metatable, "__index", L.NewFunction(index))
-		lval.SetString(metatable, "__newindex", L.NewFunction(newIndex))
-		t.Metatable = metatable
-		return t
-	}}
-}
-
 // raiseIf raises err, unless it is nil, and returns nothing from a binding.
 func raiseIf(L *lua.LState, err error) int {
 	if err != nil {

@@ -17,7 +17,7 @@ func respRows() []ngxapi.Row {
 		return row
 	}
 	return []ngxapi.Row{
-		proxyRow("ngx.header", WithRequest, getResponseHeader, setResponseHeader),
+		ngxapi.ProxyRow("ngx.header", WithRequest, getResponseHeader, setResponseHeader),
 		field("ngx.status", func(L *lua.LState) lua.LValue { return lval.Int(RequestOf(L).FinalStatus()) }, setStatus),
 		field("ngx.headers_sent", func(L *lua.LState) lua.LValue { return lval.Bool(RequestOf(L).HeaderSent()) }, nil),
 		requestRow("ngx.resp.get_headers", getResponseHeaders),

@@ -4,13 +4,16 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/config"
+	"gateway/internal/config/inbound"
 	"gateway/internal/http/httpcore"
-	"gateway/internal/luart"
 	"gateway/internal/ngx/api"
 )
 
 // CurrentBlock implements ngxapi.Session.
 func (e *Env) CurrentBlock() *config.Scope { return e.Request.Block() }
+
+// Connection implements ngxapi.Session.
+func (e *Env) Connection() *inbound.Connection { return e.Request.Conn }
 
 // NotifyEnd implements ngxapi.Session.
 func (e *Env) NotifyEnd() { e.Request.OnEnd((*envEnd)(e)) }
@@ -36,12 +39,7 @@ func (e *Env) TimerContext() string {
 
 // InheritedCtx implements ngxapi.Session, with the ngx.ctx of the TLS handshake.
 func (e *Env) InheritedCtx() *lua.LTable {
-	if handshake, ok := e.Request.Conn.Script.(interface {
-		CtxIn(*luart.Worker) *lua.LTable
-	}); ok {
-		return handshake.CtxIn(e.Worker)
-	}
-	return nil
+	return ngxapi.HandshakeCtx(e.Request.Conn, e.Worker)
 }
 
 // RedisTrace implements ngxapi.Session.

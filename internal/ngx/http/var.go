@@ -13,29 +13,14 @@ import (
 
 func varRows() []ngxapi.Row {
 	return []ngxapi.Row{
-		proxyRow("ngx.var", WithRequest, getVariable, setVariable),
-		proxyRow("ngx.arg", luahttp.Set.Bit|luahttp.BodyFilter.Bit, getArg, setArg),
+		ngxapi.ProxyRow("ngx.var", WithRequest, getVariable, setVariable),
+		ngxapi.ProxyRow("ngx.arg", luahttp.Set.Bit|luahttp.BodyFilter.Bit, getArg, setArg),
 	}
 }
 
 func getVariable(L *lua.LState) int {
 	e := requestEnv(L)
-	switch name := lval.Arg(L, 2).(type) {
-	case lua.LString:
-		lval.Push(L, e.Variable(L, e.Request, string(name)))
-	case lua.LNumber:
-		value, found := "", false
-		if group := lval.ToInt(float64(name)); group > 0 {
-			value, found = e.Request.Capture(group)
-		}
-		if !found {
-			return lval.Return(L, lua.LNil)
-		}
-		lval.Push(L, lua.LString(value))
-	default:
-		lval.Error(L, "bad variable name")
-	}
-	return 1
+	return e.IndexVariable(L, e.Request, &e.Request.Values)
 }
 
 func getArg(L *lua.LState) int {

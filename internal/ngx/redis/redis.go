@@ -74,7 +74,7 @@ func newPooledRedis(L *lua.LState) int {
 	scope := ngxapi.EnvOf(L).Scope()
 	options := redisOptions(L, lval.CheckTable(L, 1))
 	options.Names = *scope.Names()
-	client, err := Clients.Of(scope.Config).Get(options, &ngxapi.SocketSettings.Of(scope.Config.Block(nginxconf.HTTP)).TLS)
+	client, err := Clients.Of(scope.Config).Get(options, &ngxapi.SocketSettings.Of(scope.Config.Block(scope.Protocol)).TLS)
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}

@@ -10,7 +10,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/http/httpcore"
+	"gateway/internal/config/inbound"
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/tlsopt"
 	"gateway/internal/ngx/api"
@@ -158,11 +158,14 @@ func verifyClient(L *lua.LState) int {
 }
 
 // connectionOf returns the client's connection, during its handshake or a request.
-func connectionOf(L *lua.LState) *httpcore.Connection {
+func connectionOf(L *lua.LState) *inbound.Connection {
 	if n := negotiationOf(L); n != nil {
 		return n.Conn
 	}
-	return ngxhttp.RequestOf(L).Conn
+	if s := ngxapi.EnvOf(L).Session; s != nil {
+		return s.Connection()
+	}
+	return ngxhttp.RequestOf(L).Conn // which raises the error
 }
 
 func sslServerName(L *lua.LState) int {
@@ -209,7 +212,7 @@ func versionAs(convert func(uint16) lua.LValue) lua.LGFunction {
 
 func exportKeyingMaterial(L *lua.LState) int {
 	const longest = 255 * 32 // what HKDF can expand to
-	length, label, state := lval.CheckInt(L, 1), lval.CheckString(L, 2), ngxhttp.RequestOf(L).Conn.TLS
+	length, label, state := lval.CheckInt(L, 1), lval.CheckString(L, 2), connectionOf(L).TLS
 	var context []byte
 	if !lval.IsNil(L.Get(3)) {
 		context = checkBytes(L, 3)

@@ -10,6 +10,7 @@ import (
 
 	"gateway/internal/config/inbound"
 	"gateway/internal/net/netio"
+	"gateway/internal/sys/errlog"
 )
 
 // Datagrams is the client's side of a UDP session. Any goroutine may call its methods.
@@ -27,8 +28,16 @@ type Datagrams interface {
 // first datagram.
 func (s *Session) Ahead() []byte { return s.ahead }
 
-// ErrPrereadFull means that preread_buffer_size bytes were not enough.
-var ErrPrereadFull = errors.New("preread buffer full")
+var errPrereadFull = errors.New("preread buffer full")
+
+// PrereadFailure returns the status with which an error of Preread ends the session.
+func (s *Session) PrereadFailure(err error) Status {
+	if errors.Is(err, errPrereadFull) {
+		s.Logf(errlog.Error, "%v", err)
+		return BadRequest
+	}
+	return OK
+}
 
 // Preread adds at least a byte to Ahead, within preread_buffer_size and preread_timeout.
 func (s *Session) Preread() error {
@@ -46,7 +55,7 @@ func (s *Session) fill(limit int, until time.Time) error {
 	const firstRead = 2 << 10
 	have := len(s.ahead)
 	if have >= limit {
-		return ErrPrereadFull
+		return errPrereadFull
 	}
 	_ = s.Socket.SetReadDeadline(until) // fails only once closed, as the read then does
 	defer func() { _ = s.Socket.SetReadDeadline(time.Time{}) }()
@@ -161,4 +170,10 @@ func (s *Session) Handshake(timeout time.Duration) error {
 	secure, err := acceptor.Accept(s.Socket, s.ahead)
 	s.secure, s.ahead = secure, nil
 	return err
+}
+
+// Unread puts bytes that were read from a TCP client, and not used, back before the rest.
+func (s *Session) Unread(p []byte) {
+	s.ahead = slices.Concat(p, s.ahead)
+	s.Received.Add(-int64(len(p)))
 }
