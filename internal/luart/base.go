@@ -86,8 +86,16 @@ var typeNames = func() (names [lua.LTChannel + 1]lval.Value) {
 }()
 
 func baseType(L *lua.LState) int {
-	L.Push(typeNames[lval.CheckAny(L, 1).Type()].Box())
-	return 1
+	return lval.Return(L, typeName(lval.Unbox(lval.CheckAny(L, 1))).Box())
+}
+
+var cdataName = lval.Intern("cdata")
+
+func typeName(v lval.Value) lval.Value {
+	if v.IsCData() {
+		return cdataName
+	}
+	return typeNames[v.Type()]
 }
 
 func baseToString(L *lua.LState) int { return lval.Return(L, toString(L, lval.CheckAny(L, 1))) }
@@ -108,6 +116,9 @@ func baseToNumber(L *lua.LState) int {
 	var ok bool
 	if base := lval.OptInt(L, 2, 10); base == 10 {
 		n, ok = lval.ToNumber(lval.CheckAny(L, 1))
+		if !ok {
+			n, ok = lval.CNumber(L.Get(1))
+		}
 	} else if text := lval.CheckString(L, 1); base < 2 || base > 36 {
 		lval.ArgError(L, 2, "base out of range")
 	} else {

@@ -69,7 +69,7 @@ func quickType(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
 	if len(args) == 0 {
 		return decline()
 	}
-	return typeNames[args[0].Type()], 1
+	return typeName(args[0]), 1
 }
 
 func quickSelect(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
@@ -95,7 +95,7 @@ func quickToString(a *lval.Activation, args []lval.Value) (lval.Value, int) {
 }
 
 func quickToNumber(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
-	if len(args) != 1 {
+	if len(args) != 1 || args[0].IsCData() {
 		return decline()
 	}
 	if n, ok := args[0].ToFloat(); ok {

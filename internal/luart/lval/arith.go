@@ -59,6 +59,9 @@ func (a *Activation) Arith(op int, x, y Value) Value {
 	if okX && okY {
 		return Num(Compute(op, left, right))
 	}
+	if left, right, ok := widePair(x, y); ok {
+		return words(left.compute(op, right).Box())
+	}
 	handler := a.thread.binaryHandler(x, y, &arithEvents[op-lua.OP_ADD])
 	if handler.IsNil() && okX {
 		operandError(a.thread.L, "perform arithmetic on", y, 1)

@@ -13,6 +13,7 @@ type Class[T any] struct {
 	name  string
 	clone func(T, func(lua.LValue) lua.LValue) T
 	visit func(T, func(lua.LValue))
+	cdata bool
 }
 
 // NewClass takes the name that argument errors show, and two decisions.
@@ -28,7 +29,7 @@ func NewClass[T any](
 	clone func(value T, copied func(lua.LValue) lua.LValue) T,
 	visit func(value T, visit func(lua.LValue)),
 ) *Class[T] {
-	return &Class[T]{name, clone, visit}
+	return &Class[T]{name: name, clone: clone, visit: visit}
 }
 
 // Shared lets all workers use one value, which must be immutable, do its own

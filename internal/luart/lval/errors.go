@@ -36,10 +36,10 @@ func runError(L *lua.LState, message string) {
 func operandError(L *lua.LState, action string, v Value, nth int) {
 	if f := vmview.OfState(L).CurrentFrame; f != nil && !f.Fn.IsG && nth >= 0 {
 		if kind, name := registerName(f.Fn.Proto, f.Pc-1, operandRegister(f.Current(), nth)); kind != "" {
-			runError(L, fmt.Sprintf("attempt to %s %s '%s' (a %s value)", action, kind, name, v.Type()))
+			runError(L, fmt.Sprintf("attempt to %s %s '%s' (a %s value)", action, kind, name, TypeName(v.Box())))
 		}
 	}
-	runError(L, fmt.Sprintf("attempt to %s a %s value", action, v.Type()))
+	runError(L, fmt.Sprintf("attempt to %s a %s value", action, TypeName(v.Box())))
 }
 
 // operandRegister returns a negative number for an operand in no register.
@@ -68,8 +68,9 @@ func indexError(L *lua.LState, object Value, depth int) {
 }
 
 func compareError(L *lua.LState, a, b Value) {
-	if a.Type() == b.Type() {
-		runError(L, "attempt to compare two "+a.Type().String()+" values")
+	left, right := TypeName(a.Box()), TypeName(b.Box())
+	if left == right {
+		runError(L, "attempt to compare two "+left+" values")
 	}
-	runError(L, "attempt to compare "+a.Type().String()+" with "+b.Type().String())
+	runError(L, "attempt to compare "+left+" with "+right)
 }

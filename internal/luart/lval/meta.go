@@ -17,7 +17,12 @@ const (
 )
 
 // TypeName returns what Lua's type() says of v.
-func TypeName(v lua.LValue) string { return v.Type().String() }
+func TypeName(v lua.LValue) string {
+	if words(v).IsCData() {
+		return "cdata"
+	}
+	return v.Type().String()
+}
 
 // The metamethods.
 var (
@@ -109,6 +114,9 @@ func RawString(v lua.LValue) string {
 	if s, ok := AsString(v); ok {
 		return s
 	}
+	if w, ok := WideOf(v); ok {
+		return w.String()
+	}
 	if fn, ok := v.(*lua.LFunction); ok && fn.IsG {
 		return fmt.Sprintf("function: builtin: %p", fn)
 	}
@@ -185,6 +193,9 @@ func (a *Activation) Length(v Value) Value {
 
 // Equal returns x == y, with __eq, which both must have in common.
 func (a *Activation) Equal(x, y Value) bool {
+	if x.ptr != y.ptr && (x.IsCData() || y.IsCData()) {
+		return a.equalCData(x, y)
+	}
 	if x.tag != y.tag || x.ptr == y.ptr || !x.IsTable() && x.tag != userDataTag {
 		return RawEqual(x, y)
 	}
@@ -200,6 +211,9 @@ func (a *Activation) Less(x, y Value) bool {
 	case x.IsString() && y.IsString():
 		return x.Str() < y.Str()
 	}
+	if left, right, ok := widePair(x, y); ok {
+		return left.compare(right) < 0
+	}
 	handler := a.thread.binaryHandler(x, y, &lessEvent)
 	if handler.IsNil() {
 		compareError(a.thread.L, x, y)
@@ -214,6 +228,9 @@ func (a *Activation) AtMost(x, y Value) bool {
 		return x.Float() <= y.Float()
 	case x.IsString() && y.IsString():
 		return x.Str() <= y.Str()
+	}
+	if left, right, ok := widePair(x, y); ok {
+		return left.compare(right) <= 0
 	}
 	if handler := a.thread.binaryHandler(x, y, &atMostEvent); !handler.IsNil() {
 		return a.Apply(handler, x, y).Truthy()

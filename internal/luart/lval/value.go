@@ -148,13 +148,14 @@ func EqualAtSight(x, y Value) (equal, known bool) {
 	if x.ptr == y.ptr {
 		return x.ptr != nil || x.Float() == y.Float(), true
 	}
-	return false, x.tag != y.tag
+	// A cdata may equal a number or nil.
+	return false, x.tag != y.tag && x.tag != userDataTag && y.tag != userDataTag
 }
 
 // RawEqual is Lua's rawequal.
 func RawEqual(x, y Value) bool {
 	equal, known := EqualAtSight(x, y)
-	return equal || !known && x.IsString() && x.Str() == y.Str()
+	return equal || !known && x.IsString() && y.IsString() && x.Str() == y.Str()
 }
 
 // nth returns the value i places after first.

@@ -12,16 +12,18 @@ import (
 
 func bitBuiltins() []builtin {
 	return []builtin{
-		bitShift("arshift", func(x uint32, n int) uint32 { return uint32(int32(x) >> n) }),
-		bitFold("band", func(x, y uint32) uint32 { return x & y }),
-		bitUnary("bnot", func(x uint32) uint32 { return ^x }),
-		bitFold("bor", func(x, y uint32) uint32 { return x | y }),
-		bitUnary("bswap", bits.ReverseBytes32),
-		bitFold("bxor", func(x, y uint32) uint32 { return x ^ y }),
-		bitShift("lshift", func(x uint32, n int) uint32 { return x << n }),
-		bitShift("rol", bits.RotateLeft32),
-		bitShift("ror", func(x uint32, n int) uint32 { return bits.RotateLeft32(x, -n) }),
-		bitShift("rshift", func(x uint32, n int) uint32 { return x >> n }),
+		widened(bitShift("arshift", func(x uint32, n int) uint32 { return uint32(int32(x) >> n) }),
+			func(x uint64, n int) uint64 { return uint64(int64(x) >> n) }, true),
+		bitFold("band", func(x, y uint64) uint64 { return x & y }),
+		widened(bitUnary("bnot", func(x uint32) uint32 { return ^x }), func(x uint64, _ int) uint64 { return ^x }, false),
+		bitFold("bor", func(x, y uint64) uint64 { return x | y }),
+		widened(bitUnary("bswap", bits.ReverseBytes32), func(x uint64, _ int) uint64 { return bits.ReverseBytes64(x) }, false),
+		bitFold("bxor", func(x, y uint64) uint64 { return x ^ y }),
+		widened(bitShift("lshift", func(x uint32, n int) uint32 { return x << n }), func(x uint64, n int) uint64 { return x << n }, true),
+		widened(bitShift("rol", bits.RotateLeft32), bits.RotateLeft64, true),
+		widened(bitShift("ror", func(x uint32, n int) uint32 { return bits.RotateLeft32(x, -n) }),
+			func(x uint64, n int) uint64 { return bits.RotateLeft64(x, -n) }, true),
+		widened(bitShift("rshift", func(x uint32, n int) uint32 { return x >> n }), func(x uint64, n int) uint64 { return x >> n }, true),
 		bitUnary("tobit", func(x uint32) uint32 { return x }),
 	}
 }
@@ -30,12 +32,19 @@ func bitBuiltins() []builtin {
 // the bottom of the mantissa, and gives LuaJIT's result for huge numbers too.
 func toBits(x float64) uint32 { return uint32(math.Float64bits(x + (1<<52 + 1<<51))) }
 
-func checkBits(L *lua.LState, n int) uint32 { return toBits(lval.CheckNumber(L, n)) }
+func checkBits(L *lua.LState, n int) uint32 {
+	if w, ok := lval.CInteger(lval.Arg(L, n)); ok {
+		return uint32(w.Bits)
+	}
+	return toBits(lval.CheckNumber(L, n))
+}
 
 func fromBits(x uint32) lval.Value { return lval.Num(float64(int32(x))) }
 
 func bitUnary(name string, f func(uint32) uint32) builtin {
-	return unary(name, func(x float64) float64 { return fromBits(f(toBits(x))).Float() })
+	b := unary(name, func(x float64) float64 { return fromBits(f(toBits(x))).Float() })
+	b.call = func(L *lua.LState) int { return lval.Return(L, fromBits(f(checkBits(L, 1))).Box()) }
+	return b
 }
 
 //go:noinline
@@ -52,11 +61,14 @@ func bitShift(name string, f func(x uint32, n int) uint32) builtin {
 }
 
 //go:noinline
-func bitFold(name string, f func(x, y uint32) uint32) builtin {
+func bitFold(name string, f func(x, y uint64) uint64) builtin {
 	call := func(L *lua.LState) int {
+		if w, ok := foldWide(L, f); ok {
+			return lval.Return(L, w.Box())
+		}
 		x := checkBits(L, 1)
 		for n := 2; n <= L.GetTop(); n++ {
-			x = f(x, checkBits(L, n))
+			x = uint32(f(uint64(x), uint64(checkBits(L, n))))
 		}
 		return lval.Return(L, fromBits(x).Box())
 	}
@@ -69,7 +81,7 @@ func bitFold(name string, f func(x, y uint32) uint32) builtin {
 			if !arg.IsNumber() {
 				return decline()
 			}
-			x = f(x, toBits(arg.Float()))
+			x = uint32(f(uint64(x), uint64(toBits(arg.Float()))))
 		}
 		return fromBits(x), 1
 	}}
@@ -77,6 +89,9 @@ func bitFold(name string, f func(x, y uint32) uint32) builtin {
 
 func bitToHex(L *lua.LState) int {
 	x, spec := int64(checkBits(L, 1)), printf.Spec{Verb: 'x', Precision: 8}
+	if w, ok := lval.CInteger(lval.Arg(L, 1)); ok {
+		x, spec.Precision = int64(w.Bits), 16
+	}
 	if L.GetTop() > 1 {
 		spec.Precision = int(int32(checkBits(L, 2)))
 	}
@@ -84,7 +99,7 @@ func bitToHex(L *lua.LState) int {
 		spec.Verb, spec.Precision = 'X', -spec.Precision
 	}
 	spec.Precision = min(spec.Precision, 254)
-	if spec.Precision < 8 {
+	if spec.Precision < 16 {
 		x &= 1<<(4*spec.Precision) - 1
 	}
 	return returnBytes(L, spec.AppendInt(make([]byte, 0, 16), x))

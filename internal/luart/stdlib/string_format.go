@@ -2,7 +2,6 @@ package stdlib
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"unsafe"
 
@@ -44,6 +43,9 @@ func stringFormat(L *lua.LState) int {
 }
 
 func appendArgument(L *lua.LState, out []byte, spec printf.Spec, arg int) []byte {
+	if w, ok := lval.CInteger(lval.Arg(L, arg)); ok && strings.IndexByte("diuoxX", spec.Verb) >= 0 {
+		return spec.AppendInt(out, int64(w.Bits))
+	}
 	switch spec.Verb {
 	case 's':
 		return spec.AppendString(out, lval.ToString(L, L.Get(arg)))
@@ -66,12 +68,7 @@ func appendArgument(L *lua.LState, out []byte, spec printf.Spec, arg int) []byte
 }
 
 // toInt64 converts as x86 does, on every processor.
-func toInt64(x float64) int64 {
-	if x >= -(1<<63) && x < 1<<63 {
-		return int64(x)
-	}
-	return math.MinInt64
-}
+func toInt64(x float64) int64 { return int64(lval.Truncate(x, false)) }
 
 func address(v lua.LValue) string {
 	switch v := v.(type) {

@@ -121,7 +121,7 @@ func compare[Op relation, Left, Right source](p *comparison) test {
 		case syntax.Equal:
 			if equal, known := lval.EqualAtSight(x, y); known {
 				return equal == p.sense
-			} else if x.IsString() {
+			} else if x.IsString() && y.IsString() {
 				return (x.Str() == y.Str()) == p.sense
 			}
 			a.Pc = p.address

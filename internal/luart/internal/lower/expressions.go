@@ -19,6 +19,8 @@ func ConstantOf(e syntax.Expr) (lua.LValue, bool) {
 		return lua.LBool(e.Value), true
 	case *syntax.Number:
 		return lua.LNumber(e.Value), true
+	case *syntax.Wide:
+		return e.Value.Box(), true
 	case *syntax.String:
 		return lua.LString(e.Value), true
 	}

@@ -6,6 +6,8 @@
 // fails, which is mostly the line of its last token.
 package syntax
 
+import "gateway/internal/luart/lval"
+
 // Expr is an expression.
 type Expr interface{ expr() }
 
@@ -69,6 +71,11 @@ type (
 	Number struct {
 		isExpr
 		Value float64
+	}
+	// Wide is a numeral that ends in LL or ULL.
+	Wide struct {
+		isExpr
+		Value lval.Wide
 	}
 	// String is a string literal, or a field's name.
 	String struct {

@@ -63,7 +63,7 @@ func Truth(e Expr) (truth, isConstant bool) {
 		return false, true
 	case *Bool:
 		return e.Value, true
-	case *Number, *String:
+	case *Number, *Wide, *String:
 		return true, true
 	}
 	return false, false
@@ -153,7 +153,7 @@ func (p *parser) simple() Expr {
 	var e Expr
 	switch p.token.kind {
 	case tokenNumber:
-		e = &Number{Value: p.token.number}
+		e = p.token.numeral
 	case tokenString:
 		e = &String{Value: p.token.text}
 	case "nil":

@@ -20,8 +20,8 @@ const (
 type token struct {
 	kind kind
 	// text is a name, a string's value, or a numeral as written.
-	text   string
-	number float64
+	text    string
+	numeral Expr
 	// start and end are offsets into the source.
 	start, end int
 }
@@ -132,7 +132,7 @@ func (l *lexer) scan() token {
 		t.kind = tokenEOF
 	case isDigit(c) || c == '.' && isDigit(l.peek(1)):
 		t.kind = tokenNumber
-		t.text, t.number = l.numeral()
+		t.text, t.numeral = l.numeral()
 	case isNamePart(c):
 		t.kind, t.text = tokenName, l.name()
 		if isKeyword(t.text) {
@@ -180,7 +180,7 @@ func (l *lexer) name() string {
 	return name
 }
 
-func (l *lexer) numeral() (text string, value float64) {
+func (l *lexer) numeral() (text string, value Expr) {
 	start, exponent := l.pos, byte('e')
 	if l.peek(0) == '0' && l.peek(1)|0x20 == 'x' {
 		exponent = 'p'
@@ -189,17 +189,28 @@ func (l *lexer) numeral() (text string, value float64) {
 		l.pos++
 	}
 	text = l.source[start:l.pos]
-	value, ok := lval.ParseNumber(text)
-	if ok {
-		return text, value
+	if number, ok := lval.ParseNumber(text); ok {
+		return text, &Number{Value: number}
 	}
-	for _, suffix := range [...]string{"ull", "llu", "ll", "i"} {
-		if digits, found := strings.CutSuffix(strings.ToLower(text), suffix); found {
-			if _, ok := lval.ParseNumber(digits); ok {
-				l.failNear("64-bit and complex literals need LuaJIT's FFI and are not supported (see docs/lua.md)", text)
-			}
-		}
+	if wide, ok := parseWide(strings.ToLower(text)); ok {
+		return text, &Wide{Value: wide}
+	}
+	if _, ok := lval.ParseNumber(text[:len(text)-1]); ok && text[len(text)-1]|0x20 == 'i' {
+		l.failNear("complex numbers are not supported", text)
 	}
 	l.failNear("malformed number", text)
-	return "", 0
+	return "", nil
+}
+
+// parseWide reads a numeral in lower case that ends in ll, ull or llu.
+func parseWide(text string) (w lval.Wide, ok bool) {
+	digits := strings.TrimRight(text, "ul")
+	suffix, base := text[len(digits):], 10
+	if rest, found := strings.CutPrefix(digits, "0x"); found {
+		digits, base = rest, 16
+	} else if rest, found := strings.CutPrefix(digits, "0b"); found {
+		digits, base = rest, 2
+	}
+	bits, err := strconv.ParseUint(digits, base, 64)
+	return lval.Wide{Bits: bits, Unsigned: suffix != "ll"}, err == nil && (suffix == "ll" || suffix == "ull" || suffix == "llu")
 }

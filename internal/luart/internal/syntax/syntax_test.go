@@ -33,7 +33,7 @@ func TestRefusals(t *testing.T) {
 		"::a:: ::a::":                       "1: duplicate label 'a'",
 		"goto a; local x; ::a:: f()":        "1: <goto a> jumps into the scope of local 'x'",
 		strings.Repeat("local x ", 201):     "1: main function has more than 200 local variables",
-		"x = 5ULL":                          "1: 64-bit and complex literals need LuaJIT's FFI",
+		"x = 5i":                            "1: complex numbers are not supported",
 		"print(“hi”)":                       "1: curly quote where a straight quote is needed near '“hi”'",
 		"\xff\xfef\x00o\x00r\x00":           "1: '<name>' expected near '<eof>'",
 		"x\x00=\x001\x00":                   "1: '=' expected near 'char(0)' (the source has NUL bytes: is it saved as UTF-8?)",
