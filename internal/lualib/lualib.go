@@ -14,6 +14,7 @@ import (
 	"gateway/internal/lualib/chash"
 	"gateway/internal/lualib/cjson"
 	"gateway/internal/lualib/dnscodec"
+	"gateway/internal/lualib/ffi"
 	"gateway/internal/lualib/lfs"
 	"gateway/internal/lualib/lpeg"
 	"gateway/internal/lualib/luasocket"
@@ -31,6 +32,7 @@ func Modules() []luart.Module {
 	modules := []luart.Module{
 		{Name: "cjson", Open: cjson.Open},
 		{Name: "cjson.safe", Open: cjson.OpenSafe},
+		{Name: "ffi", Open: ffi.Open},
 		{Name: "ffi-zlib", Open: zlib.OpenFFI},
 		{Name: "lfs", Open: lfs.Open, Last: true},
 		{Name: "lpeg", Open: lpeg.Open, Last: true},

@@ -102,7 +102,7 @@ func chained(do func(*lua.LState, *buffer)) lua.LGFunction {
 }
 
 func needsFFI(L *lua.LState) int {
-	return lval.Error(L, "this method works on C memory: the FFI is not available (see docs/lua.md)")
+	return lval.Error(L, "this method works on C memory, which a buffer does not offer (see docs/lua.md)")
 }
 
 // newBuffer is buffer.new([size] [, options]). The size is only a hint.

@@ -14,8 +14,8 @@ import (
 
 // Lua only passes these on, and they never change.
 var (
-	ChainClass   = lval.NewClass[[]*x509.Certificate]("certificate chain", lval.Shared, lval.NoValues)
-	KeyClass     = lval.NewClass[crypto.Signer]("private key", lval.Shared, lval.NoValues)
+	ChainClass   = lval.NewClass[[]*x509.Certificate]("certificate chain", lval.Shared, lval.NoValues).AsCData()
+	KeyClass     = lval.NewClass[crypto.Signer]("private key", lval.Shared, lval.NoValues).AsCData()
 	sessionClass = lval.NewClass[*cosocket.Session]("session", lval.Shared, lval.NoValues)
 )
 

@@ -8,14 +8,6 @@ assert(select(2, ipairs(proxy))[1] == "first")
 assert(rawlen(proxy) == 0 and rawlen("abc") == 3)
 assert(jit.status() == false and jit.version_num == 20100 and tostring(ngx.null) == "userdata: NULL")
 
-assert(not pcall(require, "ffi"))
-local ffi = require "ffi"
-assert(not pcall(require, "ffi"), "the stub must not satisfy a later probe")
-for _, use in ipairs({ function() ffi.new("int") end, function() return ffi.C.getpid end }) do
-    local _, err = pcall(use)
-    assert(err:find("language.lua:%d+: ffi%.") and err:find("docs/lua.md", 1, true), err)
-end
-
 -- Runaway recursion is an error, whichever way it nests.
 local function viaPcall() assert(pcall(viaPcall)) end
 local function viaCoroutine() coroutine.wrap(viaCoroutine)() end

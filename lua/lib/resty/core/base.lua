@@ -61,7 +61,27 @@ function base.set_string_buf_size(size)
     end
 end
 
--- These return C memory, so they raise the error that explains the missing FFI.
-base.get_string_buf, base.get_size_ptr, base.get_errmsg_ptr = ffi.new, ffi.new, ffi.new
+local string_buf, size_ptr, errmsg_ptr
+
+-- A request that fits gets the worker's one scratch buffer, unless it insists on its own.
+function base.get_string_buf(size, must_alloc)
+    if must_alloc or size > string_buf_size then
+        return ffi.new("char[?]", size)
+    end
+    if not string_buf or ffi.sizeof(string_buf) ~= string_buf_size then
+        string_buf = ffi.new("char[?]", string_buf_size)
+    end
+    return string_buf
+end
+
+function base.get_size_ptr()
+    size_ptr = size_ptr or ffi.new("size_t[1]")
+    return size_ptr
+end
+
+function base.get_errmsg_ptr()
+    errmsg_ptr = errmsg_ptr or ffi.new("char *[1]")
+    return errmsg_ptr
+end
 
 return base

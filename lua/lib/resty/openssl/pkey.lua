@@ -82,7 +82,7 @@ function _M.new(source, options)
         key, err = result("pkey.new:load_key", load(source, options or NONE))
     elseif not source or type(source) == "table" then
         key, err = result("pkey.new:new_key", create(source or NONE))
-    elseif type(source) == "userdata" then -- a ctx, or what ngx.ssl.parse_pem_priv_key returns
+    elseif type(source) == "userdata" or type(source) == "cdata" then -- a ctx, or a key that ngx.ssl parsed
         key, err = result("pkey.new", native.parsed_key(source))
     else
         err = "pkey.new: unexpected type " .. type(source) .. " at #1"

@@ -9,7 +9,7 @@ local dup = _M.dup
 
 -- It also takes what ngx.ssl.parse_pem_cert returns.
 function _M.dup(ctx)
-    return dup(type(ctx) == "userdata" and native.parsed_chain(ctx) or ctx)
+    return dup(type(ctx) == "cdata" and native.parsed_chain(ctx) or ctx)
 end
 
 function _M:add(certificate)
