@@ -75,6 +75,8 @@ func ListenOption(spec *hostio.ListenSpec, n *nginxconf.Node, arg string) error 
 	case arg == "bind", arg == "deferred":
 	case arg == "reuseport":
 		spec.ReusePort = true
+	case arg == "transparent":
+		spec.Transparent = true
 	case arg == "ipv6only=on", arg == "ipv6only=off":
 		spec.DualStack = value == "off"
 	case sizes[name] != nil:

@@ -154,8 +154,8 @@ func (p placement) place(spec *hostio.ListenSpec, ip netip.Addr) error {
 	if addr != asked {
 		p.terminal.adjusted("listen " + asked.String() + " is on " + addr.String() + why)
 	}
-	// With reuseport, two gateways would share a port in silence.
-	spec.Addr, spec.ReusePort, p.taken[addr] = addr, false, true
+	// With reuseport, two gateways would share a port in silence. transparent needs privileges.
+	spec.Addr, spec.ReusePort, spec.Transparent, p.taken[addr] = addr, false, false, true
 	return nil
 }
 

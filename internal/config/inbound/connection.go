@@ -65,7 +65,7 @@ func NewConnection(stats *config.Stats, local netio.Addr, remote netip.AddrPort)
 // Accepted is NewConnection for a socket from the listener of spec.
 func Accepted(stats *config.Stats, spec hostio.ListenSpec, socket *netio.Conn) *Connection {
 	local := netio.Addr{IP: spec.Addr, Path: spec.Path}
-	if local.IP.Addr().IsUnspecified() {
+	if spec.Transparent || local.IP.Addr().IsUnspecified() {
 		local = socket.Local()
 	}
 	return NewConnection(stats, local, socket.Remote())

@@ -81,6 +81,9 @@ func (t *Listens[V]) Add(server V, specs []hostio.ListenSpec, o ListenOptions, p
 	server.Base().listens = true
 	for _, spec := range specs {
 		o.Spec.Addr, o.Spec.Path = spec.Addr, spec.Path
+		if o.Spec.Transparent && (o.Spec.Datagram || spec.Path != "") {
+			return fmt.Errorf(`"transparent" needs a TCP address, which %s is not`, o.Spec.Key())
+		}
 		a := t.byKey[o.Spec.Key()]
 		if a == nil {
 			if t.byKey == nil {

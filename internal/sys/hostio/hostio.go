@@ -36,6 +36,8 @@ type ListenSpec struct {
 
 	Backlog, ReceiveBuffer, SendBuffer int // 0 is the default
 	ReusePort                          bool
+	// Transparent accepts what a TPROXY rule diverts, so a connection's local address is any address.
+	Transparent bool
 	// DualStack is ipv6only=off.
 	DualStack bool
 	// KeepAlive is so_keepalive; its zero parameters are the system's.

@@ -95,6 +95,11 @@ func (s ListenSpec) setOptions(fd int, unbound bool) error {
 			return &Error{"setsockopt(" + o.name + ") " + s.String(), err}
 		}
 	}
+	if s.Transparent {
+		if err := MakeTransparent(fd, s.Addr.Addr().Is6()); err != nil {
+			return &Error{"setsockopt(IP_TRANSPARENT) " + s.String(), err}
+		}
+	}
 	if err := unix.SetNonblock(fd, true); err != nil {
 		return &Error{"fcntl(O_NONBLOCK) " + s.String(), err}
 	}

@@ -12,6 +12,7 @@ import (
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/net/netio"
+	"gateway/internal/sys/hostio"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
@@ -85,7 +86,7 @@ func (o *Settings) dialOptions(local netip.AddrPort, timeout time.Duration) neti
 	if o.socketKeepalive || o.transparent {
 		options.Control = func(fd int) error {
 			if o.transparent && local.IsValid() {
-				if err := makeTransparent(fd, local.Addr().Is6()); err != nil {
+				if err := hostio.MakeTransparent(fd, local.Addr().Is6()); err != nil {
 					return os.NewSyscallError("setsockopt", err)
 				}
 			}
