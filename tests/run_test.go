@@ -50,8 +50,6 @@ func TestRunCommand(t *testing.T) {
 		"dictionary":         {[]string{"--shdict", "d 1m", "-e", "print(ngx.shared.d:incr('n', 2, 1))"}, 0, "3\tnil\tfalse\n", ""},
 		"bad dictionary":     {[]string{"--shdict", "d 1", "-e", ""}, 2, "", `invalid lua shared dict size "1"`},
 		"log":                {[]string{"-e", "ngx.log(ngx.INFO, 'no') ngx.log(ngx.WARN, 'a', nil)"}, 0, "", "(command line):1: anil"},
-		"weak table":         {[]string{"-e", "\nsetmetatable({}, {__mode = 'k'})"}, 0, "", "(command line):2: weak tables never"},
-		"finalizer":          {[]string{"-e", "getmetatable(newproxy(true)).__gc = print"}, 0, "", "(command line):1: __gc is never"},
 		"no script":          {nil, 2, "", "name a Lua file"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,6 +36,7 @@ func openRandom(L *lua.LState) lua.LValue {
 		if n < 0 || n > lval.MaxStringLength {
 			return lval.ArgError(L, 1, "size out of range")
 		}
+		lval.CheckRoom(n)
 		b := make([]byte, n)
 		_, _ = rand.Read(b) // documented never to fail
 		return lval.Return(L, lua.LString(b))

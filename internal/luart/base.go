@@ -1,8 +1,6 @@
 package luart
 
 import (
-	"runtime"
-	"runtime/metrics"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -247,7 +245,7 @@ func checkMetatable(L *lua.LState) lua.LValue {
 		return lua.LNil
 	}
 	if !lval.IsNil(lval.GetString(metatable, "__mode")) {
-		warnOnce(L, "__mode", "weak tables never drop their entries")
+		WorkerOf(L).expectWeakTables()
 	}
 	return metatable
 }
@@ -305,73 +303,4 @@ func basePrint(L *lua.LState) int {
 	}
 	_, _ = WorkerOf(L).Stdout().Write(append(line, '\n')) // As in Lua, print reports nothing.
 	return 0
-}
-
-type proxy struct{}
-
-func baseNewProxy(L *lua.LState) int {
-	object := &lua.LUserData{Value: proxy{}, Env: L.Env, Metatable: lua.LNil}
-	if model, ok := L.Get(1).(*lua.LUserData); ok && model.Value == (proxy{}) && !lval.IsNil(model.Metatable) {
-		object.Metatable = model.Metatable
-	} else if L.Get(1) == lua.LTrue {
-		object.Metatable = watchForFinalizer(L)
-	} else if lval.Truthy(L.Get(1)) {
-		lval.ArgError(L, 1, "boolean or proxy expected")
-	}
-	return lval.Return(L, object)
-}
-
-// watchForFinalizer returns an empty metatable that warns when it is given a
-// __gc, which scripts add after newproxy has returned.
-func watchForFinalizer(L *lua.LState) *lua.LTable {
-	metatable := lval.NewTable(0, 0)
-	metatable.Metatable = setFunctions(L, lval.NewTable(0, 1), []function{{"__newindex", func(L *lua.LState) int {
-		if L.Get(2) == lua.LString("__gc") {
-			warnOnce(L, "__gc", "__gc is never called")
-		}
-		return baseRawSet(L)
-	}}})
-	return metatable
-}
-
-// heapKilobytes is the heap of the whole process, since workers share one.
-func heapKilobytes() float64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return float64(sample[0].Value.Uint64()) / 1024
-}
-
-func baseGCInfo(L *lua.LState) int { return lval.Return(L, lval.Int(int(heapKilobytes()))) }
-
-func baseCollectGarbage(L *lua.LState) int {
-	const defaultTuning = 200
-	options := []string{"collect", "count", "step", "isrunning", "setpause", "setstepmul", "stop", "restart"}
-	switch options[lval.CheckOption(L, 1, "collect", options...)] {
-	case "collect":
-		WorkerOf(L).collect()
-	case "count":
-		return lval.Return(L, lua.LNumber(heapKilobytes()))
-	case "step", "isrunning":
-		return lval.Return(L, lua.LTrue)
-	case "setpause", "setstepmul":
-		return lval.Return(L, lval.Int(defaultTuning))
-	}
-	return lval.Return(L, lval.Int(0))
-}
-
-// collect runs Go's collector, but in a server for at most a tenth of the time:
-// it serves the whole process, and some scripts ask for it on every request.
-func (w *Worker) collect() {
-	const rest = 9
-	rt := w.rt
-	start := rt.now()
-	if !rt.opts.Standalone && int64(start) < rt.nextCollection.Load() {
-		return
-	}
-	if len(w.suspended.started) > 0 {
-		w.suspended.sweep(w)
-	}
-	runtime.GC()
-	end := rt.now()
-	rt.nextCollection.Store(int64(end + rest*(end-start)))
 }

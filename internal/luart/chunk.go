@@ -2,13 +2,16 @@ package luart
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"weak"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -100,7 +103,7 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	fn := w.rt.newFunction(w.main, code)
+	fn := w.newFunction(w.main, code)
 	if !c.once {
 		w.functions[c] = fn
 	}
@@ -108,8 +111,11 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 }
 
 // newFunction returns a function of code for L's VM, with L's environment.
-func (rt *Runtime) newFunction(L *lua.LState, code *lower.Chunk) *lua.LFunction {
-	return tier.Function(L, code, rt.opts.Tier)
+func (w *Worker) newFunction(L *lua.LState, code *lower.Chunk) *lua.LFunction {
+	if !w.gc.weak && mentionsMode(code.Proto) {
+		w.expectWeakTables()
+	}
+	return tier.Function(L, code, w.rt.opts.Tier)
 }
 
 // readScript reads a Lua file, less a byte order mark and a first line of "#!".
@@ -145,7 +151,8 @@ func fileError(action, path string, err error) *Error {
 	return &Error{Message: "cannot " + action + " " + path + ": " + reason, Cause: err}
 }
 
-// codeCache lets the workers share what one of them has compiled.
+// codeCache lets the workers share what one of them has compiled. A module's code
+// stays only while some worker has a function of it.
 type codeCache struct {
 	mu      sync.Mutex
 	modules map[string]cachedCode
@@ -153,8 +160,8 @@ type codeCache struct {
 }
 
 type cachedCode struct {
-	source []byte
-	code   *lower.Chunk
+	digest [sha256.Size]byte
+	code   weak.Pointer[lower.Chunk]
 }
 
 // compile compares the source, so that a module that has changed on disk is
@@ -162,8 +169,9 @@ type cachedCode struct {
 func (c *codeCache) compile(source []byte, name string) (*lower.Chunk, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if cached, ok := c.modules[name]; ok && bytes.Equal(cached.source, source) {
-		return cached.code, nil
+	digest, cached := sha256.Sum256(source), c.modules[name]
+	if code := cached.code.Value(); code != nil && cached.digest == digest {
+		return code, nil
 	}
 	code, err := lower.Compile(source, name)
 	if err != nil {
@@ -172,8 +180,17 @@ func (c *codeCache) compile(source []byte, name string) (*lower.Chunk, error) {
 	if c.modules == nil {
 		c.modules = map[string]cachedCode{}
 	}
-	c.modules[name] = cachedCode{source, code}
+	c.modules[name] = cachedCode{digest, weak.Make(code)}
+	runtime.AddCleanup(code, c.forget, name)
 	return code, nil
+}
+
+func (c *codeCache) forget(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.modules[name].code.Value() == nil {
+		delete(c.modules, name)
+	}
 }
 
 // File returns the chunk for a path that is known only at run time. Only files

@@ -182,7 +182,7 @@ func (co *coroutine) resume(L *lua.LState, first int) lua.LValue {
 		return lua.LString("stack overflow")
 	}
 	if co.next == nil {
-		w.suspended.add(w, co)
+		w.addCoroutine(co)
 		co.thread = w.takeThread()
 		co.thread.L.Env = co.handle.Env
 		co.next, co.stop = iter.Pull(co.body)
@@ -200,7 +200,7 @@ func (co *coroutine) resume(L *lua.LState, first int) lua.LValue {
 }
 
 func (co *coroutine) end(w *Worker) {
-	w.suspended.remove(co)
+	delete(w.gc.started, co)
 	co.status, co.fn, co.next, co.stop, co.yield = dead, nil, nil, nil, nil
 	// After an error the stack is kept for debug.traceback.
 	if co.failed == nil {

@@ -202,11 +202,21 @@ func debugSetUpvalue(L *lua.LState) int {
 	return lval.Return(L, name)
 }
 
-var upvalueIDs Key[map[*lval.Cell]*lua.LUserData]
+// cellIDs has the results of debug.upvalueid.
+type cellIDs map[*lval.Cell]*lua.LUserData
+
+// VisitValues implements Holder.
+func (ids cellIDs) VisitValues(visit func(lua.LValue)) {
+	for _, id := range ids {
+		visit(id)
+	}
+}
+
+var upvalueIDs Key[cellIDs]
 
 func debugUpvalueID(L *lua.LState) int {
 	upvalue := *checkUpvalue(L, 1)
-	ids := upvalueIDs.Get(L, func(*lua.LState) map[*lval.Cell]*lua.LUserData { return map[*lval.Cell]*lua.LUserData{} })
+	ids := upvalueIDs.Get(L, func(*lua.LState) cellIDs { return cellIDs{} })
 	if ids[upvalue] == nil {
 		ids[upvalue] = L.NewUserData()
 	}
@@ -226,10 +236,14 @@ func debugGetMetatable(L *lua.LState) int {
 }
 
 func debugSetMetatable(L *lua.LState) int {
-	if object, ok := L.Get(1).(*lua.LUserData); ok && isConstant(object) {
+	object, isUserData := L.Get(1).(*lua.LUserData)
+	if isUserData && isConstant(object) {
 		lval.ArgError(L, 1, "this value is shared by all workers")
 	}
 	lval.SetMetatable(L, L.Get(1), checkMetatable(L))
+	if isUserData {
+		WorkerOf(L).track(object)
+	}
 	return lval.Return(L, L.Get(1))
 }
 

@@ -7,10 +7,12 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-// Fork returns a worker with a deep copy of w's Lua state, as nginx's workers
-// inherit what init_by_lua made. A coroutine that has started cannot be copied,
-// and is dead in the copy.
-func (w *Worker) Fork(id, pid int) *Worker {
+// Fork returns a worker with a copy of w's Lua state, as nginx's workers inherit what
+// init_by_lua made. Tables of plain data are copied only as the worker uses them, so w
+// must run no more Lua. A coroutine that has started cannot be copied, and is dead in the copy.
+func (w *Worker) Fork(id, pid int) *Worker { return w.copy(id, pid).startCollector() }
+
+func (w *Worker) copy(id, pid int) *Worker {
 	child := w.rt.emptyWorker(id, pid, nil)
 	w.lock()
 	defer w.unlock()
@@ -18,8 +20,14 @@ func (w *Worker) Fork(id, pid int) *Worker {
 
 	from, to := vmview.OfState(w.main).G, vmview.OfState(child.main).G
 	c := copier{
-		worker: child, values: map[lua.LValue]lua.LValue{},
+		template: w, worker: child, values: map[lua.LValue]lua.LValue{},
 		cells: map[*lval.Cell]*lval.Cell{}, code: map[*lval.Code]*lval.Code{},
+	}
+	if !w.gc.frozen {
+		w.gc.frozen, c.scanned = true, map[*lua.LTable]bool{}
+	}
+	for _, t := range w.gc.unlendable {
+		child.gc.borrower.Adopt(t, c.table(t))
 	}
 	to.Global, to.Registry = c.table(from.Global), c.table(from.Registry)
 	child.main.Env = to.Global
@@ -31,6 +39,12 @@ func (w *Worker) Fork(id, pid int) *Worker {
 		c.todo = c.todo[:len(c.todo)-1]
 		c.fill(original)
 	}
+	child.gc.weak = w.gc.weak
+	for _, proxy := range w.gc.proxies {
+		if copied, ok := c.values[proxy].(*lua.LUserData); ok {
+			child.gc.proxies = append(child.gc.proxies, copied)
+		}
+	}
 	child.interrupt.Attach(child.main)
 	return child
 }
@@ -38,11 +52,13 @@ func (w *Worker) Fork(id, pid int) *Worker {
 // copier makes each copy empty and fills it later, so that neither cycles nor
 // long chains need recursion.
 type copier struct {
-	worker *Worker
-	values map[lua.LValue]lua.LValue
-	cells  map[*lval.Cell]*lval.Cell
-	code   map[*lval.Code]*lval.Code
-	todo   []lua.LValue
+	template, worker *Worker
+	// scanned has the tables that scan has looked at. It is nil after the first fork.
+	scanned map[*lua.LTable]bool
+	values  map[lua.LValue]lua.LValue
+	cells   map[*lval.Cell]*lval.Cell
+	code    map[*lval.Code]*lval.Code
+	todo    []lua.LValue
 }
 
 func (c *copier) value(v lua.LValue) lua.LValue {
@@ -57,8 +73,12 @@ func (c *copier) value(v lua.LValue) lua.LValue {
 	var copied lua.LValue
 	switch v := v.(type) {
 	case *lua.LTable:
-		n := lval.Len(v)
-		copied = lval.NewTable(n, max(lval.Count(v)-n, 0))
+		if isPlainData(v) {
+			c.scan(v)
+			c.values[v] = c.worker.gc.borrower.Borrow(v)
+			return c.values[v]
+		}
+		copied = lval.NewTable(0, 0)
 	case *lua.LFunction:
 		if v.IsG && (len(v.Upvalues) == 0 || v.Env == nil) {
 			return v // Nothing in it can change.
@@ -77,6 +97,50 @@ func (c *copier) value(v lua.LValue) lua.LValue {
 	c.values[v] = copied
 	c.todo = append(c.todo, v)
 	return copied
+}
+
+// isPlainData reports whether a worker can borrow t.
+func isPlainData(t *lua.LTable) bool {
+	for key, value := range lval.TableOf(t).Entries() {
+		if key.IsObject() || !value.IsTable() && !value.IsConstant() {
+			return false
+		}
+	}
+	weakKeys, weakValues := lval.TableOf(t).Weakness()
+	return !weakKeys && !weakValues
+}
+
+// scan copies the tables that plain data refers to and that are none themselves. It lists
+// them in the template, so that later forks need not look.
+func (c *copier) scan(data *lua.LTable) {
+	if c.scanned == nil || c.scanned[data] {
+		return
+	}
+	c.scanned[data] = true
+	todo := []*lua.LTable{data}
+	look := func(v lval.Value) {
+		t, ok := v.Box().(*lua.LTable)
+		if !ok || c.scanned[t] {
+			return
+		}
+		c.scanned[t] = true
+		if isPlainData(t) {
+			todo = append(todo, t)
+			return
+		}
+		c.template.gc.unlendable = append(c.template.gc.unlendable, t)
+		c.worker.gc.borrower.Adopt(t, c.table(t))
+	}
+	for len(todo) > 0 {
+		t := lval.TableOf(todo[len(todo)-1])
+		todo = todo[:len(todo)-1]
+		look(t.Metatable())
+		for _, value := range t.Entries() {
+			if value.IsTable() {
+				look(value)
+			}
+		}
+	}
 }
 
 func (c *copier) emptyFunction(fn *lua.LFunction) *lua.LFunction {
@@ -107,12 +171,7 @@ func (c *copier) fillFunction(to, from *lua.LFunction) {
 	}
 }
 
-// isConstant reports whether v is one like ngx.null, which Go code knows by its
-// address: it has no metatable, no environment and nothing to clone.
-func isConstant(v *lua.LUserData) bool {
-	_, cloner := v.Value.(lval.Instance)
-	return !cloner && v.Env == nil && (v.Metatable == nil || lval.IsNil(v.Metatable))
-}
+func isConstant(v *lua.LUserData) bool { return lval.Unbox(v).IsConstant() }
 
 func (c *copier) table(t *lua.LTable) *lua.LTable {
 	if t == nil {
@@ -126,9 +185,7 @@ func (c *copier) fill(original lua.LValue) {
 	case *lua.LTable:
 		from := original.(*lua.LTable)
 		to.Metatable = c.value(from.Metatable)
-		for key, value := range lval.All(from) {
-			lval.Set(to, c.value(key), c.value(value))
-		}
+		lval.CopyEntries(to, from, c.value)
 	case *lua.LFunction:
 		c.fillFunction(to, original.(*lua.LFunction))
 	case *lua.LUserData:

@@ -62,7 +62,7 @@ func loadSource(L *lua.LState, source []byte, name string, modeArg int) int {
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
-	fn := WorkerOf(L).rt.newFunction(L, code)
+	fn := WorkerOf(L).newFunction(L, code)
 	if env, ok := L.Get(modeArg + 1).(*lua.LTable); ok {
 		fn.Env = env
 	}

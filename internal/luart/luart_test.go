@@ -178,7 +178,7 @@ func TestAbandonedCoroutinesAreStoppedAndKeptOnesAreNot(t *testing.T) {
 				coroutine.resume(co)
 			end
 			return mine() .. package.loaded.kept()`, "mine2")
-		if n := len(r.suspended.started); n > minSweep {
+		if n := len(r.gc.started); n > minSweep {
 			t.Errorf("%d coroutines are still alive", n)
 		}
 	})

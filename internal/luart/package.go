@@ -115,7 +115,7 @@ func pushModule(L *lua.LState, name string, source []byte, chunkName string) {
 	if err != nil {
 		loadingError(L, name, chunkName[1:], err.Error())
 	}
-	L.Push(WorkerOf(L).rt.newFunction(L, code))
+	L.Push(WorkerOf(L).newFunction(L, code))
 }
 
 func loadingError(L *lua.LState, name, path, reason string) {

@@ -3,10 +3,12 @@ package luart
 // Replacement is Fork for a worker that takes the place of old. The two share a lock,
 // because ngx.ctx can carry values from a request on one to a subrequest on the other.
 func (w *Worker) Replacement(old *Worker, pid int) *Worker {
-	next := w.Fork(old.ID, pid)
-	next.mu = old.mu
+	next := w.copy(old.ID, pid)
+	w.rt.mu.Lock()
+	next.mu, next.roots = old.mu, old.roots
+	w.rt.mu.Unlock()
 	old.replaced.Store(true)
-	return next
+	return next.startCollector()
 }
 
 // exit ends what a worker does by itself, for os.exit: its timers, pending and running.

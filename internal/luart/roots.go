@@ -24,7 +24,7 @@ type rootList struct {
 // Set makes r hold a value of L's worker, in place of any other.
 func (r *Root) Set(L *lua.LState, value lua.LValue) {
 	r.Release()
-	l := &WorkerOf(L).roots
+	l := WorkerOf(L).roots
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	*r = Root{list: l, value: value, next: l.first}

@@ -44,7 +44,7 @@ func (w *Worker) beginHold() time.Duration {
 
 // unlock passes the lock to the next wake-up of a batch, or else frees it.
 func (w *Worker) unlock() {
-	w.current = nil
+	w.ran, w.current = w.ran || w.current != nil, nil
 	if !w.batch.running && w.timers.Queue.Waiting() {
 		w.beginBatchIfLate()
 	}

@@ -65,6 +65,8 @@ type Options struct {
 	Bundled fs.FS
 	// Open adds the host's globals to a new VM.
 	Open func(L *lua.LState)
+	// NewHost, if set, returns the Host of a task that the runtime starts by itself, for __gc.
+	NewHost func() Holder
 	// Standalone is set by `gateway run`, where coroutines and errors behave as in
 	// plain LuaJIT.
 	Standalone bool

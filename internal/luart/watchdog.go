@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"gateway/internal/sys/errlog"
 )
 
@@ -184,12 +186,16 @@ func (f *fiber) abortBusy() {
 	w.overdue.Store(0)
 	w.heldSince.Store(int64(w.rt.now()))
 	w.rt.health.aborts.Add(1)
-	L := w.main
-	if th := f.current.thread; th != nil {
-		L = th.L
-	}
-	t.abort(L, fmt.Sprintf("held its worker for longer than lua_busy_limit (%v): phase: %v, handler: %s",
+	t.abort(f.stack(), fmt.Sprintf("held its worker for longer than lua_busy_limit (%v): phase: %v, handler: %s",
 		w.rt.opts.Limits.BusyLimit, t.Phase.Name, f.sample().handler), "")
+}
+
+// stack returns the Lua stack that f runs on, or an empty one.
+func (f *fiber) stack() *lua.LState {
+	if th := f.current.thread; th != nil {
+		return th.L
+	}
+	return f.task.worker.main
 }
 
 // excuse keeps a wait that was meant to be long, and was, out of the length of

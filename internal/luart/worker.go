@@ -34,7 +34,8 @@ type Worker struct {
 	overdue   atomic.Int64 // the heldSince of a hold that must be aborted
 
 	interrupt lval.Interrupt
-	roots     rootList
+	short     atomic.Bool // of memory
+	roots     *rootList   // shared as mu is
 
 	// Guarded by mu.
 	current   *fiber
@@ -46,7 +47,8 @@ type Worker struct {
 	state     map[*byte]any
 	lib       *stdlib.State
 	loading   map[string]*moduleLoad
-	suspended suspendedSet
+	gc        collector
+	ran       bool // Lua has run since the pacer's last pass
 	live      taskList
 	unfit     bool // os.exit cut its init_worker_by_lua short
 
@@ -59,7 +61,7 @@ type Worker struct {
 func (rt *Runtime) NewWorker(id, pid int) *Worker {
 	w := rt.emptyWorker(id, pid, nil)
 	w.openLibraries()
-	return w
+	return w.startCollector()
 }
 
 // NewStandIn returns a fresh VM that acts as w, for lua_code_cache off. It shares
@@ -67,12 +69,12 @@ func (rt *Runtime) NewWorker(id, pid int) *Worker {
 func (w *Worker) NewStandIn() *Worker {
 	standIn := w.rt.emptyWorker(w.ID, w.Pid, w)
 	standIn.openLibraries()
-	return standIn
+	return standIn.startCollector()
 }
 
 func (rt *Runtime) emptyWorker(id, pid int, actsAs *Worker) *Worker {
 	w := &Worker{
-		ID: id, Pid: pid, rt: rt, mu: new(sync.Mutex),
+		ID: id, Pid: pid, rt: rt, mu: new(sync.Mutex), roots: new(rootList),
 		timers:    timer.NewScheduler(rt.opts.MaxPendingTimers, rt.opts.MaxRunningTimers),
 		functions: map[*Chunk]*lua.LFunction{},
 		state:     map[*byte]any{},
@@ -80,11 +82,11 @@ func (rt *Runtime) emptyWorker(id, pid int, actsAs *Worker) *Worker {
 		loading:   map[string]*moduleLoad{},
 	}
 	if actsAs != nil {
-		w.mu, w.actsAs = actsAs.mu, actsAs
+		w.mu, w.roots, w.actsAs = actsAs.mu, actsAs.roots, actsAs
 	}
 	w.timers.Queue.OnDue = w.runDue
 	w.main = newMainThread(w)
-	w.interrupt.Handler = Checkpoint
+	w.interrupt.Handler = interrupted
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	rt.workers[w] = struct{}{}
@@ -107,7 +109,7 @@ func (w *Worker) Close() {
 	for t := w.live.first; t != nil; t = t.next {
 		t.stop(Aborted)
 	}
-	w.suspended.stopAll()
+	w.closeCollector()
 	w.lib.Flush()
 	for _, state := range w.state {
 		if closer, ok := state.(interface{ Close() }); ok {
@@ -145,7 +147,7 @@ func (k *Key[T]) Get(L *lua.LState, build func(L *lua.LState) T) T {
 }
 
 // Holder is implemented by a task's Host or a Key's state that keeps Lua
-// values in Go, so that coroutines among them are not taken for abandoned.
+// values in Go, so that a pass does not take them for garbage.
 // Values that Go keeps anywhere else need an lval.Class or a Root.
 type Holder interface {
 	VisitValues(visit func(lua.LValue))

@@ -97,7 +97,7 @@ func run(cfg *config.Config, opts *options) int {
 		fmt.Fprintln(os.Stderr, "gateway run:", err)
 		return 1
 	}
-	gcpace.Start()
+	gcpace.Fit(ngxapi.ConfigOf(cfg).MemoryLimit, 0)
 	worker := lua.Standalone(cfg, os.Exit)
 	http := cfg.Block(nginxconf.HTTP)
 	call := luart.Call{Phase: luart.Timer, Log: http.Log, Host: &ngxapi.Env{Block: http}, Quiet: true}

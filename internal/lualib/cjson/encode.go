@@ -210,9 +210,7 @@ func (e *encoder) object(t *lua.LTable) {
 // checkRoom stops output that grows without bound, as that of a table which
 // holds the same table twice at each level does.
 func (e *encoder) checkRoom(more int) {
-	if len(e.out)+more > lval.MaxStringLength {
-		lval.Error(e.L, "not enough memory")
-	}
+	lval.CheckAppend(e.out, more)
 	lval.Poll(e.L)
 }
 

@@ -49,9 +49,7 @@ func (b *buffer) take(n int) []byte {
 }
 
 func (b *buffer) write(L *lua.LState, s string) {
-	if len(b.unread())+len(s) > lval.MaxStringLength {
-		lval.Error(L, "not enough memory")
-	}
+	lval.CheckAppend(b.unread(), len(s))
 	if b.read > len(b.data)/2 {
 		b.data, b.read = append(b.data[:0], b.unread()...), 0
 	}

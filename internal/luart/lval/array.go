@@ -52,11 +52,15 @@ func (t *Table) hashedInt(i int) Value {
 	if t.flags&hasNumberKeys == 0 {
 		return Nil
 	}
+	if t.flags == borrowed {
+		return t.getBorrowed(Num(float64(i)))
+	}
 	return t.slotValue(t.find(Num(float64(i))))
 }
 
 // SetInt does t[i] = value without metamethods.
 func (t *Table) SetInt(i int, value Value) {
+	t.own()
 	if i > cap(t.array) && !value.IsNil() && t.hashedInt(i).IsNil() {
 		t.makeRoom(i)
 	}
@@ -150,6 +154,7 @@ func positiveInt(key Value) int {
 }
 
 func (t *Table) resizeArray(size int) {
+	checkValues(size)
 	old := t.array
 	kept := min(size, len(old))
 	if t.flags&hasSpareItems != 0 && size > cap(old) && size <= spareItems {
@@ -215,6 +220,9 @@ func (t *Table) Len() int {
 }
 
 func (t *Table) border() int {
+	if t.flags == borrowed {
+		return t.loan().original.Len()
+	}
 	low, high := 0, cap(t.array)
 	if high > 0 && (len(t.array) < high || t.array[high-1].IsNil()) {
 		for high-low > 1 {

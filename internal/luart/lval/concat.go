@@ -51,6 +51,7 @@ func join(L *lua.LState, values []Value) Value {
 	if size > MaxStringLength {
 		runError(L, "string length overflow")
 	}
+	CheckRoom(size)
 	if numbers == 0 {
 		joined, room := blankText(size)
 		for _, v := range values {

@@ -42,7 +42,7 @@ func (n *Name) position(t *Table) int {
 			return i
 		}
 	}
-	if t.flags&sharedKeys != 0 {
+	if t.flags&sharedKeys != 0 && t.flags != borrowed {
 		return -1 // A shape's keys are all interned.
 	}
 	return t.find(n.key())
@@ -103,11 +103,16 @@ func (c *Field) Get(a *Activation, object Value) Value {
 		if object.IsTable() {
 			t := object.Table()
 			if c.mayBeIn(t) {
-				at := int(c.hints[link])
-				if !c.isAt(t, uint16(at)) {
-					at = c.locate(t, &c.hints[link])
+				var value Value
+				switch at := c.hints[link]; {
+				case c.isAt(t, at):
+					value = *nth(t.slots, int(at))
+				case t.flags == borrowed:
+					value = t.getBorrowed(c.key())
+				default:
+					value = t.slotValue(c.locate(t, &c.hints[link]))
 				}
-				if value := t.slotValue(at); !value.IsNil() {
+				if !value.IsNil() {
 					return value
 				}
 			}

@@ -100,6 +100,10 @@ func (t *Table) search(key Value) (at int, hash uint32) {
 			}
 		}
 	}
+	if t.flags == borrowed {
+		t.copyOriginal()
+		return t.search(key)
+	}
 	return -1, 0
 }
 
@@ -205,6 +209,7 @@ func (t *Table) useForEntries(storage []Value) {
 }
 
 func (t *Table) growEntries() {
+	checkValues(5 * int(t.used)) // twice the keys and values, and their index
 	keys, slots, old := t.keyList(), t.slotList(), t.index
 	t.useForEntries(make([]Value, 2*max(2*len(keys), 4)))
 	copy(t.keyList(), keys)

@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	// MaxStringLength bounds a string that one operation builds. Go cannot
-	// recover from a failed allocation, so the refusal has to come first.
+	// MaxStringLength bounds a string that one operation builds.
 	MaxStringLength = 1 << 30
 	// maxIndexChain is LuaJIT's bound on a chain of __index or __newindex.
 	maxIndexChain = 100

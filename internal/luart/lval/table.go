@@ -90,6 +90,7 @@ func allocateTable(n int) (t *Table, storage []Value) {
 // NewTable returns a table with room for narray items and nhash named fields.
 func NewTable(narray, nhash int) *lua.LTable {
 	narray, nhash = min(max(narray, 0), maxSizeHint), min(max(nhash, 0), maxSizeHint)
+	checkValues(narray + 2*nhash)
 	if narray == 0 && nhash > 0 {
 		t, storage := allocateTable(2 * nhash)
 		t.useForEntries(storage)
@@ -119,6 +120,9 @@ func NewList(items []lua.LValue) *lua.LTable {
 func (t *Table) Get(key Value) Value {
 	if item := t.Item(key); item != nil {
 		return *item
+	}
+	if t.flags == borrowed {
+		return t.getBorrowed(key)
 	}
 	return t.slotValue(t.find(key))
 }
@@ -188,6 +192,7 @@ func Append(t *lua.LTable, value lua.LValue) { SetInt(t, Len(t)+1, value) }
 
 // Count returns how many entries t has.
 func Count(t *lua.LTable) int {
+	TableOf(t).own()
 	return countPresent(TableOf(t).array) + countPresent(TableOf(t).slotList())
 }
 
@@ -203,6 +208,7 @@ func countPresent(values []Value) (n int) {
 // Clear removes every entry of t, and keeps its metatable and its room.
 func Clear(t *lua.LTable) {
 	table := TableOf(t)
+	table.own()
 	clear(table.array)
 	clear(table.slotList())
 	if table.flags&sharedKeys != 0 {
@@ -216,15 +222,22 @@ func Clear(t *lua.LTable) {
 
 // Clone returns a shallow copy of t, without its metatable.
 func Clone(t *lua.LTable) *lua.LTable {
-	from := TableOf(t)
-	c := &Table{metatable: Nil, flags: from.flags & hasHoles}
-	c.array = append(make([]Value, 0, cap(from.array)), from.array...)
-	if from.flags&sharedKeys != 0 {
-		c.keys, c.used, c.room = from.keys, from.used, from.used
-		c.flags = from.flags &^ (skipsRemoved | hasSpareItems)
-		c.slots, c.index = unsafe.SliceData(slices.Clone(from.slotList())), from.index.forSharing()
-	} else if live := countPresent(from.slotList()); live > 0 {
-		c.refill(from.keyList(), from.slotList(), live)
-	}
+	from, c := TableOf(t), &Table{metatable: Nil}
+	checkValues(cap(from.array) + 2*int(from.used))
+	c.cloneEntries(from)
 	return c.outside()
+}
+
+// cloneEntries gives t, which is empty, the entries of from.
+func (t *Table) cloneEntries(from *Table) {
+	from.own()
+	t.flags = from.flags & hasHoles
+	t.array = append(make([]Value, 0, cap(from.array)), from.array...)
+	if from.flags&sharedKeys != 0 {
+		t.keys, t.used, t.room = from.keys, from.used, from.used
+		t.flags = from.flags &^ (skipsRemoved | hasSpareItems)
+		t.slots, t.index = unsafe.SliceData(slices.Clone(from.slotList())), from.index.forSharing()
+	} else if live := countPresent(from.slotList()); live > 0 {
+		t.refill(from.keyList(), from.slotList(), live)
+	}
 }

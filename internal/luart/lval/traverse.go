@@ -15,6 +15,7 @@ const longSkip = 16
 // they came. At the end k is nil. at is negative if key was never in t. Otherwise
 // it is the hint for the call that continues from k. Without one, pass -1.
 func (t *Table) Next(key Value, hint int) (k, value Value, at int) {
+	t.own()
 	item, slot := 0, 0
 	if uint(hint) < uint(t.used) && *nth(t.keys, hint) == key {
 		item, slot = len(t.array), hint+1
@@ -76,10 +77,11 @@ func Next(t *lua.LTable, key lua.LValue) (k, value lua.LValue, ok bool) {
 	return next.Box(), v.Box(), at >= 0
 }
 
-// Entries yields t's entries in Next's order, and faster. It writes nothing to t.
+// Entries yields t's entries in Next's order, and faster. It writes nothing to t, unless that is borrowed.
 // The loop may change or remove entries, but not add any.
 func (t *Table) Entries() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
+		t.own()
 		for i := 0; i < len(t.array); i++ {
 			if !t.array[i].IsNil() && !yield(Num(float64(i+1)), t.array[i]) {
 				return

@@ -38,6 +38,10 @@ func Try(L *lua.LState, nargs, nresults int, onError func(err lua.LValue) lua.LV
 		err = failed.aside(failed.top(), func() lua.LValue { return onError(failure.Object) })
 	}
 	caller.truncate(base)
+	if failure.Type == errorMemory {
+		// What the failed calls held must not wait for their registers to be used again.
+		clear(caller.thread.file.Array[base:])
+	}
 	return err, false
 }
 

@@ -43,6 +43,7 @@ var (
 	stringTag   = words(lua.LString("")).tag
 	tableTag    = words((*lua.LTable)(nil)).tag
 	functionTag = words((*lua.LFunction)(nil)).tag
+	threadTag   = words((*lua.LState)(nil)).tag
 	userDataTag = words((*lua.LUserData)(nil)).tag
 )
 

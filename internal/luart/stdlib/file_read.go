@@ -13,7 +13,7 @@ import (
 
 func readLine(r *bufio.Reader) (string, error) {
 	var line []byte
-	for len(line) <= lval.MaxStringLength {
+	for lval.HasRoom(len(line)) {
 		part, err := r.ReadSlice('\n')
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
@@ -40,7 +40,7 @@ func readUpTo(r *bufio.Reader, n int) (string, error) {
 			return "", err
 		}
 		part, _ := r.Peek(min(r.Buffered(), n-out.Len()))
-		if out.Len()+len(part) > lval.MaxStringLength {
+		if size := out.Len() + len(part); size > lval.MaxStringLength || size > out.Cap() && !lval.HasRoom(size) {
 			return "", syscall.ENOMEM
 		}
 		out.Grow(len(part)) // doubles, where Write alone grows by a quarter

@@ -105,7 +105,7 @@ func (lib library) write(L *lua.LState, handle lua.LValue, first int) int {
 	var out []byte
 	for n := first; n <= L.GetTop(); n++ {
 		s := lval.CheckString(L, n)
-		checkLength(L, len(out)+len(s))
+		lval.CheckRoom(len(out) + len(s))
 		out = append(out, s...)
 	}
 	var err error

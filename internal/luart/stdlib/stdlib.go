@@ -103,10 +103,3 @@ func newModule(L *lua.LState, functions []function) *lua.LTable {
 func returnNumber(L *lua.LState, x float64) int { return lval.Return(L, lval.Number(x)) }
 
 func returnBytes(L *lua.LState, b []byte) int { return lval.Return(L, lval.Text(b)) }
-
-// checkLength refuses to build a string that is too long.
-func checkLength(L *lua.LState, n int) {
-	if n > lval.MaxStringLength {
-		lval.Raise(L, lua.LString("not enough memory"))
-	}
-}

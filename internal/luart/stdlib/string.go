@@ -144,7 +144,7 @@ func stringRep(L *lua.LState) int {
 	if n <= 0 || unit == "" {
 		return lval.Return(L, lua.LString(""))
 	}
-	checkLength(L, min(n, lval.MaxStringLength+2)*len(unit)-len(sep))
+	lval.CheckRoom(min(n, lval.MaxStringLength+2)*len(unit) - len(sep))
 	all := strings.Repeat(unit, n)
 	return lval.Return(L, lua.LString(all[:len(all)-len(sep)]))
 }

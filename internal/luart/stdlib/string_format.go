@@ -25,7 +25,7 @@ func stringFormat(L *lua.LState) int {
 			continue
 		}
 		if text, ok := lval.Arg(L, arg+1).(lua.LString); ok && strings.HasPrefix(format, "%s") {
-			checkLength(L, len(out)+len(text))
+			lval.CheckRoom(len(out) + len(text))
 			out, format, arg = append(out, text...), format[2:], arg+1
 			continue
 		}
@@ -38,7 +38,7 @@ func stringFormat(L *lua.LState) int {
 			return lval.ArgError(L, arg, "value expected")
 		}
 		out, format = appendArgument(L, out, spec, arg), format[n:]
-		checkLength(L, len(out))
+		lval.CheckRoom(len(out))
 	}
 }
 

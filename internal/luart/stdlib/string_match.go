@@ -139,7 +139,7 @@ func (lib library) gsub(L *lua.LState) int {
 		} else {
 			out = append(out, lookUp(L, replacement, &m)...)
 		}
-		checkLength(L, len(out))
+		lval.CheckRoom(len(out))
 		if m.Pattern.Anchored() {
 			break
 		}
@@ -177,7 +177,7 @@ func expand(L *lua.LState, out []byte, template string, m *pattern.Matcher) []by
 		default:
 			out = append(out, rest[0])
 		}
-		checkLength(L, len(out))
+		lval.CheckRoom(len(out))
 		template = rest[1:]
 	}
 }

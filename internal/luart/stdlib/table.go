@@ -83,7 +83,7 @@ func tableConcat(L *lua.LState) int {
 			return lval.Errorf(L, "invalid value (%s) at index %d in table for 'concat'", v.Type(), i)
 		}
 	}
-	checkLength(L, size-len(sep))
+	lval.CheckRoom(size - len(sep))
 	out := make([]byte, 0, size)
 	for i := first; i <= last; i++ {
 		if i > first && sep != "" {

@@ -88,6 +88,10 @@ func vmDirectives() []config.Directive {
 				Name: "lua_tier", In: top, Args: one, Default: "auto", Set: setTier, Support: nginxconf.Extension,
 				Note: "`interpreted` or `compiled` runs every Lua function that way.",
 			},
+			{
+				Name: "lua_memory_limit", In: top, Args: one, Default: "0", Set: setMemoryLimit, Support: nginxconf.Extension,
+				Note: "Fails the scripts that would take the heap past this size.",
+			},
 			{Name: "lua_load_resty_core", In: top, Args: one, Set: warnDeprecated, Support: nginxconf.NoEffect},
 			config.NoEffect("lua_thread_cache_max_entries", top, one),
 			config.NoEffect("lua_sa_restart", top, one),

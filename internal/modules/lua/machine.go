@@ -102,7 +102,8 @@ func (m *machine) options(block *config.Scope, rows []ngxapi.Row) luart.Options 
 		Log: block.Log, LogPrefix: logPrefix(block), Path: s.path, CPath: s.cpath, Limits: s.limits, Tier: s.tier,
 		MaxPendingTimers: s.maxPending, MaxRunningTimers: s.maxRunning,
 		Modules: append(ngxapi.Modules(rows), ngxapi.GoModules(m.config)...), Bundled: bundled.Libraries(),
-		Open: func(L *glua.LState) { ngxapi.Install(L, block, rows) },
+		NewHost: func() luart.Holder { return &ngxapi.Env{Block: block} },
+		Open:    func(L *glua.LState) { ngxapi.Install(L, block, rows) },
 	}
 }
 

@@ -145,6 +145,8 @@ func (e *envEnd) TaskEnded() {
 type Config struct {
 	// Dicts are the shared dictionaries, by name.
 	Dicts map[string]*shdict.Dict
+	// MemoryLimit is lua_memory_limit, or 0.
+	MemoryLimit int64
 	// Pids has ngx.worker.pid() of each worker.
 	Pids []atomic.Int64
 	// SupervisorPid is 0 in a process that has no supervisor.

@@ -27,7 +27,7 @@ type Flattener struct {
 func (f Flattener) Append(dst []byte, v lua.LValue) ([]byte, bool) {
 	switch v := v.(type) {
 	case lua.LString:
-		if len(v) > lval.MaxStringLength-len(dst) {
+		if size := len(dst) + len(v); size > cap(dst) && !lval.HasRoom(size) {
 			lval.Error(f.L, "no memory")
 		}
 		return append(dst, v...), true
@@ -55,7 +55,7 @@ func (f Flattener) appendItems(dst []byte, t *lua.LTable) []byte {
 		}
 		last = max(last, lval.ToInt(float64(n)))
 	}
-	if !f.Strict && last > (lval.MaxStringLength-len(dst))/len("nil") {
+	if !f.Strict && !lval.HasRoom(len(dst)+last*len("nil")) {
 		lval.Error(f.L, "no memory")
 	}
 	for i := 1; i <= last; i++ {

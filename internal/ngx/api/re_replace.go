@@ -74,9 +74,7 @@ func reSubstitute(L *lua.LState, global bool) int {
 	}
 	out := make([]byte, 0, 256)
 	add := func(text string) {
-		if len(out)+len(text) > lval.MaxStringLength {
-			lval.Error(L, "not enough memory")
-		}
+		lval.CheckAppend(out, len(text))
 		out = append(out, text...)
 	}
 	count, copied := 0, 0

@@ -17,6 +17,8 @@ const (
 	cachedStrings   = 512
 )
 
+const maxCopiedString = 8 << 10
+
 // StringCache saves the allocation that turning a Go string into a Lua value
 // costs. Variables and dictionaries give the same few strings again and again.
 type StringCache struct {
@@ -33,6 +35,9 @@ type cachedString struct {
 	// when it misses twice running, so unique ones cost no copy and evict nothing.
 	candidate uint64
 }
+
+// VisitValues implements luart.Holder. The cache gives out only strings.
+func (*StringCache) VisitValues(func(lua.LValue)) {}
 
 var stringCaches luart.Key[*StringCache]
 
@@ -64,10 +69,14 @@ func (c *StringCache) cached(s string) lua.LValue {
 	return slot.value
 }
 
-// Box returns s as a Lua value.
+// Box returns s as a Lua value. It copies s, which is often cut from a request's head,
+// unless it is so long that little else can hang on it.
 func (c *StringCache) Box(s string) lua.LValue {
 	if v := c.cached(s); v != nil {
 		return v
+	}
+	if len(s) <= maxCopiedString {
+		return lval.Piece(s)
 	}
 	return lua.LString(s)
 }

@@ -133,7 +133,7 @@ func (e *Env) IndexVariable(L *lua.LState, r config.Session, values *config.Valu
 		if !found {
 			return lval.Return(L, lua.LNil)
 		}
-		lval.Push(L, lua.LString(value))
+		lval.Push(L, lval.Piece(value))
 	default:
 		lval.Error(L, "bad variable name")
 	}

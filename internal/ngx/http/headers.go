@@ -46,14 +46,15 @@ func (h headerTable) add(name, value string) {
 	if !h.raw {
 		name = ascii.Lower(name)
 	}
+	key := h.strings.Box(name)
 	boxed := h.strings.Box(value)
 	switch earlier := lval.GetString(h.table, name).(type) {
 	case lua.LString:
-		lval.SetString(h.table, name, lval.NewList([]lua.LValue{earlier, boxed}))
+		lval.Set(h.table, key, lval.NewList([]lua.LValue{earlier, boxed}))
 	case *lua.LTable:
 		lval.Append(earlier, boxed)
 	default:
-		lval.SetString(h.table, name, boxed)
+		lval.Set(h.table, key, boxed)
 	}
 }
 

@@ -76,6 +76,9 @@ func newCapture(L *lua.LState, index int, target, options lua.LValue) *luahttp.C
 	raiseIf(L, err)
 	e := RequestEnv(c.Request)
 	e.Worker, e.Ctx = x.Worker, ctx
+	if ctx != nil {
+		L.Push(ctx) // It stays a root between the subrequest's phases, whatever becomes of the options.
+	}
 	return c
 }
 

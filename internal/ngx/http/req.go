@@ -127,7 +127,8 @@ func limitArgument(L *lua.LState, n int) int {
 }
 
 func getURIArgs(L *lua.LState) int {
-	query, limit := RequestOf(L).Args, limitArgument(L, 1)
+	// The query is copied, so that an argument which a script keeps does not keep the request's head.
+	query, limit := strings.Clone(RequestOf(L).Args), limitArgument(L, 1)
 	if !lval.Truthy(L.Get(2)) {
 		return pushArgs(L, lval.NewTable(0, 0), query, limit)
 	}

@@ -56,7 +56,7 @@ func getResponseHeader(L *lua.LState) int {
 	}
 	items := make([]lua.LValue, len(values))
 	for i, value := range values {
-		items[i] = lua.LString(value)
+		items[i] = lval.Piece(value)
 	}
 	return lval.Return(L, lval.NewList(items))
 }

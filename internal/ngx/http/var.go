@@ -28,7 +28,7 @@ func getArg(L *lua.LState) int {
 	index, _ := lval.Arg(L, 2).(lua.LNumber)
 	switch i, phase := lval.ToInt(float64(index)), luart.TaskOf(L).Phase; {
 	case phase == luahttp.Set && i >= 1 && i <= len(x.Args) && x.Args[i-1] != "":
-		return lval.Return(L, lua.LString(x.Args[i-1]))
+		return lval.Return(L, lval.Piece(x.Args[i-1]))
 	case phase == luahttp.BodyFilter && i == 1:
 		return lval.Return(L, lua.LString(x.Chunk.Data))
 	case phase == luahttp.BodyFilter && i == 2:

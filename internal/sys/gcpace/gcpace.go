@@ -1,5 +1,5 @@
 // Package gcpace keeps Go's collector from running all the time on a small heap,
-// and makes it run when descriptors wait for it. It touches nothing but the collector.
+// and makes it run when descriptors wait for it. It also knows how large the heap may get.
 //
 // By default a collection starts when the heap has doubled. A gateway holds only
 // a few megabytes and makes garbage with every request, so it would collect every
@@ -24,23 +24,24 @@ const headroom = 16 << 20
 const runtimeMinimum = 4 << 20
 
 // Start paces the collector from now on, unless GOGC is set. A memory limit still comes first.
-var Start = sync.OnceFunc(func() {
-	if os.Getenv("GOGC") == "" {
-		afterNextCollection()
-	}
-})
+var Start = sync.OnceFunc(func() { afterNextCollection(os.Getenv("GOGC") == "") })
 
 func percent(scanned uint64) int {
 	return int(max(100, 100*headroom/max(scanned, runtimeMinimum)))
 }
 
-func afterNextCollection() {
+func afterNextCollection(paces bool) {
 	// Something with a pointer is never batched with other small objects, so it dies alone.
 	runtime.AddCleanup(new(*byte), func(struct{}) {
 		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 		metrics.Read(samples)
-		debug.SetGCPercent(percent(samples[0].Value.Uint64() + samples[1].Value.Uint64()))
-		afterNextCollection()
+		afterNextCollection(paces)
+		if samples[0].Value.Uint64() > uint64(Limit()) {
+			reportShortage()
+		}
+		if paces {
+			debug.SetGCPercent(percent(samples[0].Value.Uint64() + samples[1].Value.Uint64()))
+		}
 	}, struct{}{})
 }
 

@@ -211,6 +211,7 @@ func (g *generator) closure(f *syntax.Function, to int) {
 	var inner *Chunk
 	if g.at.Functions == nil {
 		inner = generate(f, g.proto.SourceName, nil)
+		inner.Outer = g.chunk
 	}
 	g.chunk.Inner = append(g.chunk.Inner, inner)
 	note(g.at.Functions, f, index)

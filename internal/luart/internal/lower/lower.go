@@ -23,7 +23,10 @@ import (
 type Chunk struct {
 	Proto *lua.FunctionProto
 	// Inner lists the functions that OP_CLOSURE makes.
-	Inner    []*Chunk
+	Inner []*Chunk
+	// Outer is the function that it is inside. So a file's chunk, which the workers share,
+	// lives as long as any function of it.
+	Outer    *Chunk
 	Captures []lval.Capture
 	// Templates and Fills are the operands of OP_NEWTABLE and OP_SETLIST, by address.
 	Templates map[int]Template

@@ -1,4 +1,4 @@
-package app
+package gcpace
 
 import (
 	"math"
@@ -6,7 +6,7 @@ import (
 	"testing/fstest"
 )
 
-func TestMemoryLimit(t *testing.T) {
+func TestCgroupLimit(t *testing.T) {
 	const groups, v2, v1 = "proc/self/cgroup", "sys/fs/cgroup/", "sys/fs/cgroup/memory/"
 	for name, c := range map[string]struct {
 		files map[string]string
@@ -22,7 +22,7 @@ func TestMemoryLimit(t *testing.T) {
 		for path, text := range c.files {
 			root[path] = &fstest.MapFile{Data: []byte(text)}
 		}
-		if got := memoryLimit(root); got != c.want {
+		if got := cgroupLimit(root); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -1,0 +1,48 @@
+package lval
+
+import (
+	"unsafe"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"gateway/internal/sys/gcpace"
+)
+
+// largeBlock is the size from which an allocation asks first. Go cannot recover from
+// one that fails. Smaller ones are noticed after a collection.
+const largeBlock = 1 << 20
+
+// errorMemory is the type of the error "not enough memory".
+const errorMemory = lua.ApiErrorError
+
+// OutOfMemory raises "not enough memory". It does not return.
+func OutOfMemory() {
+	panic(&lua.ApiError{Type: errorMemory, Object: lua.LString("not enough memory")})
+}
+
+// HasRoom reports whether a script may have a string or another block of n bytes.
+func HasRoom(n int) bool { return n < largeBlock || n <= MaxStringLength && gcpace.Admit(n) }
+
+// CheckRoom raises an error unless a script may have n bytes in one block.
+func CheckRoom(n int) {
+	if !HasRoom(n) {
+		OutOfMemory()
+	}
+}
+
+// CheckAppend is CheckRoom for adding n bytes to buffer.
+func CheckAppend(buffer []byte, n int) {
+	if size := len(buffer) + n; size > cap(buffer) || size > MaxStringLength {
+		CheckRoom(size)
+	}
+}
+
+// checkValues is CheckRoom for a part of a table, which may be larger than any string.
+func checkValues(n int) {
+	if size := n * int(unsafe.Sizeof(Value{})); size >= largeBlock && !gcpace.Admit(size) {
+		OutOfMemory()
+	}
+}
+
+// Piece returns s, a part of something larger, as a Lua string that keeps nothing else alive.
+func Piece(s string) lua.LValue { return Text(unsafe.Slice(unsafe.StringData(s), len(s))) }
