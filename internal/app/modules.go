@@ -9,6 +9,7 @@ import (
 	"gateway/internal/modules/authbasic"
 	"gateway/internal/modules/authrequest"
 	"gateway/internal/modules/autoindex"
+	"gateway/internal/modules/cgi"
 	"gateway/internal/modules/charset"
 	"gateway/internal/modules/conditional"
 	"gateway/internal/modules/echo"
@@ -24,6 +25,7 @@ import (
 	"gateway/internal/modules/limit"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
+	"gateway/internal/modules/memcached"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
 	"gateway/internal/modules/realip"
@@ -99,6 +101,10 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 		upstream.Module(),
 		proxy.Module(),
 		grpc.Module(),
+		cgi.FastCGI(),
+		cgi.UWSGI(),
+		cgi.SCGI(),
+		memcached.Module(),
 
 		// Other content.
 		echo.Module(),

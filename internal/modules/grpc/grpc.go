@@ -3,8 +3,6 @@
 package grpc
 
 import (
-	"errors"
-
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
@@ -23,14 +21,14 @@ type settings struct {
 var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
 var traits = upstream.Traits{
-	Name: "grpc", Protocol: backend.Protocol{ALPN: []string{"h2"}}, NeverBuffers: true,
+	Name: "grpc", Protocol: backend.Protocol{ALPN: []string{"h2"}}, HTTP: true,
 	Schemes: upstream.Schemes{Plain: "grpc://", Secure: "grpcs://", Optional: true, NoURI: true},
 	Hidden:  []string{"Date", "Server", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset"},
 }
 
 // Module returns the module.
 func Module() *config.Module {
-	shared := upstream.Directives(traits.Name, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	shared := upstream.Directives(&traits, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
 	pass := config.Directive{Name: "grpc_pass", In: conf.Location | conf.LocationIf, Args: conf.Takes(1), Set: setPass}
 	return &config.Module{Name: "grpc", Protocol: conf.HTTP, Directives: append(shared, pass), Attach: attach}
 }
@@ -49,15 +47,9 @@ func attach(l *config.Loader, scope *config.Scope) error {
 	if s.Pass == nil {
 		return nil
 	}
-	if scope.Kind == conf.LimitExcept && httpcore.ScopeOf(scope).Content == nil {
-		httpcore.ScopeOf(scope).Content = handle
-	}
-	if s.HeadLimit == 0 {
-		return errors.New(`"grpc_buffer_size" must not be 0`)
-	}
 	s.setsHost, s.setsLength, s.setsTE = s.Sets("Host"), s.Sets("Content-Length"), s.Sets("TE")
 	s.replaced = s.Replaced("Host", "Connection", "Content-Length", "Transfer-Encoding", "TE", "Keep-Alive", "Expect", "Upgrade")
-	return s.Compile(l)
+	return s.Compile(l, handle)
 }
 
 func handle(r *httpcore.Request) httpcore.Result {

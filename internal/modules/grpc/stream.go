@@ -24,7 +24,7 @@ type stream struct {
 }
 
 // Build implements upstream.Protocol.
-func (s *stream) Build() {
+func (s *stream) Build() error {
 	c, set := s.call, s.settings
 	r := c.Request
 	c.URI, c.Body = upstream.RequestURI(r), nil
@@ -59,6 +59,7 @@ func (s *stream) Build() {
 			s.head.Add(ascii.Lower(field.Name), field.Value)
 		}
 	}
+	return nil
 }
 
 // fieldOverhead is room for the 32 bytes that HTTP/2 counts for each field, and grpc_buffer_size does not.

@@ -17,10 +17,9 @@ type settings struct {
 	// url is the argument of proxy_pass, and location the prefix that its URI replaces.
 	url, location string
 
-	version                           int // the minor number
-	method, body                      *config.Template
-	passHeaders, passBody, bufferBody bool
-	passTrailers                      bool
+	version      int // the minor number
+	method, body *config.Template
+	passTrailers bool
 
 	redirectOff              bool
 	redirects                []rewrite
@@ -36,13 +35,13 @@ type settings struct {
 var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
 var traits = upstream.Traits{
-	Name: "proxy", Schemes: upstream.Schemes{Plain: "http://", Secure: "https://"}, LogsURI: true,
+	Name: "proxy", Schemes: upstream.Schemes{Plain: "http://", Secure: "https://"}, LogsURI: true, HTTP: true, Buffers: true,
 	Hidden: []string{"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset"},
 }
 
 // Module returns the module.
 func Module() *config.Module {
-	shared := upstream.Directives(traits.Name, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
+	shared := upstream.Directives(&traits, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
 	return &config.Module{
 		Name: "proxy", Protocol: conf.HTTP,
 		Directives: append(append(directives(), shared...), cacheDirectives()...),
@@ -59,26 +58,11 @@ func directives() []config.Directive {
 		key.Choice("proxy_http_version", in, "1.0", func(s *settings) *int { return &s.version }, "1.0", "1.1"),
 		key.Template("proxy_method", in, "", func(s *settings) **config.Template { return &s.method }),
 		key.Template("proxy_set_body", in, "", func(s *settings) **config.Template { return &s.body }),
-		key.Flag("proxy_pass_request_headers", in, "on", func(s *settings) *bool { return &s.passHeaders }),
-		key.Flag("proxy_pass_request_body", in, "on", func(s *settings) *bool { return &s.passBody }),
-		key.Flag("proxy_request_buffering", in, "on", func(s *settings) *bool { return &s.bufferBody }),
-		key.Flag("proxy_buffering", in, "on", func(s *settings) *bool { return &s.Buffering }),
-		key.Flag("proxy_ignore_client_abort", in, "off", func(s *settings) *bool { return &s.IgnoreClientAbort }),
-		key.Flag("proxy_force_ranges", in, "off", func(s *settings) *bool { return &s.ForceRanges }),
 		key.Flag("proxy_pass_trailers", in, "off", func(s *settings) *bool { return &s.passTrailers }),
-		key.Template("proxy_limit_rate", in, "", func(s *settings) **config.Template { return &s.LimitRate }),
-		key.Size("proxy_max_temp_file_size", in, "1024m", func(s *settings) *int64 { return &s.MaxTempFile }),
-		{
-			Name: "proxy_buffers", In: in, Args: conf.Takes(2), Default: "8 4k", Set: setBuffers,
-			Note: "The total is rounded up to a multiple of 64k.",
-		},
-		{Name: "proxy_temp_path", In: in, Args: conf.Between(1, 4), Set: setTempPath},
 		{Name: "proxy_redirect", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setRedirect},
 		{Name: "proxy_cookie_domain", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookieDomain},
 		{Name: "proxy_cookie_path", In: in, Args: conf.Between(1, 2), Repeat: true, Set: setCookiePath},
 		{Name: "proxy_cookie_flags", In: in, Args: conf.Between(1, 4), Repeat: true, Set: setCookieFlags},
-		config.NoEffect("proxy_busy_buffers_size", in, one),
-		config.NoEffect("proxy_temp_file_write_size", in, one),
 		config.NoEffect("proxy_headers_hash_max_size", in, one),
 		config.NoEffect("proxy_headers_hash_bucket_size", in, one),
 		config.NoEffect("proxy_send_lowat", in, one),
@@ -131,39 +115,13 @@ func setPass(l *config.Loader, n *conf.Node) (err error) {
 	return nil
 }
 
-func setBuffers(l *config.Loader, n *conf.Node) error {
-	count, okCount := conf.ParseNumber(n.Args[0])
-	size, okSize := conf.ParseSize(n.Args[1])
-	if !okCount || !okSize || count == 0 || size == 0 || count > (1<<62)/size {
-		return n.Fails("invalid value")
-	}
-	if count < 2 {
-		return errors.New(`there must be at least 2 "proxy_buffers"`)
-	}
-	key.Of(l.Scope).BufferSpace = count * size
-	return nil
-}
-
-func setTempPath(l *config.Loader, n *conf.Node) error {
-	path := l.Config.Path(n.Args[0])
-	key.Of(l.Scope).TempPath = path
-	return l.Config.Host.MakeDir(path)
-}
-
 func attach(l *config.Loader, scope *config.Scope) error {
 	s := key.Of(scope)
 	s.inForce = s.redirectsIn(scope)
-	if s.Pass == nil {
-		return nil
+	if s.Pass != nil {
+		s.plan = planHead(s)
 	}
-	if scope.Kind == conf.LimitExcept && httpcore.ScopeOf(scope).Content == nil {
-		httpcore.ScopeOf(scope).Content = handle
-	}
-	s.plan = planHead(s)
-	if s.HeadLimit == 0 {
-		return errors.New(`"proxy_buffer_size" must not be 0`)
-	}
-	return s.Compile(l)
+	return s.Compile(l, handle)
 }
 
 // targets is where proxy_pass sends a request, until an internal redirect.

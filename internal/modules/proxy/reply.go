@@ -24,8 +24,6 @@ type reading struct {
 	keepAlive bool
 }
 
-const errTooBig = upstream.ReplyError("upstream sent too big header")
-
 // Wait implements upstream.Protocol.
 func (x *exchange) Wait() error { return x.call.Conn.WaitReadable() }
 
@@ -35,24 +33,19 @@ func (*exchange) Buffered() bool { return false }
 // ReadHead implements upstream.Protocol.
 func (x *exchange) ReadHead() (whole bool, err error) {
 	c, limit := x.call, int(x.settings.HeadLimit)
-	if x.pending == nil {
-		x.pending = c.Buffer()[:0]
-	}
 	for {
+		x.pending = c.Room(x.pending)
 		searched := len(x.pending)
-		if searched == cap(x.pending) {
-			x.pending = append(x.pending, 0)[:searched]
-		}
-		n, err := c.Conn.TryRead(x.pending[searched:cap(x.pending)])
+		n, err := c.TryRead(x.pending[searched:cap(x.pending)])
 		if n == 0 {
 			return false, err
 		}
-		x.pending, c.Received = x.pending[:searched+n], c.Received+int64(n)
+		x.pending = x.pending[:searched+n]
 		for length := 0; length >= 0; searched = 0 {
 			length = http1.HeadLength(x.pending, searched)
 			switch {
 			case length > limit || length < 0 && len(x.pending) >= limit:
-				return false, errTooBig
+				return false, upstream.ErrHeadTooBig
 			case length < 0:
 				// Something that is not HTTP is refused without waiting for a head's end.
 				if _, _, kind := http1.ParseStatusLine(string(x.pending[:min(len(x.pending), 64)])); kind == http1.Invalid {
@@ -82,9 +75,8 @@ func (x *exchange) parseHead(head string) error {
 	if kind != http1.Plain || status.Code < 100 {
 		return errNotHTTP
 	}
-	rest, kind = http1.ParseFields(&reply.Headers, rest)
-	if kind != http1.End {
-		return upstream.ReplyError(`upstream sent invalid header: "` + http1.QuoteInvalid(rest) + `"`)
+	if err := reply.ParseFields(rest); err != nil {
+		return err
 	}
 	reply.Status, reply.StatusLine, reply.ContentLength = status.Code, status.Text, -1
 	x.keepAlive, x.isChunked = status.Version >= 1001, false
@@ -94,11 +86,8 @@ func (x *exchange) parseHead(head string) error {
 	x.left = reply.ContentLength
 	switch {
 	case status.Code == 101:
-		r := x.call.Request
-		if r.IsSubrequest() || !r.Headers.Has("Upgrade") {
-			return upstream.ReplyError("upstream switched protocols, which the client did not ask for")
-		}
-		reply.Upgrade, x.left, x.isChunked, x.keepAlive = true, -1, false, false
+		x.left, x.isChunked, x.keepAlive = -1, false, false
+		return x.call.Upgrade()
 	case status.Code == 204 || status.Code == 304 || x.isHead:
 		x.left, x.isChunked = 0, false
 	case x.isChunked && x.settings.passTrailers:
@@ -112,19 +101,14 @@ func (x *exchange) parseHead(head string) error {
 // rest of it could be taken for the next client's.
 func (x *exchange) readFraming(reply *upstream.Reply) error {
 	for _, field := range reply.Headers {
-		var ok bool
 		switch {
 		case httphead.EqualFold(field.Name, "Content-Length"):
-			if reply.ContentLength >= 0 {
-				return badField("duplicate header line", field)
-			}
-			reply.ContentLength, ok = httphead.ParseLength(strings.Trim(field.Value, "\t "))
-			if !ok {
-				return badField(`invalid "Content-Length" header`, field)
+			if err := reply.TakeLength(field); err != nil {
+				return err
 			}
 		case httphead.EqualFold(field.Name, "Transfer-Encoding"):
 			if x.isChunked {
-				return badField("duplicate header line", field)
+				return upstream.BadField("duplicate header line", field)
 			}
 			x.isChunked = httphead.EqualFold(strings.Trim(field.Value, "\t "), "chunked")
 			if !x.isChunked {
@@ -140,21 +124,17 @@ func (x *exchange) readFraming(reply *upstream.Reply) error {
 	return nil
 }
 
-func badField(problem string, field httphead.Field) error {
-	return upstream.ReplyError("upstream sent " + problem + `: "` + field.Name + ": " + field.Value + `"`)
-}
-
 // ReadBody implements upstream.Protocol.
 func (x *exchange) ReadBody(buf []byte) ([]byte, error) {
 	for !x.ended {
 		data := x.pending
 		x.pending = nil
 		if len(data) == 0 {
-			n, err := x.call.Conn.TryRead(buf)
+			n, err := x.call.TryRead(buf)
 			if n == 0 {
 				return nil, x.readError(err)
 			}
-			data, x.call.Received = buf[:n], x.call.Received+int64(n)
+			data = buf[:n]
 		}
 		if data, err := x.decode(data); len(data) > 0 || err != nil {
 			return data, err
@@ -210,6 +190,6 @@ func (x *exchange) warnOfSurplus(r *httpcore.Request) {
 	case x.isChunked:
 		r.Logf(errlog.Warn, "upstream sent data after final chunk")
 	default:
-		r.Logf(errlog.Warn, `upstream sent more data than specified in "Content-Length" header`)
+		r.Logf(errlog.Warn, upstream.SurplusWarning)
 	}
 }

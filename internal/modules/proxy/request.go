@@ -60,12 +60,8 @@ func handle(r *httpcore.Request) httpcore.Result {
 		r.Logf(errlog.Error, `the URI is shorter than the location "%s" that proxy_pass replaces`, s.location)
 		return httpcore.Status(500)
 	}
-	sendsBody := s.body == nil && s.passBody
-	c.Streaming = !s.bufferBody && sendsBody && (!r.Chunked || s.version == 1) && upstream.CanStream(r) && !r.BodyAtHand()
-	if !c.Streaming && (sendsBody || !r.BodyStreamed()) {
-		if err := r.ReadBody(); err != nil {
-			return httpcore.Outcome(err)
-		}
+	if err := c.TakeBody(s.body == nil && s.PassBody, !r.Chunked || s.version == 1); err != nil {
+		return httpcore.Outcome(err)
 	}
 	x, _ := exchanges.Get().(*exchange)
 	x.call, x.settings = c, s
@@ -79,7 +75,7 @@ func handle(r *httpcore.Request) httpcore.Result {
 }
 
 // Build implements upstream.Protocol.
-func (x *exchange) Build() {
+func (x *exchange) Build() error {
 	c, s := x.call, x.settings
 	r := c.Request
 	method := r.Method
@@ -110,7 +106,7 @@ func (x *exchange) Build() {
 		head = http1.AppendField(head, "Connection", "close")
 	}
 	head = x.appendFraming(head)
-	if s.passHeaders {
+	if s.PassHeaders {
 		for _, field := range r.Headers {
 			if !s.plan.replaced.Has(field.Name) {
 				head = http1.AppendField(head, field.Name, field.Value)
@@ -118,6 +114,7 @@ func (x *exchange) Build() {
 		}
 	}
 	x.head = append(head, http1.CRLF...)
+	return nil
 }
 
 // uri is the client's own unless it was changed, or proxy_pass has one to put in.
@@ -152,7 +149,7 @@ func (x *exchange) appendFraming(head []byte) []byte {
 		x.chunked = r.Chunked
 	case r.Body == nil && !r.BodyWithheld():
 		length = min(length, 0) // it was discarded, or is not wanted
-	case r.Body != nil && s.passBody:
+	case r.Body != nil && s.PassBody:
 		c.Body, length = r.Body, r.Body.Size
 	default:
 		x.owesBody = s.plan.length && length > 0
@@ -166,23 +163,17 @@ func (x *exchange) appendFraming(head []byte) []byte {
 	return head
 }
 
-// inlineBody is the largest body that is sent with the head. A socket takes that much at
-// once, so there is no need to watch for an early reply meanwhile.
-const inlineBody = 32 << 10
-
 // Send implements upstream.Protocol.
 func (x *exchange) Send() (bodyFollows bool, err error) {
-	c := x.call
 	x.reading = reading{}
-	var n int
-	if body := c.Body; body != nil && body.File == nil && body.Size <= inlineBody {
-		n, err = c.Conn.WriteBuffers(x.head, body.Data)
+	body, whole := x.call.InlineBody()
+	if len(body) > 0 {
+		err = x.call.Write(x.head, body)
 	} else {
-		bodyFollows = c.Streaming || body != nil
-		n, err = c.Conn.Write(x.head)
+		err = x.call.Write(x.head)
 	}
-	c.Sent, x.sentAll = int64(n), err == nil && !bodyFollows
-	return bodyFollows, err
+	x.sentAll = err == nil && whole
+	return !whole, err
 }
 
 var (
@@ -204,8 +195,7 @@ func (x *exchange) SendBody(p []byte, last bool) error {
 	case last:
 		after = lastChunk
 	}
-	n, err := x.call.Conn.WriteBuffers(before, p, after)
-	x.call.Sent += int64(n)
+	err := x.call.Write(before, p, after)
 	x.sentAll = last && err == nil
 	return err
 }

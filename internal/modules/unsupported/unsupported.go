@@ -16,8 +16,7 @@ const everywhere = conf.StreamUpstream<<1 - 1
 var refusals = [][2]string{
 	{"mail", "only HTTP, TCP and UDP are served"},
 	{"rtmp rtmp_*", "only HTTP, TCP and UDP are served"},
-	{"fastcgi_* uwsgi_* scgi_*", "backends are reached over HTTP or gRPC; use proxy_pass"},
-	{"memcached_* memc_*", "use a Lua memcached client"},
+	{"memc_*", "use a Lua memcached client"},
 	{"redis_* redis2_*", "use resty.redis"},
 	{"postgres_* drizzle_* rds_*", "use a Lua database client"},
 	{"srcache_* slice", "there is no response cache"},
@@ -50,10 +49,6 @@ func Module() *config.Module {
 		for name := range strings.FieldsSeq(refusal[0]) {
 			m.Directives = append(m.Directives, config.Refused(name, everywhere, refusal[1]))
 		}
-	}
-	// Packaged configurations set these whether or not they use the protocol.
-	for _, name := range []string{"fastcgi_temp_path", "uwsgi_temp_path", "scgi_temp_path"} {
-		m.Directives = append(m.Directives, config.NoEffect(name, conf.AnyHTTP, conf.Between(1, 4)))
 	}
 	return m
 }

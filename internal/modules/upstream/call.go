@@ -99,7 +99,7 @@ func (c *Call) Open(p Protocol) { c.protocol = p }
 
 // heedsClient reports whether the call ends when the client leaves. As in nginx, a script's
 // subrequest runs to its end, unless lua_check_client_abort stops the script.
-func (c *Call) heedsClient() bool { return !c.Options.IgnoreClientAbort && !c.Request.IsSubrequest() }
+func (c *Call) heedsClient() bool { return !c.Options.ignoreClientAbort && !c.Request.IsSubrequest() }
 
 // End lets go of everything, also after a fault in a filter.
 func (c *Call) End() {

@@ -36,6 +36,9 @@ var failureNames = [...]string{
 	"http_500", "http_502", "http_503", "http_504", "http_403", "http_404", "http_429", "updating", "off",
 }
 
+// valueFailureNames are the words of a protocol with Traits.Values.
+var valueFailureNames = [...]string{"error", "timeout", "invalid_response", 9: "not_found", 12: "off"}
+
 func failureOfStatus(status int) failure {
 	switch status {
 	case 500:
@@ -73,7 +76,9 @@ type fetch struct {
 // the source of the body. If there is none, it has logged why, and returns how the request ends.
 func (c *Call) Fetch() (Source, httpcore.Result) {
 	f := &c.fetch
-	c.protocol.Build()
+	if !f.build() {
+		return nil, httpcore.Status(500)
+	}
 	c.Start(c.Request, &c.Options.Settings, &c.Target.Destination, c.Target.TLS)
 	c.Request.Watch(c, c.heedsClient()) // last, since it lets the parent of a subrequest go on
 	for {
@@ -106,11 +111,19 @@ func (f *fetch) doing(action string) {
 	}
 }
 
+func (f *fetch) build() bool {
+	err := f.protocol.Build()
+	if err != nil {
+		f.Request.Logf(errlog.Error, "%v", err)
+	}
+	return err == nil
+}
+
 func (f *fetch) connect() error {
 	f.doing("connecting to upstream")
 	err := f.Next()
-	if f.Choice.Recreate {
-		f.protocol.Build()
+	if f.Choice.Recreate && !f.build() {
+		return ending(httpcore.Status(500))
 	}
 	if err == nil {
 		err = f.Connect(&f.Options.Pass.traits.Protocol)

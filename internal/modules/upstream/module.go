@@ -1,4 +1,4 @@
-// Package upstream is HTTP's side of upstreams: the settings that proxy_pass and grpc_pass
+// Package upstream is HTTP's side of upstreams: the settings that proxy_pass and its like
 // share, fetching a reply, and answering the client from one. Groups and tries belong to
 // package peers. It knows no wire format, which a Protocol supplies, and no Lua.
 package upstream

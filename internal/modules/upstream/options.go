@@ -1,17 +1,19 @@
 package upstream
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstreamssl"
 	"gateway/internal/upstream/peers"
 )
 
-// Options are the settings that proxy_* and grpc_* have in common, for one block.
+// Options are the settings that proxy_*, fastcgi_* and their like have in common, for one block.
 type Options struct {
 	peers.Settings
 	// Pass is nil where nothing is passed on.
@@ -21,11 +23,13 @@ type Options struct {
 	// Headers are those of *_set_header.
 	Headers []Header
 
-	// These have directives only under proxy_*.
-	Buffering, IgnoreClientAbort, ForceRanges bool
-	BufferSpace, MaxTempFile                  int64
-	TempPath                                  string
-	LimitRate                                 *config.Template
+	// These have directives only where Traits.Buffers is set.
+	PassHeaders, PassBody          bool
+	bufferBody, buffering          bool
+	ignoreClientAbort, forceRanges bool
+	bufferSpace, maxTempFile       int64
+	tempPath                       string
+	limitRate                      *config.Template
 
 	interceptErrors    bool
 	next               failure
@@ -41,15 +45,24 @@ func (o *Options) Inherit(child *config.Scope) {
 	}
 }
 
-// Compile prepares the options of a block that has a Pass.
-func (o *Options) Compile(l *config.Loader) error {
+// Compile prepares the options of the block in hand, whose requests go to handle if it has a Pass.
+func (o *Options) Compile(l *config.Loader, handle httpcore.Handler) error {
+	if o.Pass == nil {
+		return nil
+	}
+	if scope := httpcore.ScopeOf(l.Scope); scope.Kind == conf.LimitExcept && scope.Content == nil {
+		scope.Content = handle
+	}
 	t, traits := o.Pass.Fixed, o.Pass.traits
-	if t != nil && !t.Group.Scripted() && Groups.PlaceChecks(l, t.Group) {
+	if o.HeadLimit == 0 {
+		return errors.New(`"` + traits.Name + `_buffer_size" must not be 0`)
+	}
+	if traits.HTTP && t != nil && !t.Group.Scripted() && Groups.PlaceChecks(l, t.Group) {
 		*checked.Of(l.Scope) = o
 	}
 	o.hidden = NewNames(slices.DeleteFunc(slices.Concat(traits.Hidden, o.hide), NewNames(o.pass).Has))
 	// A script can turn TLS on, so its upstream is treated like a URL with variables.
-	if t != nil && !t.TLS && (!t.Group.Scripted() || o.ssl.LacksTrust()) {
+	if traits.Schemes.Secure == "" || t != nil && !t.TLS && (!t.Group.Scripted() || o.ssl.LacksTrust()) {
 		o.TLS = nil
 		return nil
 	}
@@ -57,30 +70,58 @@ func (o *Options) Compile(l *config.Loader) error {
 	return o.ssl.Compile(l, traits.Name)
 }
 
-// Directives returns the shared directives under a prefix such as "proxy".
-func Directives(prefix string, of config.Rows[Options]) []config.Directive {
-	const in = conf.AnyHTTP
-	row := func(name string, args conf.Arity, def string, set func(*config.Loader, *conf.Node, *Options) error) config.Directive {
-		return config.Directive{
-			Name: prefix + name, In: in, Args: args, Default: def, Repeat: true,
-			Set: func(l *config.Loader, n *conf.Node) error { return set(l, n, of(l.Scope)) },
-		}
+// setter applies a directive to the options of its block.
+type setter func(*config.Loader, *conf.Node, *Options) error
+
+func row(of config.Rows[Options], name string, args conf.Arity, def string, set setter) config.Directive {
+	return config.Directive{
+		Name: name, In: conf.AnyHTTP, Args: args, Default: def,
+		Set: func(l *config.Loader, n *conf.Node) error { return set(l, n, of(l.Scope)) },
 	}
-	return append(slices.Concat(
-		upstreamssl.Directives(prefix, in, func(s *config.Scope) *upstreamssl.Options { return &of(s).ssl }),
-		peers.Directives(prefix, in, func(s *config.Scope) *peers.Settings { return &of(s).Settings })),
+}
+
+// listRow is row for a directive that may be repeated.
+func listRow(of config.Rows[Options], name string, args conf.Arity, def string, set setter) config.Directive {
+	d := row(of, name, args, def, set)
+	d.Repeat = true
+	return d
+}
+
+// Directives returns the shared directives that a protocol has, under its prefix.
+func Directives(t *Traits, of config.Rows[Options]) []config.Directive {
+	const in = conf.AnyHTTP
+	prefix, next := t.Name, failureNames[:]
+	if t.Values {
+		next = valueFailureNames[:]
+	}
+	rows := append(peers.Directives(prefix, in, func(s *config.Scope) *peers.Settings { return &of(s).Settings }),
 		of.Duration(prefix+"_send_timeout", in, "60s", func(o *Options) *time.Duration { return &o.Timeouts.Send }),
 		of.Duration(prefix+"_read_timeout", in, "60s", func(o *Options) *time.Duration { return &o.Timeouts.Read }),
 		of.Size(prefix+"_buffer_size", in, "4k", func(o *Options) *int64 { return &o.HeadLimit }),
+		listRow(of, prefix+"_next_upstream", conf.AtLeast(1), "error timeout", func(l *config.Loader, n *conf.Node, o *Options) error {
+			return o.next.set(l, n, next)
+		}),
+	)
+	if t.Schemes.Secure != "" {
+		rows = append(rows, upstreamssl.Directives(prefix, in, func(s *config.Scope) *upstreamssl.Options { return &of(s).ssl })...)
+	}
+	if t.HTTP {
+		rows = append(rows, listRow(of, prefix+"_set_header", conf.Takes(2), "", setHeader))
+	}
+	if t.Buffers {
+		rows = append(rows, bufferingDirectives(prefix, of)...)
+	}
+	if t.Values {
+		return rows
+	}
+	return append(rows,
 		of.Flag(prefix+"_intercept_errors", in, "off", func(o *Options) *bool { return &o.interceptErrors }),
-		row("_next_upstream", conf.AtLeast(1), "error timeout", setNext),
-		row("_set_header", conf.Takes(2), "", setHeader),
-		row("_ignore_headers", conf.AtLeast(1), "", setIgnore),
-		row("_hide_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
+		listRow(of, prefix+"_ignore_headers", conf.AtLeast(1), "", setIgnore),
+		listRow(of, prefix+"_hide_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
 			o.hide = Extend(l, n, o.hide, n.Args...)
 			return nil
 		}),
-		row("_pass_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
+		listRow(of, prefix+"_pass_header", conf.Takes(1), "", func(l *config.Loader, n *conf.Node, o *Options) error {
 			o.pass = Extend(l, n, o.pass, n.Args...)
 			return nil
 		}),
@@ -95,16 +136,18 @@ func Extend[T any](l *config.Loader, n *conf.Node, list []T, items ...T) []T {
 	return append(list, items...)
 }
 
-func setNext(l *config.Loader, n *conf.Node, o *Options) error {
+// set reads a list of failures. names has a word for each bit, or "" for one that has none.
+func (f *failure) set(l *config.Loader, n *conf.Node, names []string) error {
 	if l.First(n) {
-		o.next = 0
+		*f = 0
 	}
+	words := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
 	for i := range n.Args {
-		bit, err := n.Choice(i, failureNames[:]...)
+		word, err := n.Choice(i, words...)
 		if err != nil {
 			return err
 		}
-		o.next |= 1 << bit
+		*f |= 1 << slices.Index(names, words[word])
 	}
 	return nil
 }

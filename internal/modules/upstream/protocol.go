@@ -15,8 +15,13 @@ type Traits struct {
 	Hidden []string
 	// LogsURI puts the URI behind the peer in the error log.
 	LogsURI bool
-	// NeverBuffers keeps a reply from turning buffering on.
-	NeverBuffers bool
+	// HTTP means that requests have headers, for *_set_header, and that health_check can be used.
+	HTTP bool
+	// Buffers means that bodies can be buffered, and so cached and stored.
+	Buffers bool
+	// Values means that a reply is a bare value or nothing. A value is served by range,
+	// nothing is the gateway's own 404, and there are no directives about headers.
+	Values bool
 }
 
 // Body is the body of a reply, as it arrives.
@@ -46,8 +51,8 @@ type Source interface {
 // Protocol is the wire format of one request to an upstream. Only Wait, Send and SendBody
 // may wait for the network.
 type Protocol interface {
-	// Build makes the request, and sets the call's URI and Body.
-	Build()
+	// Build makes the request, and sets the call's URI and Body. Its error is logged, and gives a 500.
+	Build() error
 	// Send starts a try on c.Conn. If it leaves the body unsent, it returns true, and
 	// another goroutine gives that to SendBody while the reply is read.
 	Send() (bodyFollows bool, err error)

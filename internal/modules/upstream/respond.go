@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"gateway/internal/config"
@@ -21,6 +22,7 @@ type response struct {
 	config *config.Config // for the spool's goroutine, which may not look at the request
 
 	spool     *spool
+	spooling  atomic.Bool
 	stall     *time.Timer
 	idleSpool *spool // the one that stall would fill
 }
@@ -40,7 +42,7 @@ func (c *response) close(err error) {
 
 func (c *response) respond() httpcore.Result {
 	r, o, reply := c.Request, c.Options, &c.Reply
-	if reply.Status >= 300 && o.interceptErrors && r.HasErrorPage(reply.Status) {
+	if reply.Status >= 300 && (o.Pass.traits.Values || o.interceptErrors && r.HasErrorPage(reply.Status)) {
 		if reply.Status == 401 {
 			if err := c.passOnly("WWW-Authenticate"); err != nil {
 				return httpcore.Status(500)
@@ -61,7 +63,7 @@ func (c *response) respond() httpcore.Result {
 	if len(out.StatusLine) == len("200") {
 		out.StatusLine = "" // the space behind the code is required
 	}
-	out.NoConditionals, out.AllowRanges, out.ExpectTrailers = true, o.ForceRanges, reply.HasTrailers
+	out.NoConditionals, out.AllowRanges, out.ExpectTrailers = true, o.forceRanges || o.Pass.traits.Values, reply.HasTrailers
 	buffering := c.applyAccel()
 	netio.Gather() // the filters, often Lua, are cheaper in a row than between reads
 	if err := r.SendHeader(); err != nil {
@@ -92,10 +94,10 @@ func (c *response) applyAccel() (buffering bool) {
 	if charset, ok := c.accel("X-Accel-Charset"); ok {
 		c.Request.Out.Charset = charset
 	}
-	if text, ok := c.accel("X-Accel-Buffering"); ok && !c.Options.Pass.traits.NeverBuffers {
-		return httphead.EqualFold(text, "yes") || c.Options.Buffering && !httphead.EqualFold(text, "no")
+	if text, ok := c.accel("X-Accel-Buffering"); ok && c.Options.Pass.traits.Buffers {
+		return httphead.EqualFold(text, "yes") || c.Options.buffering && !httphead.EqualFold(text, "no")
 	}
-	return c.Options.Buffering
+	return c.Options.buffering
 }
 
 // pass copies a header of the reply, unless it is hidden or is about the connection.
@@ -108,7 +110,7 @@ func (c *response) pass(field httphead.Field) error {
 	case is("Content-Type"):
 		out.SetTypeAndCharset(field.Value)
 		return nil
-	case is("Accept-Ranges") && c.Options.ForceRanges:
+	case is("Accept-Ranges") && c.Options.forceRanges:
 		return nil
 	case is("Last-Modified"):
 		if seconds, ok := httpdate.Parse(field.Value); ok {

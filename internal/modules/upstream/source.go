@@ -11,8 +11,8 @@ import (
 // Open implements Source.
 func (f *fetch) Open(buffering bool) {
 	f.doing("reading upstream")
-	if buffering && f.Options.LimitRate != nil {
-		f.rate, _ = nginxconf.ParseSize(f.Options.LimitRate.Eval(f.Request)) // no limit if it is not a size
+	if buffering && f.Options.limitRate != nil {
+		f.rate, _ = nginxconf.ParseSize(f.Options.limitRate.Eval(f.Request)) // no limit if it is not a size
 	}
 }
 

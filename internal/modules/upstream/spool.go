@@ -59,6 +59,9 @@ func (c *response) writeOrSpool(data []byte) error {
 	return c.writeOrDrain(data)
 }
 
+// Spooling reports whether the body is being read on a goroutine that may not touch the request.
+func (c *Call) Spooling() bool { return c.response.spooling.Load() }
+
 func (c *response) writeOrDrain(data []byte) error {
 	if len(data) == 0 {
 		return c.Request.Drain()
@@ -68,6 +71,7 @@ func (c *response) writeOrDrain(data []byte) error {
 
 func (c *response) fillSpool() {
 	s := c.idleSpool
+	c.spooling.Store(true)
 	var err error
 	for err == nil {
 		var data []byte
@@ -106,8 +110,8 @@ func (s *spool) add(c *response, b *buffer, size int) bool {
 		buffers.Put(b)
 		return !s.stopped
 	}
-	full := func() bool { return s.inMemory >= max(o.BufferSpace, 1) }
-	if full() && s.fileErr == nil && s.fileSize+next.size <= o.MaxTempFile && s.store(c, b[:size]) {
+	full := func() bool { return s.inMemory >= max(o.bufferSpace, 1) }
+	if full() && s.fileErr == nil && s.fileSize+next.size <= o.maxTempFile && s.store(c, b[:size]) {
 		buffers.Put(b)
 		return !s.stopped
 	}
@@ -125,7 +129,7 @@ func (s *spool) store(c *response, data []byte) bool {
 	s.mu.Unlock()
 	var err error
 	if file == nil {
-		file, err = httpcore.CreateTemp(c.config, c.Options.TempPath)
+		file, err = httpcore.CreateTemp(c.config, c.Options.tempPath)
 	}
 	if err == nil {
 		_, err = file.WriteAt(data, offset)
@@ -218,6 +222,7 @@ func (c *response) stopSpool() {
 	}
 	s.mu.Unlock()
 	c.spool, c.idleSpool = nil, nil
+	c.spooling.Store(false)
 	if s.file != nil {
 		c.Request.Logf(errlog.Warn, "an upstream response is buffered to a temporary file %s", s.file.Name())
 		_ = s.file.Close() // it has been removed, and nothing in it is needed

@@ -12,13 +12,16 @@ import (
 	"gateway/internal/upstream/peers"
 )
 
-// Schemes are the two URL prefixes of a protocol.
+// Schemes are the two URL prefixes of a protocol. One that has no Secure, and so no TLS, takes a
+// bare address, and Plain is only for the log.
 type Schemes struct {
 	Plain, Secure string
 	// Optional lets a URL with neither be plain.
 	Optional bool
 	// NoURI refuses anything behind the address.
 	NoURI bool
+	// NoUsualPort demands a port, except after the name of an upstream block.
+	NoUsualPort bool
 }
 
 // Target is the URL of a *_pass directive, taken apart.
@@ -50,6 +53,8 @@ var errScheme = errors.New("invalid URL prefix")
 func parseTarget(url string, schemes Schemes) (t Target, err error) {
 	rest, usualPort := url, uint16(80)
 	switch {
+	case schemes.Secure == "":
+		t.Scheme = schemes.Plain
 	case httphead.HasPrefixFold(url, schemes.Secure):
 		t.Scheme, t.TLS, rest, usualPort = schemes.Secure, true, url[len(schemes.Secure):], 443
 	case httphead.HasPrefixFold(url, schemes.Plain):
@@ -58,6 +63,9 @@ func parseTarget(url string, schemes Schemes) (t Target, err error) {
 		t.Scheme = schemes.Plain
 	default:
 		return t, errScheme
+	}
+	if schemes.NoUsualPort {
+		usualPort = 0
 	}
 	t.Authority = rest
 	unix := dial.IsUnix(rest)
@@ -110,6 +118,9 @@ func ParsePass(l *config.Loader, url string, traits *Traits) (*Pass, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.find(l.Config); err != nil {
+		return nil, err
+	}
 	pass.Fixed = &t
 	return pass, Groups.Bind(l, &t.Destination)
 }
@@ -129,6 +140,14 @@ func (p *Pass) evaluate(r *httpcore.Request, into *Target) (_ *Target, err error
 	if strings.HasPrefix(into.URI, "?") {
 		into.URI = "/" + into.URI
 	}
-	Groups.Find(r.Scope.Config, &into.Destination)
-	return into, nil
+	return into, into.find(r.Scope.Config)
+}
+
+// find looks for the target's group. Without one, it must have a port.
+func (t *Target) find(cfg *config.Config) error {
+	Groups.Find(cfg, &t.Destination)
+	if t.Group == nil && t.Dial.Port == 0 && t.Dial.Addr.Path == "" {
+		return errors.New(`no port in upstream "` + t.Host + `"`)
+	}
+	return nil
 }
