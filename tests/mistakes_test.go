@@ -14,7 +14,7 @@ func TestCheckListsEverythingInOnePass(t *testing.T) {
 	r := g.Check(`events {}
 http {
     server {
-        location / { fastcgi_pass 127.0.0.1:9000; }
+        location / { perl hello::handler; }
         location /a { return 200 $geoip_city; }
         location /b {
             root html
@@ -26,7 +26,7 @@ http {
 }
 mail { server { listen 25; } }
 `)
-	want := g.Expand(strings.ReplaceAll(`nginx: [emerg] "fastcgi_pass" directive is not supported: backends are reached over HTTP or gRPC; use proxy_pass in FILE:4
+	want := g.Expand(strings.ReplaceAll(`nginx: [emerg] "perl" directive is not supported: scripts are Lua in FILE:4
 nginx: [emerg] unknown "geoip_city" variable in FILE:5
 nginx: [emerg] invalid number of arguments in "root" directive in FILE:8 (is a ";" missing after "html" on line 7?)
 nginx: [emerg] unknown directive "resolvr" in FILE:11 (did you mean "resolver"?)

@@ -205,7 +205,7 @@ func TestProxyConfigurationMistakes(t *testing.T) {
 		harness.Server(`location ~ a { proxy_pass http://127.0.0.1/b; }`):                            `"proxy_pass" cannot have URI part`,
 		harness.Server(`location / { proxy_pass http://u:81; }`, `upstream u { server 127.0.0.1; }`): `upstream "u" may not have port 81`,
 		harness.Server(`location / { proxy_redirect default; }`):                                     "should be placed after",
-		harness.Server(`location / { proxy_cache zone; }`):                                           `"proxy_cache" directive is not supported`,
+		harness.Server(`location / { proxy_cache zone; }`):                                           `"proxy_cache" zone "zone" is unknown`,
 		harness.Server(`location / { proxy_next_upstream sometimes; }`):                              `invalid value "sometimes"`,
 		harness.Server(`location / { proxy_ssl_verify on; proxy_pass https://127.0.0.1; }`):          "no proxy_ssl_trusted_certificate",
 		harness.Server(`location / { grpc_pass grpc://127.0.0.1:1/a; }`):                             "invalid host in upstream",

@@ -33,6 +33,7 @@ import (
 	"gateway/internal/modules/resolve"
 	"gateway/internal/modules/rewrite"
 	"gateway/internal/modules/setmisc"
+	"gateway/internal/modules/slice"
 	"gateway/internal/modules/splitclients"
 	"gateway/internal/modules/ssi"
 	"gateway/internal/modules/ssl"
@@ -115,6 +116,7 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 		headers.Module(),
 		gzip.Module(),
 		ssi.Module(),
+		slice.Module(),
 		conditional.Module(),
 		subfilter.Module(),
 		charset.Module(),

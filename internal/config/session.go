@@ -64,6 +64,11 @@ func (v *Values) CopyValues(other *Values) {
 	}
 }
 
+// CopyCaptures gives v the $1 to $9 of other.
+func (v *Values) CopyCaptures(other *Values) {
+	v.captured, v.captures = other.captured, append(v.captures[:0], other.captures...)
+}
+
 // Capture returns group n of the last match, and whether the pattern had that group.
 func (v *Values) Capture(n int) (string, bool) {
 	if 2*n >= len(v.captures) {

@@ -53,6 +53,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.lua(cfg)
 		s.names(cfg.Names)
 		s.upstreams(cfg)
+		s.caches(cfg)
 		s.pools(cfg)
 		s.dictionaries(cfg)
 	}

@@ -85,7 +85,7 @@ func (r *Request) Serve() bool { return r.serve(Restart) }
 func (r *Request) Refuse(status int) bool { return r.serve(Status(status)) }
 
 func (r *Request) serve(result Result) bool {
-	if newTrace := r.Scope.service.NewTrace; newTrace != nil && r.Parent == nil {
+	if newTrace := r.Scope.service.NewTrace; newTrace != nil && r.Parent == nil && !r.Background {
 		r.trace = newTrace()
 	}
 	r.guard(func() { r.conclude(r.settle(result)) })
@@ -140,14 +140,14 @@ func (r *Request) conclude(result Result) {
 }
 
 func (r *Request) log() {
-	if r.Parent != nil && !r.Scope.Core.LogSubrequest {
+	if (r.Parent != nil || r.Background) && !r.Scope.Core.LogSubrequest {
 		return
 	}
 	r.Action = "logging request"
 	for _, logger := range r.Scope.loggers {
 		logger(r)
 	}
-	if r.Parent == nil {
+	if r.Parent == nil && !r.Background {
 		for _, observer := range r.Scope.service.observers {
 			observer(r)
 		}

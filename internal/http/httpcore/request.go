@@ -88,6 +88,8 @@ type Request struct {
 	Captured bool
 	// DefaultType, which a captured subrequest must have, gives a type to the head of such a status.
 	DefaultType func(*Request)
+	// Background is set on a request from Detach. It is logged as a subrequest is.
+	Background bool
 	// Pipelined is set if the request was already waiting when the one before it ended.
 	Pipelined bool
 	// KeepAlive may be cleared to close the connection after this request.

@@ -85,7 +85,8 @@ type FilterOrder uint8
 
 // The places.
 const (
-	FilterNotModified FilterOrder = iota
+	FilterSlice FilterOrder = iota
+	FilterNotModified
 	FilterHeadersMore
 	FilterLua
 	FilterEcho
@@ -124,6 +125,7 @@ type output struct {
 	bodyFilters            []BodyFilter
 	headerSent, headerOnly bool
 	ended, hijacked        bool
+	unfiltered             bool // body filters are dropped
 	filterAborted          bool
 	unsentDropped          bool
 	replacements           int
@@ -157,7 +159,11 @@ func (w Writer) Write(p []byte, flags WriteFlags) error {
 }
 
 // AddBodyFilter filters this response's body. Call it from a header filter.
-func (r *Request) AddBodyFilter(f BodyFilter) { r.bodyFilters = append(r.bodyFilters, f) }
+func (r *Request) AddBodyFilter(f BodyFilter) {
+	if !r.unfiltered {
+		r.bodyFilters = append(r.bodyFilters, f)
+	}
+}
 
 // BodyFiltered reports, after SendHeader, whether the body passes through any filter.
 func (r *Request) BodyFiltered() bool { return len(r.bodyFilters) > 0 }

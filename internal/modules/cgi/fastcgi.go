@@ -139,18 +139,12 @@ func (x *exchange) sendStdin(head, p []byte, last bool) error {
 
 const errStdoutClosed = upstream.ReplyError("upstream prematurely closed FastCGI stdout")
 
-// stdoutEnded reports whether there is nothing left to wait for. A connection that is to be
-// kept must be read to the end of the request.
-func (x *exchange) stdoutEnded() bool {
-	return x.records.ended || x.records.closed && !x.settings.keepConn
-}
-
 func (x *exchange) readStdout(p []byte) (int, error) {
 	for {
 		switch {
 		case x.records.err != nil:
 			return 0, x.records.err
-		case x.stdoutEnded():
+		case x.records.ended:
 			return 0, io.EOF
 		}
 		n, err := x.call.TryRead(p)

@@ -48,11 +48,14 @@ func (x *exchange) appendParams(params []byte) []byte {
 			params = x.dialect.appendParam(params, p.name, x.scratch)
 		}
 	}
+	for _, field := range x.call.Validators() {
+		params = x.appendHeader(params, field, nil)
+	}
 	if !s.PassHeaders {
 		return params
 	}
 	for i, field := range r.Headers {
-		if !r.Headers[:i].Has(field.Name) {
+		if !r.Headers[:i].Has(field.Name) && !x.call.Withholds(field.Name) {
 			params = x.appendHeader(params, field, r.Headers[i+1:])
 		}
 	}

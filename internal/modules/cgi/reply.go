@@ -148,7 +148,7 @@ func (x *exchange) ReadBody(buf []byte) ([]byte, error) {
 		data = data[:min(int64(len(data)), x.left)]
 		x.left -= int64(len(data))
 	}
-	if x.surplus || x.left == 0 && !x.dialect.records || x.left <= 0 && x.stdoutEnded() {
+	if x.surplus || x.left == 0 && !x.dialect.records || x.left <= 0 && x.records.ended {
 		return data, io.EOF
 	}
 	return data, nil
@@ -163,6 +163,9 @@ func (x *exchange) ending(err error) error {
 		return io.EOF
 	case x.records.closed:
 		return errStdoutClosed
+	case x.left < 0 && x.records.have == 0 && !x.settings.keepConn:
+		x.call.Reply.Unconfirmed = true // nginx takes it, though the application may have died
+		return io.EOF
 	}
 	return io.ErrUnexpectedEOF
 }

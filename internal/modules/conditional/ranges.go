@@ -32,8 +32,9 @@ func (c *settings) checkRanges(r *httpcore.Request) httpcore.Result {
 		return httpcore.Next
 	}
 	file, limit, size := seekable.Get(r), c.maxRanges, out.ContentLength
-	if file == nil {
-		limit = 1 // a stream cannot go back
+	stream := streams.Get(r)
+	if file == nil || stream != nil {
+		file, limit = nil, 1 // a stream cannot go back
 	}
 	var spans []span
 	if header := r.Headers.Get("Range"); len(header) > 6 && httphead.HasPrefixFold(header, "bytes=") && stillCurrent(r) {
@@ -59,9 +60,13 @@ func (c *settings) checkRanges(r *httpcore.Request) httpcore.Result {
 	out.Headers.Add("Content-Range", spans[0].describe(size))
 	if file != nil {
 		file.spans = spans
-	} else {
-		r.AddBodyFilter(&spans[0])
+		return httpcore.Next
 	}
+	if stream == nil {
+		stream = new(Stream)
+	}
+	stream.Start, stream.End = spans[0].start, spans[0].end
+	r.AddBodyFilter(stream)
 	return httpcore.Next
 }
 
@@ -133,10 +138,29 @@ func multipart(out *httpcore.Response, spans []span, size int64) plan {
 	return p
 }
 
-// FilterBody cuts the span out of a stream. Its bounds count down as the stream passes.
-func (s *span) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
+// Stream is a body that goes by once, of which the bytes from Start up to End are sent.
+type Stream struct {
+	Start, End int64
+	// At is the place of the next write. Whoever skips a part of the body must move it on.
+	At int64
+}
+
+var streams = httpcore.NewLocal[Stream]()
+
+// Streamed is for an earlier header filter that will write only the wanted parts of the body.
+func Streamed(r *httpcore.Request) *Stream {
+	s := &Stream{End: r.Out.ContentLength}
+	streams.Set(r, s)
+	return s
+}
+
+// FilterBody cuts the range out.
+func (s *Stream) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
 	n := int64(len(p))
-	part := p[min(s.start, n):min(s.end, n)]
-	s.start, s.end = max(s.start-n, 0), max(s.end-n, 0)
+	part := p[min(max(s.Start-s.At, 0), n):min(max(s.End-s.At, 0), n)]
+	s.At += n
+	if len(part) > 0 && s.At >= s.End {
+		flags |= httpcore.Flush // the rest of the body may take long
+	}
 	return next.Write(part, flags)
 }

@@ -17,8 +17,19 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 // SendFile sends the head in r.Out, and then its ContentLength bytes of file.
 // Only the ranges that were asked for are read.
 func SendFile(r *httpcore.Request, file *os.File) error {
-	p := &plan{spans: []span{{end: r.Out.ContentLength}}}
 	r.Out.AllowRanges = true
+	return Send(r, file, r.Out.ContentLength)
+}
+
+// File is a body that can be read in any order. Its name is for the log.
+type File interface {
+	io.ReaderAt
+	Name() string
+}
+
+// Send is SendFile for a head that need not give the size, nor allow ranges.
+func Send(r *httpcore.Request, file File, size int64) error {
+	p := &plan{spans: []span{{end: size}}}
 	seekable.Set(r, p)
 	if err := r.SendHeader(); err != nil || r.HeaderOnly() {
 		return err
@@ -48,7 +59,7 @@ func SendFile(r *httpcore.Request, file *os.File) error {
 	return r.Write([]byte(p.closing), httpcore.Last)
 }
 
-func read(r *httpcore.Request, file *os.File, data []byte, offset int64) error {
+func read(r *httpcore.Request, file File, data []byte, offset int64) error {
 	n, err := file.ReadAt(data, offset)
 	switch {
 	case errors.Is(err, io.EOF):

@@ -1,5 +1,5 @@
-// Package proxy is ngx_http_proxy_module without caching and storing: its directives, and
-// HTTP/1 towards an upstream. Peers, retries and buffering belong to package upstream.
+// Package proxy is ngx_http_proxy_module: its directives, and HTTP/1 towards an upstream.
+// Peers, retries, buffering and caching belong to package upstream.
 package proxy
 
 import (
@@ -35,7 +35,7 @@ type settings struct {
 var key = config.NewSettings(func(s *settings, child *config.Scope) { s.Inherit(child) })
 
 var traits = upstream.Traits{
-	Name: "proxy", Schemes: upstream.Schemes{Plain: "http://", Secure: "https://"}, LogsURI: true, HTTP: true, Buffers: true,
+	Name: "proxy", Schemes: upstream.Schemes{Plain: "http://", Secure: "https://"}, LogsURI: true, HTTP: true, Buffers: true, AppendKey: appendKey,
 	Hidden: []string{"Date", "Server", "X-Pad", "X-Accel-Expires", "X-Accel-Redirect", "X-Accel-Limit-Rate", "X-Accel-Buffering", "X-Accel-Charset"},
 }
 
@@ -44,7 +44,7 @@ func Module() *config.Module {
 	shared := upstream.Directives(&traits, func(s *config.Scope) *upstream.Options { return &key.Of(s).Options })
 	return &config.Module{
 		Name: "proxy", Protocol: conf.HTTP,
-		Directives: append(append(directives(), shared...), cacheDirectives()...),
+		Directives: append(directives(), shared...),
 		Variables:  variables(),
 		Attach:     attach,
 	}
@@ -67,34 +67,6 @@ func directives() []config.Directive {
 		config.NoEffect("proxy_headers_hash_bucket_size", in, one),
 		config.NoEffect("proxy_send_lowat", in, one),
 	}
-}
-
-// cacheDirectives refuses what turns caching or storing on. The rest then has no effect in nginx either.
-func cacheDirectives() []config.Directive {
-	onlyOff := func(name, why string) config.Directive {
-		return config.Directive{
-			Name: name, In: conf.AnyHTTP, Args: conf.Takes(1), Support: conf.Partial, Note: `Only "off": ` + why + ".",
-			Set: func(_ *config.Loader, n *conf.Node) error {
-				if n.Args[0] == "off" {
-					return nil
-				}
-				return n.Fails("is not supported: " + why)
-			},
-		}
-	}
-	rows := []config.Directive{
-		onlyOff("proxy_cache", "there is no response cache"),
-		onlyOff("proxy_store", "responses are not saved to files"),
-		config.NoEffect("proxy_cache_path", conf.HTTP, conf.AtLeast(2)),
-	}
-	for _, name := range []string{
-		"cache_background_update", "cache_bypass", "cache_convert_head", "cache_key", "cache_lock", "cache_lock_age",
-		"cache_lock_timeout", "cache_max_range_offset", "cache_methods", "cache_min_uses", "cache_revalidate",
-		"cache_use_stale", "cache_valid", "no_cache", "store_access",
-	} {
-		rows = append(rows, config.NoEffect("proxy_"+name, conf.AnyHTTP, conf.AtLeast(1)))
-	}
-	return rows
 }
 
 func setPass(l *config.Loader, n *conf.Node) (err error) {

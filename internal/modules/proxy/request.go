@@ -79,10 +79,12 @@ func (x *exchange) Build() error {
 	c, s := x.call, x.settings
 	r := c.Request
 	method := r.Method
-	if s.method != nil {
+	if c.HeadAsGet {
+		method = "GET"
+	} else if s.method != nil {
 		method = upstream.GuardWord(s.method.Eval(r))
 	}
-	c.URI, x.isHead = x.uri(), method == "HEAD"
+	c.URI, x.isHead = uriOf(c, s), method == "HEAD"
 	head := append(append(append(x.head[:0], method...), ' '), c.URI...)
 	head = append(append(head, " HTTP/1."...), byte('0'+s.version), '\r', '\n')
 	for _, header := range s.Headers {
@@ -106,9 +108,14 @@ func (x *exchange) Build() error {
 		head = http1.AppendField(head, "Connection", "close")
 	}
 	head = x.appendFraming(head)
+	for _, field := range c.Validators() {
+		if !s.plan.replaced.Has(field.Name) {
+			head = http1.AppendField(head, field.Name, field.Value)
+		}
+	}
 	if s.PassHeaders {
 		for _, field := range r.Headers {
-			if !s.plan.replaced.Has(field.Name) {
+			if !s.plan.replaced.Has(field.Name) && !c.Withholds(field.Name) {
 				head = http1.AppendField(head, field.Name, field.Value)
 			}
 		}
@@ -117,16 +124,28 @@ func (x *exchange) Build() error {
 	return nil
 }
 
-// uri is the client's own unless it was changed, or proxy_pass has one to put in.
-func (x *exchange) uri() string {
-	r, given := x.call.Request, x.call.Target.URI
+// appendKey gives the default of proxy_cache_key, which is the URL that is fetched.
+func appendKey(text []byte, c *upstream.Call) []byte {
+	t := c.Target
+	text = append(text, t.Scheme...)
+	if path := t.Dial.Addr.Path; path != "" {
+		text = append(append(append(text, "unix:"...), path...), ':')
+	} else {
+		text = append(text, t.Address...)
+	}
+	return append(text, uriOf(c, key.Of(c.Request.Block()))...)
+}
+
+// uriOf is the client's own unless it was changed, or proxy_pass has one to put in.
+func uriOf(c *upstream.Call, s *settings) string {
+	r, given := c.Request, c.Target.URI
 	switch {
-	case given != "" && x.settings.Pass.Fixed == nil:
+	case given != "" && s.Pass.Fixed == nil:
 		return upstream.GuardWord(given)
 	case given == "" || r.LocationStale:
 		return upstream.RequestURI(r)
 	}
-	rest := r.URI[min(len(x.settings.location), len(r.URI)):]
+	rest := r.URI[min(len(s.location), len(r.URI)):]
 	if path, _, _ := strings.Cut(r.RequestURI, "?"); r.Internal || strings.Contains(path, "%") {
 		rest = uri.Escape(rest, uri.Path)
 	}

@@ -19,7 +19,7 @@ var refusals = [][2]string{
 	{"memc_*", "use a Lua memcached client"},
 	{"redis_* redis2_*", "use resty.redis"},
 	{"postgres_* drizzle_* rds_*", "use a Lua database client"},
-	{"srcache_* slice", "there is no response cache"},
+	{"srcache_*", "use proxy_cache"},
 	{"subs_filter subs_filter_* add_before_body add_after_body addition_types", "use body_filter_by_lua"},
 	{"xslt_* xml_entities image_filter image_filter_*", "there is no XSLT or image library"},
 	{"perl perl_* js_*", "scripts are Lua"},

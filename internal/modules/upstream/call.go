@@ -23,12 +23,16 @@ type Call struct {
 	// BodyFits is set by Send if the body can be read and sent without a wait, and so needs no goroutine.
 	BodyFits bool
 
+	// HeadAsGet asks for a HEAD to be sent as a GET, whose reply can be cached.
+	HeadAsGet bool
+
 	// Reply is filled by Fetch, or from a stored reply, for Respond.
 	Reply Reply
 
 	protocol  Protocol
 	fetch     fetch
 	response  response
+	cache     caching
 	evaluated Target
 	buffer    *buffer
 }
@@ -55,6 +59,7 @@ func Begin(r *httpcore.Request, o *Options) *Call {
 	c.NewPass()
 	c.Request, c.Options, c.fetch, c.response.Call = r, o, fetch{Call: c}, c
 	c.URI, c.Body, c.Streaming, c.BodyFits = "", nil, false, false
+	c.HeadAsGet, c.cache = false, caching{key: c.cache.key[:0]}
 	c.Reply.reset()
 	var err error
 	c.Target, err = o.Pass.evaluate(r, &c.evaluated)
@@ -72,13 +77,14 @@ const keptFields = 128
 // Clean implements httpcore.Cleaner. The variables of a subrequest are read after its
 // end, as by auth_request_set, so its call is not used again.
 func (c *Call) Clean(r *httpcore.Request) {
-	if r.IsSubrequest() || cap(c.Reply.Headers) > keptFields {
+	if r.IsSubrequest() || cap(c.Reply.Headers) > keptFields || cap(c.cache.key) > bufferSize {
 		return
 	}
 	calls.Set(r, nil)
 	r.Upstream = nil
 	c.Reply.reset()
 	c.Reset()
+	c.cache = caching{key: c.cache.key[:0]}
 	c.Request, c.Options, c.Target, c.URI, c.Body, c.evaluated = nil, nil, nil, "", nil, Target{}
 	freeCalls.Put(c)
 }
@@ -87,6 +93,9 @@ func (c *Call) Clean(r *httpcore.Request) {
 func (c *Call) Run(p Protocol) httpcore.Result {
 	c.Open(p)
 	defer c.End()
+	if c.Options.cache.zoneName != nil {
+		return c.runCached()
+	}
 	source, result := c.Fetch()
 	if source == nil {
 		return result
@@ -98,14 +107,23 @@ func (c *Call) Run(p Protocol) httpcore.Result {
 func (c *Call) Open(p Protocol) { c.protocol = p }
 
 // heedsClient reports whether the call ends when the client leaves. As in nginx, a script's
-// subrequest runs to its end, unless lua_check_client_abort stops the script.
-func (c *Call) heedsClient() bool { return !c.Options.ignoreClientAbort && !c.Request.IsSubrequest() }
+// subrequest runs to its end, unless lua_check_client_abort stops the script. So does
+// the fetch of a reply that may be saved.
+func (c *Call) heedsClient() bool {
+	return !c.Options.ignoreClientAbort && !c.Request.IsSubrequest() && !c.cache.storable && !c.Options.store.on
+}
 
 // End lets go of everything, also after a fault in a filter.
 func (c *Call) End() {
 	c.response.stopSpool()
 	c.response.close(nil)
+	c.response.stopSaving()
 	c.fetch.finishTry()
+	c.cache.unlock()
+	c.cache.closeEntry()
+	if zone := c.cache.zone; zone != nil && c.protocol != nil && !c.Request.Background {
+		zone.Requests[c.cache.status].Add(1)
+	}
 	c.dropBuffer()
 	c.Request.Unwatch(c)
 	c.protocol = nil

@@ -24,7 +24,7 @@ const (
 	fail403
 	fail404
 	fail429
-	_ // "updating", which is for caches
+	whileUpdating // for *_cache_use_stale
 	nextOff
 	failNoPeer
 )
@@ -70,6 +70,7 @@ type fetch struct {
 	sent   bool // some of the request may have reached the peer
 	sender *sender
 	rate   int64
+	failed failure // why Fetch gave no reply, if the upstream is to blame
 }
 
 // Fetch tries peers until one gives a reply to use. It leaves the head in c.Reply, and returns
@@ -94,10 +95,14 @@ func (c *Call) Fetch() (Source, httpcore.Result) {
 		}
 		failed, result := f.diagnose(err)
 		if failed == peers.Answered {
+			if result == httpcore.Status(502) {
+				f.failed = failError // its name did not resolve
+			}
 			return nil, result
 		}
 		f.failTry(failed, int(result))
 		if c.Left() == 0 || !f.mayRetry(failures[failed]) {
+			f.failed = failures[failed]
 			return nil, result
 		}
 	}

@@ -31,6 +31,9 @@ type Options struct {
 	tempPath                       string
 	limitRate                      *config.Template
 
+	cache cacheOptions
+	store storeOptions
+
 	interceptErrors    bool
 	next               failure
 	hide, pass, ignore []string
@@ -56,6 +59,9 @@ func (o *Options) Compile(l *config.Loader, handle httpcore.Handler) error {
 	t, traits := o.Pass.Fixed, o.Pass.traits
 	if o.HeadLimit == 0 {
 		return errors.New(`"` + traits.Name + `_buffer_size" must not be 0`)
+	}
+	if err := o.cache.compile(l, traits); err != nil {
+		return err
 	}
 	if traits.HTTP && t != nil && !t.Group.Scripted() && Groups.PlaceChecks(l, t.Group) {
 		*checked.Of(l.Scope) = o
@@ -109,7 +115,7 @@ func Directives(t *Traits, of config.Rows[Options]) []config.Directive {
 		rows = append(rows, listRow(of, prefix+"_set_header", conf.Takes(2), "", setHeader))
 	}
 	if t.Buffers {
-		rows = append(rows, bufferingDirectives(prefix, of)...)
+		rows = append(rows, slices.Concat(bufferingDirectives(prefix, of), cacheDirectives(t, of))...)
 	}
 	if t.Values {
 		return rows

@@ -19,6 +19,8 @@ type Traits struct {
 	HTTP bool
 	// Buffers means that bodies can be buffered, and so cached and stored.
 	Buffers bool
+	// AppendKey, if set, gives the cache key where the configuration has none.
+	AppendKey func(key []byte, c *Call) []byte
 	// Values means that a reply is a bare value or nothing. A value is served by range,
 	// nothing is the gateway's own 404, and there are no directives about headers.
 	Values bool
@@ -86,6 +88,8 @@ type Reply struct {
 	Upgrade bool
 	// HasTrailers means that trailers may follow, and are to be passed on.
 	HasTrailers bool
+	// Unconfirmed is set with io.EOF if the protocol's own end did not come. Such a body is not saved.
+	Unconfirmed bool
 }
 
 func (reply *Reply) reset() {

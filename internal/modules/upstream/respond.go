@@ -21,6 +21,7 @@ type response struct {
 	source Source         // nil once closed
 	config *config.Config // for the spool's goroutine, which may not look at the request
 
+	saver     *saver
 	spool     *spool
 	spooling  atomic.Bool
 	stall     *time.Timer
@@ -43,6 +44,7 @@ func (c *response) close(err error) {
 func (c *response) respond() httpcore.Result {
 	r, o, reply := c.Request, c.Options, &c.Reply
 	if reply.Status >= 300 && (o.Pass.traits.Values || o.interceptErrors && r.HasErrorPage(reply.Status)) {
+		c.cacheStatus(reply.Status)
 		if reply.Status == 401 {
 			if err := c.passOnly("WWW-Authenticate"); err != nil {
 				return httpcore.Status(500)
@@ -53,29 +55,49 @@ func (c *response) respond() httpcore.Result {
 	if target, ok := c.accel("X-Accel-Redirect"); ok {
 		return c.redirect(target)
 	}
-	for _, field := range reply.Headers {
-		if err := c.pass(field); err != nil {
-			return httpcore.Status(500)
-		}
+	if c.prepareHead(c.cache.storable) != nil {
+		return httpcore.Status(500)
 	}
-	out := &r.Out
-	out.Status, out.StatusLine, out.ContentLength = reply.Status, reply.StatusLine, reply.ContentLength
-	if len(out.StatusLine) == len("200") {
-		out.StatusLine = "" // the space behind the code is required
-	}
-	out.NoConditionals, out.AllowRanges, out.ExpectTrailers = true, o.forceRanges || o.Pass.traits.Values, reply.HasTrailers
 	buffering := c.applyAccel()
 	netio.Gather() // the filters, often Lua, are cheaper in a row than between reads
 	if err := r.SendHeader(); err != nil {
 		return httpcore.Outcome(err)
 	}
-	if reply.Upgrade {
+	if c.cache.zone != nil || o.store.on {
+		c.startSaving(buffering && !reply.Upgrade)
+	}
+	result := httpcore.Done
+	switch {
+	case reply.Upgrade:
 		return c.fetch.tunnel()
+	case !r.HeaderOnly():
+		result = c.relay(buffering)
+	case c.saver != nil:
+		c.source.Open(buffering)
+		result = httpcore.Outcome(r.Drain())
 	}
-	if r.HeaderOnly() {
-		return httpcore.Done
+	c.saveRest()
+	return result
+}
+
+// prepareHead makes the reply's head the response's. The upstream of a cacheable reply has not
+// seen the client's conditions and ranges, so those are left to the filters.
+func (c *response) prepareHead(cacheable bool) error {
+	o, reply, out := c.Options, &c.Reply, &c.Request.Out
+	out.AllowRanges = o.forceRanges || o.Pass.traits.Values
+	for _, field := range reply.Headers {
+		if (cacheable || o.forceRanges) && httphead.EqualFold(field.Name, "Accept-Ranges") {
+			out.AllowRanges = out.AllowRanges || !o.hidden.Has(field.Name)
+		} else if err := c.pass(field); err != nil {
+			return err
+		}
 	}
-	return c.relay(buffering)
+	out.Status, out.StatusLine, out.ContentLength = reply.Status, reply.StatusLine, reply.ContentLength
+	if len(out.StatusLine) == len("200") {
+		out.StatusLine = "" // the space behind the code is required
+	}
+	out.NoConditionals, out.ExpectTrailers = !cacheable, reply.HasTrailers
+	return nil
 }
 
 // accel returns an X-Accel header of the reply, unless it is to be ignored.

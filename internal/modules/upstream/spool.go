@@ -18,6 +18,7 @@ const stallAfter = 10 * time.Millisecond
 
 // spool holds what an upstream has sent and a slow client has not yet taken: in memory up to
 // proxy_buffers, then in a file up to proxy_max_temp_file_size. Past that the upstream waits.
+// A body that is being saved is read back from that file instead, and never waits.
 // One goroutine fills it, and meanwhile owns the call's connection.
 type spool struct {
 	mu       sync.Mutex
@@ -25,6 +26,7 @@ type spool struct {
 	queue    []segment
 	inMemory int64
 	stopped  bool  // by the emptier
+	unwanted bool  // the client has gone, but the body is being saved
 	done     bool  // by the filler
 	err      error // set with done
 
@@ -33,9 +35,10 @@ type spool struct {
 	fileErr  error
 }
 
-// segment is the first size bytes of a buffer or, without one, a part of the file.
+// segment is the first size bytes of a buffer or, without one, a part of a file.
 type segment struct {
 	buffer       *buffer
+	file         *os.File
 	offset, size int64
 }
 
@@ -85,7 +88,7 @@ func (c *response) fillSpool() {
 		}
 		buffers.Put(b)
 		if err == nil && !c.source.Buffered() {
-			err = c.source.Wait()
+			err = CutShort(c.source.Wait())
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -103,6 +106,13 @@ func (s *spool) add(c *response, b *buffer, size int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer s.changed.Broadcast()
+	if saver := c.saver; s.unwanted || saver != nil && saver.intact {
+		buffers.Put(b)
+		if !s.unwanted {
+			s.addPart(saver.draft.File, saver.draft.Start+saver.draft.Size-next.size, next.size)
+		}
+		return !s.stopped && saver.intact
+	}
 	// Small pieces share a buffer, or a trickle would use up the memory at once.
 	if n := len(s.queue); n > 0 && s.queue[n-1].buffer != nil && s.queue[n-1].size+next.size <= bufferSize {
 		last := &s.queue[n-1]
@@ -115,7 +125,7 @@ func (s *spool) add(c *response, b *buffer, size int) bool {
 		buffers.Put(b)
 		return !s.stopped
 	}
-	for full() && !s.stopped {
+	for full() && !s.stopped && !s.unwanted {
 		s.changed.Wait()
 	}
 	s.queue, s.inMemory = append(s.queue, next), s.inMemory+bufferSize
@@ -139,14 +149,29 @@ func (s *spool) store(c *response, data []byte) bool {
 	if err != nil {
 		return false
 	}
-	size := int64(len(data))
-	if n := len(s.queue); n > 0 && s.queue[n-1].buffer == nil {
+	s.addPart(file, offset, int64(len(data)))
+	s.fileSize += int64(len(data))
+	return true
+}
+
+// addPart queues the next part of a file. It needs s.mu.
+func (s *spool) addPart(file *os.File, offset, size int64) {
+	if n := len(s.queue); n > 0 && s.queue[n-1].file == file {
 		s.queue[n-1].size += size
 	} else {
-		s.queue = append(s.queue, segment{offset: offset, size: size})
+		s.queue = append(s.queue, segment{file: file, offset: offset, size: size})
 	}
-	s.fileSize += size
-	return true
+}
+
+// abandon waits until the filler has saved the body, or has failed to.
+func (s *spool) abandon() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unwanted = true
+	s.changed.Broadcast()
+	for !s.done {
+		s.changed.Wait()
+	}
 }
 
 // take moves the next piece into buf. With wait it returns nothing only at the end.
@@ -159,7 +184,7 @@ func (s *spool) take(buf []byte, wait bool) (data []byte, end bool, err error) {
 		defer s.mu.Unlock()
 		return nil, s.done, nil
 	}
-	first, file := s.queue[0], s.file
+	first := s.queue[0]
 	data = buf[:min(first.size, bufferSize)]
 	s.queue[0].offset += int64(len(data))
 	s.queue[0].size -= int64(len(data))
@@ -175,7 +200,7 @@ func (s *spool) take(buf []byte, wait bool) (data []byte, end bool, err error) {
 		copy(data, first.buffer[:])
 		buffers.Put(first.buffer)
 	} else {
-		_, err = file.ReadAt(data, first.offset)
+		_, err = first.file.ReadAt(data, first.offset)
 	}
 	return data, false, err
 }

@@ -24,8 +24,9 @@ func variables() config.Variables[*httpcore.Request] {
 		ofReply("upstream_cookie_", func(reply *Reply, name string) (string, bool) {
 			return reply.Headers.SetCookie(name)
 		}),
-		// There is no cache, and nginx leaves this empty where there is none.
-		{Name: "upstream_cache_status", Get: func(*httpcore.Request) (string, bool) { return "", false }},
+		ofCache("upstream_cache_status", func(k *caching) string { return CacheStatuses[k.status] }),
+		ofCache("upstream_cache_last_modified", func(k *caching) string { return k.validators.Get("If-Modified-Since") }),
+		ofCache("upstream_cache_etag", func(k *caching) string { return k.validators.Get("If-None-Match") }),
 	}...)
 }
 
@@ -34,6 +35,15 @@ func triesOf(r *httpcore.Request) *peers.Tries {
 		return &c.Tries
 	}
 	return nil
+}
+
+func ofCache(name string, get func(*caching) string) config.Variable[*httpcore.Request] {
+	return config.Variable[*httpcore.Request]{Name: name, Get: func(r *httpcore.Request) (value string, found bool) {
+		if c := calls.Get(r); c != nil {
+			value = get(&c.cache)
+		}
+		return value, value != ""
+	}}
 }
 
 func ofReply(prefix string, find func(reply *Reply, name string) (string, bool)) config.Variable[*httpcore.Request] {

@@ -21,10 +21,15 @@ const SurplusWarning = `upstream sent more data than specified in "Content-Lengt
 func (c *Call) TakeBody(wanted, mayStream bool) error {
 	r := c.Request
 	c.Streaming = !c.Options.bufferBody && wanted && mayStream && CanStream(r) && !r.BodyAtHand()
-	if !c.Streaming && (wanted || !r.BodyStreamed()) {
-		return r.ReadBody()
+	if c.Streaming || !wanted && r.BodyStreamed() {
+		return nil
 	}
-	return nil
+	if r.Chunked {
+		if length, known := r.Block().Var("content_length"); known {
+			length.Forget(r) // it may have been cached while it was unknown
+		}
+	}
+	return r.ReadBody()
 }
 
 // inlineBody is the largest body that is sent with the head. A socket takes that much at
