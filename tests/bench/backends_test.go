@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/fcgi"
 	"strconv"
 	"testing"
 
@@ -18,6 +19,7 @@ import (
 // backends is what both servers pass requests to.
 type backends struct {
 	http, grpc, websocket string
+	fastcgi               string
 	redis                 *harness.Redis
 	cert                  *harness.Cert
 }
@@ -47,8 +49,12 @@ func startBackends(t testing.TB) *backends {
 	go func() { _ = echo.Serve(calls) }()
 	go func() { _ = http.Serve(sockets, websocket.Handler(func(c *websocket.Conn) { _, _ = io.Copy(c, c) })) }()
 
+	scripts := listen(t)
+	go func() { _ = fcgi.Serve(scripts, http.HandlerFunc(serveScript)) }()
+
 	b := &backends{
-		http: files.Addr().String(), grpc: calls.Addr().String(), websocket: sockets.Addr().String(),
+		fastcgi: scripts.Addr().String(),
+		http:    files.Addr().String(), grpc: calls.Addr().String(), websocket: sockets.Addr().String(),
 		redis: harness.StartRedis(t), cert: harness.NewCert(t, "127.0.0.1"),
 	}
 	must(t, b.redis.Client.Set(t.Context(), "greeting", "hello from Redis", 0).Err())
@@ -67,6 +73,12 @@ func serveFile(c *fasthttp.RequestCtx) {
 	} else {
 		c.Response.SetBodyRaw(smallFile)
 	}
+}
+
+func serveScript(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.Itoa(len(smallFile)))
+	_, _ = w.Write(smallFile) // the client checks what it gets
 }
 
 func echoCall(_ any, stream grpc.ServerStream) error {

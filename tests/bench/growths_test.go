@@ -27,6 +27,7 @@ var growths = []growth{
 	{"streams", "Exchange, among open TCP streams", 100, openStreams},
 	{"upload", "MB of a proxied request body", 10, largeUpload},
 	{"download", "MB of a proxied reply", 10, largeDownload},
+	{"cached", "Cached entry: stored, then found", 1000, cachedEntries},
 	{"headers", "Request header: proxied, then read in Lua", 100, manyHeaders},
 	{"lookups", "Request header found and set by name", 100, headersByName},
 	{"reply-headers", "Reply header: set in Lua, then proxied", 100, manyReplyHeaders},

@@ -47,8 +47,9 @@ func prepare(t testing.TB, backends *backends) *harness.Gateway {
 	g := harness.New(t)
 	g.Vars = map[string]string{
 		"modules": "", "temp_paths": "", "resty_http": "", "workers": strconv.Itoa(*workers),
-		"redis_port":   strconv.Itoa(backends.redis.Port),
-		"http_backend": backends.http, "grpc_backend": backends.grpc, "websocket_backend": backends.websocket,
+		"redis_port":      strconv.Itoa(backends.redis.Port),
+		"fastcgi_backend": backends.fastcgi,
+		"http_backend":    backends.http, "grpc_backend": backends.grpc, "websocket_backend": backends.websocket,
 	}
 	scripts, err := fs.Glob(os.DirFS("testdata"), "lua/*.lua")
 	must(t, err)

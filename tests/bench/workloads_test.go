@@ -41,6 +41,8 @@ var workloads = []workload{
 	{"routed", "Routing in Lua, with an access log", each(routedClient), 10},
 	{"proxy-small", "Proxy, 1 KB reply", keepAlive(get("/files/small", "bench", ""), smallFile), 2},
 	{"proxy-large", "Proxy, 1 MB reply", keepAlive(get("/files/large", "bench", ""), largeFile), 1},
+	{"cache-hit", "Cache hit, 1 KB", keepAlive(get("/cached/small", "bench", ""), smallFile), 1},
+	{"fastcgi", "FastCGI, 1 KB reply", keepAlive(get("/app/index.php/a?b=c", "bench", ""), smallFile), 1},
 	{"tls-large", "Proxy, 1 MB reply over TLS", each(secureDownloadClient), 1},
 	{"tls-handshake", "TLS 1.3 handshake and one request", each(handshakeClient), 1},
 	{"http2", "Proxy, 1 KB reply over HTTP/2", multiplexed(http2Client), 1},

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -42,6 +43,10 @@ func startBackend(t *testing.T, name string) *backend {
 func (b *backend) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") != "" {
 		websocket.Handler(echoFrames).ServeHTTP(w, r)
+		return
+	}
+	if strings.HasPrefix(r.URL.Path, "/cached/") {
+		servePage(w, r)
 		return
 	}
 	body, err := io.ReadAll(r.Body)

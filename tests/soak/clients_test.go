@@ -54,6 +54,7 @@ func (s *soak) startClients(ctx context.Context, running *sync.WaitGroup) (close
 	})
 	repeat(2, s.talkTCP)
 	repeat(1, s.talkUDP)
+	repeat(2, s.askCache)
 	return func() {
 		transport.CloseIdleConnections()
 		_ = channel.Close()

@@ -1,6 +1,7 @@
 package cgi
 
 import (
+	"strings"
 	"sync"
 
 	"gateway/internal/http/httpcore"
@@ -94,6 +95,10 @@ func (*exchange) StopSending() {}
 
 // Pass implements upstream.Protocol.
 func (x *exchange) Pass(field httphead.Field) error {
-	x.call.Request.Out.Headers.Add(field.Name, field.Value)
+	out := &x.call.Request.Out
+	if httphead.EqualFold(field.Name, "Location") {
+		out.ExpectLocation(!strings.HasPrefix(field.Value, "/"))
+	}
+	out.Headers.Add(field.Name, field.Value)
 	return nil
 }

@@ -23,6 +23,10 @@ func (j *joiner) FilterBody(next httpcore.Writer, p []byte, flags httpcore.Write
 		return err
 	}
 	r := next.Request()
+	if flags&httpcore.Hold != 0 {
+		r.Logf(errlog.Error, "a script's response cannot be sliced")
+		return httpcore.ErrAborted
+	}
 	for j.at == j.sliceEnd && j.sent < j.stream.End {
 		if err := next.Write(nil, httpcore.Flush); err != nil {
 			return err

@@ -120,7 +120,7 @@ func (p *part) fault(out *httpcore.Response) (c contentRange, problem string) {
 // checkHead makes the head of the first slice that of the whole, and checks the later ones.
 func checkHead(r *httpcore.Request) httpcore.Result {
 	p, out := parts.Get(r), &r.Out
-	if p == nil || r.Background || p.of == nil && out.Status != 206 {
+	if p == nil || r.Background || r.Upstream == nil || p.of == nil && out.Status != 206 {
 		return httpcore.Next
 	}
 	c, problem := p.fault(out)

@@ -7,7 +7,6 @@ import (
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
-	"gateway/internal/sys/errlog"
 )
 
 // cacheOptions are the *_cache_* settings of a block.
@@ -15,7 +14,9 @@ type cacheOptions struct {
 	// zoneName is nil where caching is off. zone is set for a name without variables.
 	zoneName *config.Template
 	zone     *CacheZone
-	pos      conf.Pos
+	// named is the directive that gave the name, and namedIn its block.
+	named   *conf.Node
+	namedIn *config.Scope
 
 	key             *config.Template
 	bypass, noCache []*config.Template
@@ -94,7 +95,7 @@ func cacheDirectives(t *Traits, options config.Rows[Options]) []config.Directive
 }
 
 func setCache(l *config.Loader, n *conf.Node, o *Options, t *Traits) (err error) {
-	o.cache.zoneName, o.cache.pos = nil, n.Pos
+	o.cache.zoneName, o.cache.named, o.cache.namedIn = nil, n, l.Scope
 	if n.Args[0] == "off" {
 		return nil
 	}
@@ -152,8 +153,8 @@ func addConditions(l *config.Loader, n *conf.Node, list *[]*config.Template) err
 	return failures
 }
 
-// compile finds the zone of a block that passes requests on.
-func (o *cacheOptions) compile(l *config.Loader, t *Traits) error {
+// compile finds the zone of the block in hand.
+func (o *cacheOptions) compile(l *config.Loader) error {
 	o.zone = nil
 	if o.zoneName == nil {
 		return nil
@@ -164,16 +165,13 @@ func (o *cacheOptions) compile(l *config.Loader, t *Traits) error {
 	if o.useStale&failError != 0 {
 		o.useStale |= failNoPeer
 	}
-	if o.key == nil && t.AppendKey == nil {
-		l.Logf(errlog.Warn, o.pos, `no "%s_cache_key" for "%[1]s_cache"`, t.Name)
-	}
 	name, constant := o.zoneName.Constant()
 	if !constant {
 		return nil
 	}
 	o.zone = cachesKey.Of(l.Config).zone(name)
-	if o.zone == nil {
-		return (&conf.Node{Pos: o.pos}).Errorf(`"%s_cache" zone "%s" is unknown`, t.Name, name)
+	if o.zone == nil && l.Scope == o.namedIn {
+		return o.named.Errorf(`"%s" zone "%s" is unknown`, o.named.Name, name)
 	}
 	return nil
 }

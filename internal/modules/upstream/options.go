@@ -10,6 +10,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/modules/upstreamssl"
+	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/peers"
 )
 
@@ -50,8 +51,8 @@ func (o *Options) Inherit(child *config.Scope) {
 
 // Compile prepares the options of the block in hand, whose requests go to handle if it has a Pass.
 func (o *Options) Compile(l *config.Loader, handle httpcore.Handler) error {
-	if o.Pass == nil {
-		return nil
+	if err := o.cache.compile(l); err != nil || o.Pass == nil {
+		return err
 	}
 	if scope := httpcore.ScopeOf(l.Scope); scope.Kind == conf.LimitExcept && scope.Content == nil {
 		scope.Content = handle
@@ -60,8 +61,8 @@ func (o *Options) Compile(l *config.Loader, handle httpcore.Handler) error {
 	if o.HeadLimit == 0 {
 		return errors.New(`"` + traits.Name + `_buffer_size" must not be 0`)
 	}
-	if err := o.cache.compile(l, traits); err != nil {
-		return err
+	if o.cache.zoneName != nil && o.cache.key == nil && traits.AppendKey == nil {
+		l.Logf(errlog.Warn, o.cache.named.Pos, `no "%s_cache_key" for "%[1]s_cache"`, traits.Name)
 	}
 	if traits.HTTP && t != nil && !t.Group.Scripted() && Groups.PlaceChecks(l, t.Group) {
 		*checked.Of(l.Scope) = o
