@@ -64,7 +64,8 @@ func Modules() []luart.Module {
 		{Name: "socket.core", Open: luasocket.Open, Last: true},
 		{Name: "string.buffer", Open: strbuf.Open},
 		{Name: "yaml", Open: yaml.Open, Last: true},
-		{Name: "zlib", Open: zlib.Open, Last: true},
+		{Name: "zlib", Last: true},
+		{Name: "zlib.core", Open: zlib.Open},
 	}
 	// Each of these installs a part of the ngx API in OpenResty. Here that is built in.
 	for _, part := range strings.Fields(

@@ -1,10 +1,12 @@
 package yaml
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	lua "github.com/yuin/gopher-lua"
 	"go.yaml.in/yaml/v4"
@@ -40,6 +42,10 @@ func emit(L *lua.LState) int {
 	if len(e.open) > maxDepth {
 		// Raised, or a table that contains itself would have lyaml go on.
 		lval.Errorf(L, "exceeded max depth of %d", maxDepth)
+	}
+	if !utf8.ValidString(field(fields, "value")) {
+		// Raised, or lyaml would return the message in place of the document.
+		lval.Error(L, "a string is not valid UTF-8")
 	}
 	if e.err == nil {
 		e.err = e.take(fields)
@@ -110,8 +116,16 @@ func (e *emitter) end(name string, implicit bool) error {
 	case len(n.Content) != 1:
 		return errors.New("a document must have one node")
 	}
-	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(true), yaml.WithUnicode(true), yaml.WithLineWidth(-1),
+	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(true), yaml.WithUnicode(true), yaml.WithLineWidth(80),
 		yaml.WithExplicitStart(!e.bareStart), yaml.WithExplicitEnd(!implicit))
+	if rest, marked := bytes.CutPrefix(text, []byte("---\n")); marked && sharesMarkerLine(n.Content[0]) {
+		e.output, text = append(e.output, "--- "...), rest
+	}
 	e.output = append(e.output, text...)
 	return err
+}
+
+// sharesMarkerLine reports whether LibYAML begins a document's node on the line of its "---".
+func sharesMarkerLine(root *yaml.Node) bool {
+	return len(root.Content) == 0 || root.Style&yaml.FlowStyle != 0 || root.Anchor != "" || root.Tag != ""
 }

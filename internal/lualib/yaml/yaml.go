@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -43,13 +44,23 @@ var parserClass = lval.NewClass("yaml parser", func(p *parser, _ func(lua.LValue
 	return &parser{p.events, p.documents, p.err}
 }, lval.NoValues)
 
-func parse(text string) *parser {
-	start := &yaml.Node{Line: 1, Column: 1}
-	p := &parser{events: []event{{"STREAM_START", start}}}
-	loader, err := yaml.NewLoader(strings.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+// version12 finds the directive "%YAML 1.2" before a document. LibYAML reads such a document as it
+// does one of version 1.1, and go-yaml refuses it.
+var version12 = regexp.MustCompile(`(?m)^(\x{feff}?%YAML[ \t]+1\.)2([ \t\r].*)?(\n(?:[ \t\r]*(?:[#%].*)?\n)*---)`)
+
+func newLoader(text string) (*yaml.Loader, error) {
 	if len(text) > maxInput {
-		err = errors.New("the input is larger than 16 MiB")
+		return nil, errors.New("the input is larger than 16 MiB")
 	}
+	if strings.Contains(text, "%YAML") {
+		text = version12.ReplaceAllString(text, "${1}1$2$3")
+	}
+	return yaml.NewLoader(strings.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+}
+
+func parse(text string) *parser {
+	p := &parser{events: []event{{"STREAM_START", &yaml.Node{Line: 1, Column: 1}}}}
+	loader, err := newLoader(text)
 	for err == nil {
 		var document yaml.Node
 		p.documents++

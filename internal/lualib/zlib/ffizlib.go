@@ -9,10 +9,12 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-// OpenFFI returns the module ffi-zlib, without the functions that hand out zlib's own structures.
+// OpenFFI returns the module ffi-zlib.
 func OpenFFI(L *lua.LState) lua.LValue {
 	module := lval.Functions{
 		"inflateGzip": inflateGzip, "deflateGzip": deflateGzip, "adler": adler.of, "crc": crc.of,
+		"createStream": createStream, "initInflate": initInflate, "initDeflate": initDeflate,
+		"inflate": inflateStream, "deflate": deflateStream, "zlib_err": describeCode,
 		"version": func(L *lua.LState) int { return lval.Return(L, lua.LString("1.2.13")) },
 	}.Table(L)
 	constants := lval.NewTable(0, 0)
@@ -22,6 +24,8 @@ func OpenFFI(L *lua.LState) lua.LValue {
 	}{
 		{"Z_NO_COMPRESSION", 0}, {"Z_BEST_SPEED", 1}, {"Z_BEST_COMPRESSION", 9}, {"Z_DEFAULT_COMPRESSION", -1},
 		{"Z_DEFAULT_STRATEGY", 0}, {"Z_FILTERED", 1}, {"Z_HUFFMAN_ONLY", 2}, {"Z_RLE", 3}, {"Z_FIXED", 4},
+		{"Z_OK", 0}, {"Z_STREAM_END", 1}, {"Z_NEED_DICT", 2}, {"Z_ERRNO", -1}, {"Z_STREAM_ERROR", streamError},
+		{"Z_DATA_ERROR", -3}, {"Z_MEM_ERROR", -4}, {"Z_BUF_ERROR", -5}, {"Z_VERSION_ERROR", -6}, {"Z_DEFLATED", 8},
 	} {
 		lval.SetString(constants, c.name, lval.Int(c.value))
 	}
@@ -35,7 +39,7 @@ func (a algorithm) of(L *lua.LState) int {
 	return lval.Return(L, lua.LNumber(a.update(uint32(int64(lval.OptNumber(L, 2, 0))), []byte(lval.OptString(L, 1, "")))))
 }
 
-// callbacks are the first three arguments of inflateGzip and deflateGzip.
+// callbacks are the first three arguments of the functions that convert a whole stream.
 type callbacks struct {
 	L    *lua.LState
 	size int
@@ -84,7 +88,11 @@ func inflateGzip(L *lua.LState) int {
 	if !ok {
 		return verdict(L, false, "INIT: stream error")
 	}
-	z, total := &inflater{format: f}, 0
+	return c.inflate(&inflater{format: f})
+}
+
+func (c callbacks) inflate(z *inflater) int {
+	L, total := c.L, 0
 	for {
 		data, _ := c.read()
 		if data == "" {
@@ -109,8 +117,8 @@ func inflateGzip(L *lua.LState) int {
 	}
 }
 
-func deflateGzip(L *lua.LState) int {
-	c, options := checkCallbacks(L), lval.OptTable(L, 4)
+// deflaterFor takes the options of deflateGzip and initDeflate, which may be nil.
+func deflaterFor(L *lua.LState, options *lua.LTable) (*deflater, bool) {
 	option := func(name string, fallback int) int {
 		if options != nil {
 			if number, ok := lval.ToNumber(lval.Index(L, options, lua.LString(name))); ok {
@@ -119,10 +127,20 @@ func deflateGzip(L *lua.LState) int {
 		}
 		return fallback
 	}
-	z, ok := newDeflater(option("level", -1), option("windowBits", maxWindowBits+16))
+	return newDeflater(option("level", -1), option("windowBits", maxWindowBits+16))
+}
+
+func deflateGzip(L *lua.LState) int {
+	c := checkCallbacks(L)
+	z, ok := deflaterFor(L, lval.OptTable(L, 4))
 	if !ok {
 		return verdict(L, false, "INIT: stream error")
 	}
+	return c.deflate(z)
+}
+
+func (c callbacks) deflate(z *deflater) int {
+	L := c.L
 	for mode := flushNone; mode != flushFinish; {
 		data, more := c.read()
 		if !more {

@@ -12,7 +12,7 @@ import (
 
 const badSettings = "InternalError: inconsistent internal zlib stream (bad level or window size)"
 
-// stream is the state of a function that zlib.deflate or zlib.inflate returned.
+// stream is the state of a function that zlib.deflate or zlib.inflate returned, or ffi-zlib's z_stream.
 type stream struct {
 	deflater *deflater
 	inflater *inflater
@@ -30,20 +30,18 @@ func (s *stream) clone(func(lua.LValue) lua.LValue) *stream {
 		return &stream{begun: true, closed: true}
 	case s.deflater != nil:
 		return &stream{deflater: &deflater{format: s.deflater.format, level: s.deflater.level, bits: s.deflater.bits}}
+	case s.inflater != nil:
+		return &stream{inflater: &inflater{format: s.inflater.format}}
 	}
-	return &stream{inflater: &inflater{format: s.inflater.format}}
+	return new(stream)
 }
 
-// Open returns the module zlib.
+// Open returns the module zlib.core, to which lua/lib/zlib.lua adds lzlib's interface.
 func Open(L *lua.LState) lua.LValue {
-	module := lval.Functions{
+	return lval.Functions{
 		"deflate": newDeflate, "inflate": newInflate, "adler32": adler.newSummer, "crc32": crc.newSummer,
 		"version": func(L *lua.LState) int { return lval.Return(L, lval.Int(1), lval.Int(2), lval.Int(13)) },
 	}.Table(L)
-	lval.SetString(module, "_VERSION", lua.LString("lua-zlib 1.2"))
-	lval.SetString(module, "BEST_SPEED", lval.Int(1))
-	lval.SetString(module, "BEST_COMPRESSION", lval.Int(9))
-	return module
 }
 
 func newDeflate(L *lua.LState) int {
@@ -122,7 +120,15 @@ var sumClass = lval.NewClass("zlib checksum", func(s *sum, _ func(lua.LValue) lu
 	return &sum{s.value, s.length}
 }, lval.NoValues)
 
+// newSummer given a checksum and a text is lzlib's function: it returns the next checksum.
 func (a algorithm) newSummer(L *lua.LState) int {
+	if L.GetTop() > 0 {
+		value := a.initial // lzlib's scripts begin with the result of a call without arguments
+		if _, isSummer := L.Get(1).(*lua.LFunction); !isSummer {
+			value = uint32(int64(lval.CheckNumber(L, 1)))
+		}
+		return lval.Return(L, lua.LNumber(a.update(value, []byte(lval.CheckString(L, 2)))))
+	}
 	return lval.Return(L, L.NewClosure(a.add, sumClass.New(&sum{value: a.initial}, lua.LNil)))
 }
 

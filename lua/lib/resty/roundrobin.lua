@@ -9,7 +9,7 @@ local function restart(self)
             step, weight = weight, step % weight
         end
     end
-    self.step, self.greatest = step, greatest
+    self.gcd, self.max_weight = step, greatest
     -- Workers that began at the same node would all send their first requests to it.
     self.level = self.turn and math.min(self.level, greatest) or greatest
     self.turn = self.turn or math.random(#self.ids)
@@ -23,7 +23,7 @@ local function pick(self)
     repeat
         self.turn = self.turn + 1
         if self.turn > #ids then
-            self.turn, self.level = 1, self.level > self.step and self.level - self.step or self.greatest
+            self.turn, self.level = 1, self.level > self.gcd and self.level - self.gcd or self.max_weight
         end
     until math.max(nodes[ids[self.turn]], 0) >= self.level
     return ids[self.turn]

@@ -25,7 +25,11 @@ check.is("SS DS MS S:PLAIN:a SS&x S:SINGLE_QUOTED:1 S<tag:yaml.org,2002:str>:PLA
     describe "\239\187\191a: &x ['1', !!str no]\r\nb: *x\r\n")
 check.is("SS DS S:LITERAL:x\n DE DS S:PLAIN: DE SE", describe "|\n x\n---\n")
 check.is("true ---\na: &x\n- '1'\n- {k: ~}\nb: *x\n...\n", rewrite "a: &x\n  - '1'\n  - {k: ~}\nb: *x")
+check.is("true --- a\n...\n--- []\n...\n--- &x\n- 1\n...\n", rewrite "a\n--- []\n--- &x\n- 1")
+check.is("SS DS S:PLAIN:a DE DS S:LITERAL:%YAML 1.2\n DE SE",
+    describe "\239\187\191%YAML 1.2\r\n# c\r\n--- a\n...\n%YAML 1.2 # c\n--- |\n %YAML 1.2\n")
 
+check.fails("not valid UTF-8", yaml.emitter().emit, { type = "SCALAR", value = "\255" })
 check.fails("at document: 2, line: 4, column: 1", describe, "a\n---\nb: 1\n- c\n")
 check.fails("depth", describe, ("["):rep(5000))
 check.fails("larger than 16 MiB", describe, ("#"):rep(2 ^ 24 + 1))

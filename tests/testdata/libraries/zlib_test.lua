@@ -30,6 +30,25 @@ for name, want in pairs { crc32 = "3421780262 9", adler32 = "152961502 9" } do
     check.is(want, head(tail))
 end
 
+-- lzlib's interface.
+check.is("3421780262 152961502", zlib.crc32(zlib.crc32(zlib.crc32(), "1234"), "56789"), zlib.adler32(1, "123456789"))
+check.is(text, zlib.decompress(zlib.compress(text, 9, nil, 31), 31))
+check.is("nil -2", zlib.compress(text, 10))
+check.fails("failed to process zlib stream", zlib.decompress, zlib.compress(text):sub(1, -2))
+local file = io.tmpfile()
+local writer = zlib.deflate(file, nil, nil, 31)
+assert(writer:write("one\r\ntwo", 2, "\n") and writer:flush() and writer:write(text))
+writer:close()
+check.fails("closed stream", writer.write, writer, "x")
+file:seek "set"
+local reader = zlib.inflate(file)
+check.is("one tw o2", reader:read("*l", 2, "*l"))
+check.is(text, reader:read "*a")
+check.is("nil nil ", reader:read(), reader:read(0), reader:read "*a")
+check.is("a", zlib.inflate((zlib.compress "a\nb")):lines()())
+reader = zlib.inflate(zlib.compress(text):sub(1, -2))
+check.fails("failed to decompress", reader.read, reader, "*a")
+
 local function through(convert, data, ...)
     local parts = {}
     local ok, message = convert(function(size)
@@ -44,6 +63,14 @@ check.is("true stream end " .. text, through(ffi_zlib.inflateGzip, packed, 7))
 check.is("false INFLATE: Data error, no input bytes ", through(ffi_zlib.inflateGzip, packed:sub(1, 20)))
 check.is("false INFLATE: data error ", through(ffi_zlib.inflateGzip, "no archive"))
 check.is("false INFLATE: full", ffi_zlib.inflateGzip(function() return packed end, function() return nil, "full" end))
+
+local stream = ffi_zlib.createStream(64)
+check.is("false INFLATE: stream error ", through(ffi_zlib.inflate, packed, 64, stream))
+check.is("stream error 0", ffi_zlib.zlib_err(ffi_zlib.initDeflate(stream, { level = 10 })),
+    ffi_zlib.initDeflate(stream, { windowBits = -15 }))
+local bare = select(3, through(ffi_zlib.deflate, text, 64, stream))
+check.is("0", ffi_zlib.initInflate(stream, -15))
+check.is("true stream end " .. text, through(ffi_zlib.inflate, bare, 64, stream))
 
 math.randomseed(16)
 for _ = 1, 200 do

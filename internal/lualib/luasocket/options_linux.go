@@ -1,0 +1,5 @@
+package luasocket
+
+import "golang.org/x/sys/unix"
+
+const keepIdle = unix.TCP_KEEPIDLE
