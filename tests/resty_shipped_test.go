@@ -1,6 +1,10 @@
 package tests
 
 import (
+	"io"
+	"math/rand/v2"
+	"mime/multipart"
+	"net/textproto"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -50,5 +54,35 @@ func TestMemcachedClient(t *testing.T) {
 	const want = "1\tnil\tNOT_STORED\n12\t7\t1\t7\tnil\tnil\tnil\n7\t1\n1\tNOT_FOUND\t1\tnil\tnil\tclosed\n"
 	if result.Stdout != want {
 		t.Errorf("%+v", result)
+	}
+}
+
+func TestUploadReadsWhatGoWrites(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Server(`location / { content_by_lua_block {
+		local form, seen = assert(require("resty.upload"):new(tonumber(ngx.var.arg_size))), {}
+		repeat
+			local kind, value, err = form:read()
+			seen[#seen + 1] = err or kind == "header" and value[2] .. "<" or kind == "part_end" and ">" or value
+		until kind == "eof" or err
+		ngx.print(seen)
+	} }`))
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"\r", "\n", "\r\n", "-", "\r\n--", "\r\n--edg", "x", "\x00"}
+	for range 100 {
+		var body, want strings.Builder
+		form := multipart.NewWriter(&body)
+		_ = form.SetBoundary("edge")
+		for i := range 1 + random.IntN(3) {
+			part := harness.Must(form.CreatePart(textproto.MIMEHeader{"Name": {strconv.Itoa(i)}}))
+			want.WriteString(strconv.Itoa(i) + "<")
+			for range random.IntN(12) {
+				_, _ = io.WriteString(io.MultiWriter(part, &want), pieces[random.IntN(len(pieces))])
+			}
+			want.WriteString(">")
+		}
+		_ = form.Close()
+		path := "/?size=" + strconv.Itoa(1+random.IntN(20))
+		g.Do("POST", path, body.String(), "Content-Type: "+form.FormDataContentType()).Expect(200, want.String())
 	}
 }
