@@ -107,6 +107,9 @@ func (s *socket) fill(c call) error {
 
 // read appends to text until it has the wanted length or, with line, up to a line's end.
 func (s *socket) read(c call, text []byte, wanted int, line bool) ([]byte, error) {
+	if wanted == 0 && len(s.unread) == 0 {
+		return text, s.fill(c) // scripts ask for nothing to learn whether the peer has closed
+	}
 	for len(text) < wanted {
 		if len(text) > lval.MaxStringLength {
 			return nil, errTooLong
