@@ -77,7 +77,7 @@ func TestStreamLuaLearnsOfAnAbort(t *testing.T) {
 		ngx.on_abort(function() ngx.log(ngx.WARN, "gone") ngx.exit(444) end)
 		ngx.print("ready")
 		ngx.sleep(600)
-	} log_by_lua_block { ngx.log(ngx.WARN, "status ", ngx.var.status) } }`)
+	} log_by_lua_block { ngx.log(ngx.WARN, "status ", ngx.status) } }`)
 	conn := g.Dial()
 	converse(t, conn, "", "ready")
 	_ = conn.Close()
@@ -87,12 +87,35 @@ func TestStreamLuaLearnsOfAnAbort(t *testing.T) {
 func TestStreamLuaAnswersDatagrams(t *testing.T) {
 	g := startStreams(t, `server { listen 127.0.0.1:{{port}} udp; content_by_lua_block {
 		local sock = ngx.req.socket()
-		local first = sock:receive()
-		sock:send { first, "?" }
-		sock:send { first, sock:receive() }
+		sock:send { sock:receive(1), ",", sock:receive(), ",", (select(2, sock:receive())) }
 	} }`)
 	conn := dialStream(t, "udp", g.Addr())
-	converse(t, conn, "a", "a?")
-	converse(t, conn, "b", "ab")
-	converse(t, conn, "c", "c?")
+	converse(t, conn, "abc", "a,bc,no more data")
+	converse(t, conn, "de", "d,e,no more data")
+}
+
+func TestStreamLuaIsStoppedAtTheWaitAfterAnAbortedRead(t *testing.T) {
+	g := startStreams(t, `server { listen 127.0.0.1:{{port}}; lua_check_client_abort on; content_by_lua_block {
+		local sock = ngx.req.socket()
+		ngx.print("ready")
+		ngx.log(ngx.WARN, "read: ", (select(2, sock:receive())))
+		ngx.sleep(600)
+	} log_by_lua_block { ngx.log(ngx.WARN, "ended") } }`)
+	conn := g.Dial()
+	converse(t, conn, "", "ready")
+	_ = conn.Close()
+	g.WaitLog(`(?s)read: client aborted.*ended`)
+}
+
+func TestHandlersOfOneFileRunOneVersionOfIt(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t)
+	g.Write("say.lua", `ngx.print("old")`)
+	g.Start(streamConfig(`server { listen 127.0.0.1:{{port}}; content_by_lua_file say.lua; }
+		server { listen 127.0.0.1:{{port_other}}; content_by_lua_file say.lua; }`))
+	expectRest(t, g.Dial(), "old")
+	g.Write("say.lua", `ngx.print("new")`)
+	expectRest(t, dialStream(t, "tcp", harness.Addr(g.Port("port_other"))), "old")
+	g.Reload()
+	expectRest(t, g.Dial(), "new")
 }

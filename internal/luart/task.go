@@ -95,6 +95,8 @@ type Task struct {
 
 	// abortFor and goneFor are set from outside, to the id of the task that is meant.
 	abortFor, goneFor atomic.Uint64
+	// goneAtWaitFor is set in the same way, by Ref.ClientGoneAtNextWait.
+	goneAtWaitFor atomic.Uint64
 
 	prev, next *Task
 }

@@ -198,6 +198,14 @@ func (r Ref) ClientGone() {
 	}()
 }
 
+// ClientGoneAtNextWait is ClientGone for a task that is about to learn of it from a read. The
+// script runs on until it waits again.
+func (r Ref) ClientGoneAtNextWait() {
+	if r.task != nil {
+		r.task.goneAtWaitFor.Store(r.id)
+	}
+}
+
 func (t *Task) logClientGone() {
 	t.Logf(errlog.Info, "%sclient prematurely closed connection", t.worker.LogPrefix())
 }

@@ -181,6 +181,9 @@ func (f *fiber) resume() {
 
 func (f *fiber) beginWait(wait Wait) {
 	w := f.task.worker
+	if t := f.task; t.goneAtWaitFor.Load() != 0 && t.goneAtWaitFor.Swap(0) == t.id {
+		t.Ref().ClientGone()
+	}
 	now := w.rt.now()
 	w.waitMu.Lock()
 	f.inWait, f.wait, f.waitSince, f.reported = true, wait, now, f.reported && f.task.repeats

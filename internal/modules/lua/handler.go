@@ -51,7 +51,7 @@ func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) 
 	} else if !strings.HasSuffix(name, "_file") {
 		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), text)
 	} else if !strings.Contains(text, "$") || !takesVariables(name) {
-		h.chunk = luart.FileChunk(l.Config.Path(text))
+		h.chunk = fileChunk(l, l.Config.Path(text))
 	} else {
 		var err error
 		h.path, err = l.Template(text)
@@ -62,6 +62,25 @@ func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) 
 	m := machineOf(l.Scope)
 	m.handlers = append(m.handlers, h)
 	return h, nil
+}
+
+// fileChunks has the script files of a configuration, so that all handlers of one file run the same version.
+var fileChunks = config.NewState[map[scriptFile]*luart.Chunk]()
+
+type scriptFile struct {
+	machine *machine
+	path    string
+}
+
+func fileChunk(l *config.Loader, path string) *luart.Chunk {
+	known, file := fileChunks.Of(l.Config), scriptFile{machineOf(l.Scope), path}
+	if *known == nil {
+		*known = map[scriptFile]*luart.Chunk{}
+	}
+	if (*known)[file] == nil {
+		(*known)[file] = luart.FileChunk(path)
+	}
+	return (*known)[file]
 }
 
 // takesVariables reports whether a directive runs for a request, which can fill in its path.

@@ -41,6 +41,7 @@ type Env struct {
 
 	stream *streamcore.Session
 	out    output
+	task   luart.Ref // of the handler that may wait
 	// socket is that of ngx.req.socket over TCP, and taken is set once either kind is made.
 	socket       *ngxapi.TCPSocket
 	taken, ended bool
@@ -95,6 +96,7 @@ func (e *Env) Run(phase *luart.Phase, chunk *luart.Chunk) luart.Result {
 // watch stops the task if the session is cut off, or if its client leaves and that is checked.
 func (e *Env) watch(t *luart.Task) {
 	s, task := e.stream, t.Ref()
+	e.task = task
 	s.Watch(task.Abort)
 	if s.Socket != nil && e.checksAbort() {
 		s.Socket.OnHangup(func() {

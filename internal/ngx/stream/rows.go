@@ -34,6 +34,9 @@ func Rows(handshakes luart.Phases) []ngxapi.Row {
 				e := sessionEnv(L)
 				return e.SetVariable(L, e.stream)
 			}),
+		{Name: "ngx.status", Phases: withSession, OwnCheck: true, Get: func(L *lua.LState) lua.LValue {
+			return lval.Int(int(sessionEnv(L).stream.Status))
+		}},
 		row("ngx.print", func(L *lua.LState) int { return printArguments(L, "") }),
 		row("ngx.say", func(L *lua.LState) int { return printArguments(L, "\n") }),
 		row("ngx.flush", flush),

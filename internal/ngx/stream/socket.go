@@ -49,6 +49,7 @@ func (c *client) Read(p []byte) (int, error) {
 	}
 	if errors.Is(err, io.EOF) && e.checksAbort() {
 		err = cosocket.ErrClientAborted
+		e.task.ClientGoneAtNextWait()
 	}
 	return n, err
 }

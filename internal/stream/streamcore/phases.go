@@ -39,8 +39,9 @@ func (s *Session) Run() {
 	if s.Informs() {
 		s.Infof("%sclient %s connected to %s", s.LogPrefix(), netio.Addr{IP: s.Remote}, s.Listener)
 	}
-	s.Status = ServerError
-	s.guard(func() { s.Status = s.serve() })
+	status := ServerError // unless serve returns
+	s.guard(func() { status = s.serve() })
+	s.Status = status
 	s.guard(func() {
 		for _, log := range s.Scope.loggers {
 			log(s)
