@@ -32,13 +32,19 @@ type settings struct {
 	fixed   *peers.Destination
 	passPos conf.Pos
 
-	secure, nextUpstream, proxyProtocol, halfClose bool
-	bufferSize                                     int64
-	uploadRate, downloadRate                       *config.Template
-	requests, responses                            int
-	checkTimeout                                   time.Duration
+	secure, nextUpstream, halfClose bool
+	bufferSize                      int64
+	uploadRate, downloadRate        *config.Template
+	requests, responses             int
+	checkTimeout                    time.Duration
 
-	buffers *sync.Pool // of *[]byte
+	// proxyProtocol is the version of the header to send, or 0. clientTLS is for version 2.
+	proxyProtocol int
+	clientTLS     clientTLS
+	alpn          []*config.Template
+
+	// bulkBuffers are for a direction whose last read filled its buffer. Both pools hold *[]byte.
+	buffers, bulkBuffers *sync.Pool
 }
 
 // unlimited is proxy_responses' default.
@@ -67,7 +73,8 @@ func Module() *config.Module {
 				key.Number("proxy_requests", in, "0", func(c *settings) *int { return &c.requests }),
 				key.Number("proxy_responses", in, strconv.Itoa(unlimited), func(c *settings) *int { return &c.responses }),
 				key.Flag("proxy_next_upstream", in, "on", func(c *settings) *bool { return &c.nextUpstream }),
-				key.Flag("proxy_protocol", in, "off", func(c *settings) *bool { return &c.proxyProtocol }),
+				key.Choice("proxy_protocol", in, "off", func(c *settings) *int { return &c.proxyProtocol }, "off", "on", "v2"),
+				{Name: "proxy_ssl_alpn", In: in, Args: conf.AtLeast(1), Set: setALPN},
 				key.Flag("proxy_half_close", in, "off", func(c *settings) *bool { return &c.halfClose }),
 				key.Flag("proxy_ssl", in, "off", func(c *settings) *bool { return &c.secure }),
 				{
@@ -123,7 +130,13 @@ func attach(l *config.Loader, s *config.Scope) error {
 	if c.bufferSize == 0 {
 		return errors.New(`"proxy_buffer_size" must not be zero`)
 	}
-	c.buffers = &sync.Pool{New: func() any { return new(make([]byte, min(c.bufferSize, maxBuffer))) }}
+	size := min(c.bufferSize, maxBuffer)
+	c.buffers, c.bulkBuffers = newBuffers(size), newBuffers(min(bulkFactor*size, maxBuffer))
+	if c.proxyProtocol == 2 {
+		if err := c.clientTLS.compile(l); err != nil {
+			return err
+		}
+	}
 	if c.secure {
 		if err := c.ssl.Compile(l, "proxy"); err != nil {
 			return err
@@ -148,6 +161,13 @@ func attach(l *config.Loader, s *config.Scope) error {
 
 // maxBuffer bounds proxy_buffer_size. A larger read gains nothing.
 const maxBuffer = 1 << 20
+
+// bulkFactor is how many times proxy_buffer_size a busy direction reads at once, for fewer system calls.
+const bulkFactor = 4
+
+func newBuffers(size int64) *sync.Pool {
+	return &sync.Pool{New: func() any { return new(make([]byte, size)) }}
+}
 
 // SetChooser makes a script the balancing method of the upstream block that n stands in. It
 // runs before each try, and returns Next to go on, or how the session ends.

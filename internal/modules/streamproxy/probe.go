@@ -30,7 +30,7 @@ func (h healthCheck) Probe(ctx context.Context, addr netio.Addr) error {
 	c := key.Of(h.scope)
 	ctx, cancel := context.WithTimeout(ctx, c.checkTimeout)
 	defer cancel()
-	conn, err := c.Probe(ctx, h.scope, addr, c.fixed.Host, c.secure && !c.proxyProtocol)
+	conn, err := c.Probe(ctx, h.scope, addr, c.fixed.Host, c.secure && c.proxyProtocol == 0)
 	if err == nil {
 		conn.Close()
 	} else if ctx.Err() != nil {

@@ -13,7 +13,6 @@ import (
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
-	"gateway/internal/net/proxyheader"
 	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/upstream/peers"
@@ -43,6 +42,8 @@ type direction struct {
 	// paused is set while a rate holds it back.
 	paused atomic.Bool
 	rate   int64
+	// bulk is set if more bytes are likely to be waiting.
+	bulk bool
 }
 
 // cause is why a relay ended.
@@ -144,13 +145,13 @@ func (p *proxy) try() (err error) {
 }
 
 func (p *proxy) connectTCP() error {
-	if err := p.Connect(nil); err != nil {
+	if err := p.Connect(p.offer()); err != nil {
 		return err
 	}
 	if !p.session.Scope.Core.NoDelay {
 		_ = p.Conn.SetNoDelay(false) // a Unix socket has no such option
 	}
-	if p.settings.proxyProtocol {
+	if p.settings.proxyProtocol != 0 {
 		n, err := p.Conn.Write(p.proxyHeader())
 		p.up.written.Add(int64(n))
 		if err != nil {
@@ -162,10 +163,6 @@ func (p *proxy) connectTCP() error {
 	}
 	p.session.Action = "SSL handshaking to upstream"
 	return p.Handshake()
-}
-
-func (p *proxy) proxyHeader() []byte {
-	return proxyheader.Append(nil, p.session.Remote, p.session.Conn.Local)
 }
 
 func rate(s *streamcore.Session, t *config.Template) int64 {

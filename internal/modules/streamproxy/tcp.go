@@ -88,15 +88,20 @@ func (p *proxy) forward(d *direction, from, to side) (n int, readErr, writeErr e
 			return 0, netio.ErrInterrupted, nil
 		}
 	}
-	buffer := p.settings.buffers.Get().(*[]byte)
+	pool := p.settings.buffers
+	if d.bulk {
+		pool = p.settings.bulkBuffers
+	}
+	buffer := pool.Get().(*[]byte)
 	n, readErr = from.TryRead((*buffer)[:min(int64(len(*buffer)), limit)])
+	d.bulk = d.rate == 0 && int64(n) >= p.settings.bufferSize
 	if n > 0 {
 		p.moved(d, n)
 		var written int
 		written, writeErr = to.Write((*buffer)[:n])
 		d.written.Add(int64(written))
 	}
-	p.settings.buffers.Put(buffer)
+	pool.Put(buffer)
 	if d.rate > 0 && writeErr == nil {
 		p.pause(d, int64(n))
 	}

@@ -1,6 +1,7 @@
 package streamproxy
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"sync"
@@ -23,13 +24,16 @@ type udpRelay struct {
 	mu                  sync.Mutex
 	requests, responses int64
 	failure             error // of the peer
+	// lastResponse completes the session. It is sent once the peer is free, so that the
+	// client's next request is balanced without this one.
+	lastResponse []byte
 }
 
 func (p *proxy) relayDatagrams() streamcore.Status {
 	s, u := p.session, &udpRelay{proxy: p}
 	var downward sync.WaitGroup
 	first := s.Ahead()
-	if p.settings.proxyProtocol {
+	if p.settings.proxyProtocol != 0 {
 		first = append(p.proxyHeader(), first...)
 	}
 	u.requests++
@@ -39,10 +43,15 @@ func (p *proxy) relayDatagrams() streamcore.Status {
 	s.Datagrams.Detach()
 	_ = p.datagrams.Close() // which ends the wait for responses
 	downward.Wait()
+	if u.lastResponse != nil {
+		p.Count(peers.Answered)
+		p.finish()
+		p.reply(u.lastResponse)
+	}
 
 	expected := p.settings.responses != unlimited && u.responses < int64(p.settings.responses)*u.requests
 	switch {
-	case u.failure != nil:
+	case u.failure != nil && u.lastResponse == nil:
 		p.Diagnose(u.failure, false)
 		p.Fail(peers.Failed, 0)
 		return streamcore.OK // as in nginx
@@ -59,7 +68,9 @@ func (p *proxy) relayDatagrams() streamcore.Status {
 	default:
 		s.Infof("udp done, packets from/to client:%d/%d%s", u.requests, u.responses, p.counts())
 	}
-	p.Count(peers.Answered)
+	if u.lastResponse == nil {
+		p.Count(peers.Answered)
+	}
 	return streamcore.OK
 }
 
@@ -144,16 +155,6 @@ func (u *udpRelay) failed(call string, err error) {
 	u.end(upstreamLeft)
 }
 
-// judge counts responses, and ends the session if proxy_requests and proxy_responses are met.
-func (u *udpRelay) judge(responses int64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.responses += responses
-	if c := u.settings; u.requests >= int64(c.requests) && c.responses != unlimited && u.responses >= int64(c.responses)*u.requests {
-		u.end(complete)
-	}
-}
-
 func (u *udpRelay) relayResponses() {
 	raw, err := u.datagrams.SyscallConn()
 	for err == nil && (u.down.rate == 0 || u.awaitAllowance(&u.down) > 0) {
@@ -184,11 +185,34 @@ func (u *udpRelay) relayResponses() {
 	}
 }
 
+// judge counts responses, and ends the session if proxy_requests and proxy_responses are met.
+func (u *udpRelay) judge(responses int64) (met bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.responses += responses
+	c := u.settings
+	met = u.requests >= int64(c.requests) && c.responses != unlimited && u.responses >= int64(c.responses)*u.requests
+	if met {
+		u.end(complete)
+	}
+	return met
+}
+
 func (u *udpRelay) respond(datagram []byte) {
 	u.moved(&u.down, len(datagram))
-	if _, err := u.session.Write(datagram); err != nil && !errors.Is(err, syscall.EAGAIN) {
-		u.logFailure("sendmsg()", err, false)
-		u.end(clientLeft)
+	switch {
+	case u.lastResponse != nil: // the session is over
+	case u.judge(1):
+		u.lastResponse = bytes.Clone(datagram)
+	default:
+		u.reply(datagram)
 	}
-	u.judge(1)
+}
+
+// reply sends a datagram to the client.
+func (p *proxy) reply(datagram []byte) {
+	if _, err := p.session.Write(datagram); err != nil && !errors.Is(err, syscall.EAGAIN) {
+		p.logFailure("sendmsg()", err, false)
+		p.end(clientLeft)
+	}
 }
