@@ -46,7 +46,11 @@ type wrapTrace struct {
 // PCall is lua_pcall. After an error, the function and its arguments are gone
 // from the stack and the error's value is returned.
 func PCall(L *lua.LState, nargs, nresults int) (err lua.LValue, ok bool) {
-	return lval.Try(L, nargs, nresults, nil)
+	base := L.GetTop() - nargs - 1
+	lval.Keep(L, nargs+1)
+	err, ok = lval.Try(L, nargs, nresults, nil)
+	lval.Keep(L, L.GetTop()-base)
+	return err, ok
 }
 
 // guard calls the function at the bottom of a thread. It returns an uncaught Lua

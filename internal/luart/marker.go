@@ -3,6 +3,7 @@ package luart
 import (
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/luart/internal/cold"
 	"gateway/internal/luart/internal/vmview"
 	"gateway/internal/luart/lval"
 )
@@ -22,6 +23,8 @@ func (m *marker) visitHolder(v any) {
 		v.VisitValues(m.Visit)
 	case lua.LValue:
 		m.Visit(v)
+	default:
+		lval.VisitFields(v, m.Visit)
 	}
 }
 
@@ -91,7 +94,7 @@ func (m *marker) visitTask(t *Task) {
 }
 
 func (m *marker) expand(v lua.LValue) {
-	if u, ok := v.(*lua.LUserData); ok {
+	if u, ok := v.(*lua.LUserData); ok && !cold.IsHelper(u) {
 		m.Visit(u.Metatable)
 		m.Visit(u.Env)
 		m.visitHolder(u.Value)

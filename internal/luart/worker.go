@@ -148,6 +148,7 @@ func (k *Key[T]) Get(L *lua.LState, build func(L *lua.LState) T) T {
 
 // Holder is implemented by a task's Host or a Key's state that keeps Lua
 // values in Go, so that a pass does not take them for garbage.
+// State that does not is searched by lval.VisitFields.
 // Values that Go keeps anywhere else need an lval.Class or a Root.
 type Holder interface {
 	VisitValues(visit func(lua.LValue))

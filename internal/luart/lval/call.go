@@ -67,6 +67,7 @@ func (a *Activation) runGo(fn *lua.LFunction, nargs int) int {
 		}
 	}
 	a.Fn, a.NArgs = fn, nargs
+	a.kept = a.kept[:0]
 	t.state.CurrentFrame, t.file.Top = &a.Frame, a.LocalBase+nargs
 	n := fn.GFunction(t.L)
 	t.reserve(t.file.Top)
@@ -209,6 +210,13 @@ func Push(L *lua.LState, v lua.LValue) {
 // Call is lua_call: it calls the value below the top nargs of L, and the results
 // replace them. Use it in place of LState.Call, which does not know __call.
 func Call(L *lua.LState, nargs, nresults int) {
+	base := L.GetTop() - nargs - 1
+	Keep(L, nargs+1)
+	call(L, nargs, nresults)
+	Keep(L, L.GetTop()-base)
+}
+
+func call(L *lua.LState, nargs, nresults int) {
 	a := Running(L)
 	file := a.thread.file
 	at := file.Top - nargs - 1 - a.LocalBase
@@ -235,5 +243,10 @@ func Call1(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
 	for _, arg := range args {
 		values = append(values, Unbox(arg))
 	}
-	return Running(L).Apply(Unbox(fn), values...).Box()
+	a := Running(L)
+	a.keep(Unbox(fn))
+	a.keep(values...)
+	result := a.Apply(Unbox(fn), values...)
+	a.keep(result)
+	return result.Box()
 }

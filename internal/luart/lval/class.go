@@ -23,7 +23,7 @@ type Class[T any] struct {
 // contents may be filled in later.
 //
 // visit reports every Lua value that the Go value keeps, or is NoValues. One that
-// it leaves out is taken for garbage.
+// it leaves out is taken for garbage, so TestEveryHolderOfLuaValuesIsARoot looks for them.
 func NewClass[T any](
 	name string,
 	clone func(value T, copied func(lua.LValue) lua.LValue) T,
@@ -36,8 +36,8 @@ func NewClass[T any](
 // locking, or be impossible to make in init_by_lua.
 func Shared[T any](value T, _ func(lua.LValue) lua.LValue) T { return value }
 
-// NoValues is for a Go value that keeps no Lua value.
-func NoValues[T any](T, func(lua.LValue)) {}
+// NoValues is for a Go value that keeps no Lua value. Should it come to, VisitFields finds it.
+func NoValues[T any](value T, visit func(lua.LValue)) { VisitFields(value, visit) }
 
 // Instance is the Value of a userdata that a Class made, as the runtime sees it.
 type Instance interface {

@@ -44,6 +44,8 @@ type Activation struct {
 	registers *Value
 	thread    *Thread
 	next      *Activation
+	// kept is what Keep has been given, if Fn is a binding.
+	kept []Value
 }
 
 // threadOf returns L's thread, which it makes on first use.
@@ -158,6 +160,7 @@ func Unwind(L *lua.LState) {
 	t.limit = 0
 	for a := t.root.next; a != nil && a.Fn != nil; a = a.next {
 		a.Fn = nil
+		a.dropKept()
 	}
 }
 
@@ -173,6 +176,11 @@ func VisitStack(L *lua.LState, visit func(lua.LValue)) {
 	}
 	for f := a.thread.state.CurrentFrame; f != nil; f = f.Parent {
 		visit(f.Fn)
+		if f.Fn.IsG {
+			for _, v := range (*Activation)(unsafe.Pointer(f)).kept {
+				visit(v.Box())
+			}
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func callAndRecover(L *lua.LState, nargs, nresults int) (failure *lua.ApiError) 
 			panic(r)
 		}
 	}()
-	Call(L, nargs, nresults)
+	call(L, nargs, nresults)
 	returned = true
 	return nil
 }
@@ -91,6 +91,7 @@ func (a *Activation) aside(top int, run func() lua.LValue) lua.LValue {
 		a.deepen()
 	}
 	own := a.next
+	own.kept = own.kept[:0]
 	own.Fn, own.LocalBase, own.registers = hidden, base, nth(t.registers, base)
 	t.state.CurrentFrame, t.file.Top = &own.Frame, base
 	result := run()

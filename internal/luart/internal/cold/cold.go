@@ -27,6 +27,9 @@ var helper = func() lua.LValue {
 	return &lua.LUserData{Metatable: meta}
 }()
 
+// IsHelper reports whether v is the VM's own, left in a register. lval cannot read its metatable.
+func IsHelper(v lua.LValue) bool { return v == helper }
+
 // Program is a function's code as the VM runs it.
 type Program struct {
 	chunk *lower.Chunk
