@@ -47,7 +47,7 @@ func (z *Zone) Find(name Name, key []byte) (e *Entry, status int, err error) {
 	}
 	e, _ = entries.Get().(*Entry)
 	e.zone, e.name = z, name
-	err = e.open(key, &known)
+	err = e.open(key, &known, now)
 	if err == nil {
 		return e, 0, nil
 	}
@@ -69,14 +69,20 @@ func describe(path string, err error) error {
 }
 
 // open uses bare system calls, since for a small entry those of an os.File would double the work.
-func (e *Entry) open(key []byte, known *record) error {
-	path := e.zone.Path(e.name)
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return err
+func (e *Entry) open(key []byte, known *record, now int64) (err error) {
+	fd, isOpen := e.zone.recent.take(e.name, now)
+	if !isOpen {
+		fd, err = unix.Open(e.Name(), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return err
+		}
 	}
 	defer func() {
-		if e.file == nil {
+		switch {
+		case e.file != nil:
+		case err == nil:
+			e.zone.recent.keep(e.name, fd, now)
+		default:
 			_ = unix.Close(fd) // it was only read
 		}
 	}()
@@ -92,7 +98,7 @@ func (e *Entry) open(key []byte, known *record) error {
 	e.Size, sum = e.prefix.body()
 	e.start, e.HeadOnly = e.space[len(e.prefix):n], e.prefix[atHeadOnly] != 0
 	if n == len(e.space) {
-		e.file = os.NewFile(uintptr(fd), path)
+		e.file = os.NewFile(uintptr(fd), e.Name())
 		return e.checkLarge(fd, sum, known)
 	}
 	if int64(len(e.start)) != e.Size || crc32.Checksum(e.start, sumsTable) != sum {

@@ -30,6 +30,7 @@ func (z *Zone) Open(limits Limits, report func(error)) {
 	z.users++
 	z.wakeManager()
 	if z.users == 1 {
+		z.recent.reset(true)
 		var ctx context.Context
 		ctx, z.stop = context.WithCancel(context.Background())
 		go z.manage(ctx, z.Clock())
@@ -43,6 +44,7 @@ func (z *Zone) Close() {
 	z.users--
 	if z.users == 0 {
 		z.stop()
+		z.recent.reset(false)
 	}
 }
 
@@ -65,6 +67,7 @@ func (z *Zone) manage(ctx context.Context, opened time.Time) {
 		case <-ctx.Done():
 		case <-z.wake:
 		case <-tick.C:
+			z.recent.sweep(z.Now())
 		}
 	}
 }

@@ -65,6 +65,7 @@ type Zone struct {
 	limits Limits
 	index  index
 	locks  map[Name]*Lock
+	recent recentFiles
 	manager
 }
 
