@@ -251,3 +251,24 @@ func TestProxyStore(t *testing.T) {
 		t.Errorf("also stored: %v", files)
 	}
 }
+
+func TestProxyStoreClimbsOnlyAsConfigured(t *testing.T) {
+	t.Parallel()
+	backend := harness.StartBackend(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("stored")) })
+	pass := "proxy_pass http://" + backend.Addr + ";"
+	g := harness.Start(t, harness.Server(`root up/../site;
+		location /path { proxy_store up/../copy/$arg_to; `+pass+` }
+		location /other { proxy_store other/$arg_to; `+pass+` }
+		location /named { proxy_store $document_root/$arg_to; `+pass+` }
+		location /root { root hosts/$arg_to; proxy_store on; `+pass+` }`))
+	for uri, file := range map[string]string{"/path": "copy/a", "/other": "other/a", "/named": "site/a", "/root": "hosts/a/root"} {
+		g.Get(uri+"?to=a").Expect(200, "stored")
+		g.Get(uri+"?to=../escaped").Expect(200, "stored")
+		if g.Read(file) != "stored" {
+			t.Errorf("%s was not stored", uri)
+		}
+		if _, err := os.Stat(g.Path("escaped")); err == nil {
+			t.Fatalf("%s led out of its folder", uri)
+		}
+	}
+}

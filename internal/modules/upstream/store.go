@@ -3,6 +3,7 @@ package upstream
 import (
 	"errors"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -63,8 +64,7 @@ func (o *storeOptions) create(r *httpcore.Request, reply *Reply) (*cache.Draft, 
 	} else {
 		path = r.Scope.Config.Path(o.path.Eval(r))
 	}
-	// A variable such as $request_uri could lead out of the folder that the configuration names.
-	if climbs(path) && !climbs(r.DocumentRoot()) && (o.path == nil || !climbs(o.path.Source)) && !climbs(r.Scope.Config.Prefix) {
+	if o.escapes(r, path) {
 		return nil, errors.New(`unsafe path "` + peers.OneLine(path) + `"`)
 	}
 	var modified time.Time
@@ -74,4 +74,24 @@ func (o *storeOptions) create(r *httpcore.Request, reply *Reply) (*cache.Draft, 
 	return cache.CreatePlain(path, o.access, modified)
 }
 
-func climbs(path string) bool { return strings.Contains("/"+path+"/", "/../") }
+var namesRoot = regexp.MustCompile(`(?i)\$\{?(document_root|request_filename)\b`)
+
+// escapes reports whether a path has a ".." that the configuration did not write. A variable
+// such as $request_uri could otherwise lead out of the folder that it names.
+func (o *storeOptions) escapes(r *httpcore.Request, path string) bool {
+	climbs := func(path string) int {
+		path = "/" + strings.TrimPrefix(path, r.Scope.Config.Prefix) + "/"
+		return strings.Count(strings.ReplaceAll(path, "/", "//"), "/../")
+	}
+	found := climbs(path)
+	if found == 0 {
+		return false
+	}
+	if !r.Scope.RootVaries() && (o.path == nil || namesRoot.MatchString(o.path.Source)) {
+		found -= climbs(r.DocumentRoot())
+	}
+	if o.path != nil {
+		found -= climbs(o.path.Source)
+	}
+	return found > 0
+}
