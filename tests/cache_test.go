@@ -261,6 +261,9 @@ func TestProxyStoreClimbsOnlyAsConfigured(t *testing.T) {
 		location /other { proxy_store other/$arg_to; `+pass+` }
 		location /named { proxy_store $document_root/$arg_to; `+pass+` }
 		location /root { root hosts/$arg_to; proxy_store on; `+pass+` }`))
+	if err := os.Mkdir(g.Path("up"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	for uri, file := range map[string]string{"/path": "copy/a", "/other": "other/a", "/named": "site/a", "/root": "hosts/a/root"} {
 		g.Get(uri+"?to=a").Expect(200, "stored")
 		g.Get(uri+"?to=../escaped").Expect(200, "stored")
