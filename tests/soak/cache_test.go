@@ -30,6 +30,7 @@ func servePage(w http.ResponseWriter, r *http.Request) {
 // askCache fetches one of a few pages, or a range of it, and now and then leaves halfway.
 func (s *soak) askCache() {
 	path, language := fmt.Sprintf("/cached/%s/%d", pick("plain", "stale", "sliced"), rand.IntN(8)), pick("en", "fr")
+	began := &request{path: path, kills: s.kills.Load()}
 	want, status := page(path, language), http.StatusOK
 	request, _ := http.NewRequest(http.MethodGet, "http://"+harness.Addr(s.gateway.Port("port_cache"))+path, nil)
 	request.Close = true
@@ -41,7 +42,7 @@ func (s *soak) askCache() {
 	}
 	reply, err := s.gateway.Client.Do(request)
 	if err != nil {
-		s.fail("%s: %v", path, err)
+		s.judge("the cache", began, err)
 		return
 	}
 	defer func() { _ = reply.Body.Close() }()
@@ -49,7 +50,12 @@ func (s *soak) askCache() {
 		s.count("aborted by the client")
 		return
 	}
-	if got, err := io.ReadAll(reply.Body); err != nil || reply.StatusCode != status || !bytes.Equal(got, want) {
+	got, err := io.ReadAll(reply.Body)
+	if err != nil && reply.StatusCode == status && bytes.HasPrefix(want, got) {
+		s.judge("the cache", began, err)
+		return
+	}
+	if err != nil || reply.StatusCode != status || !bytes.Equal(got, want) {
 		s.fail("%s %v: status %d, %d bytes of %d, starting %.40q: %v", path, request.Header, reply.StatusCode, len(got), len(want), got, err)
 	}
 	s.count("answered through the cache: " + reply.Header.Get("X-Cache"))
