@@ -10,7 +10,7 @@ import (
 func cachedEntries(t testing.TB, size int) sample {
 	origin := listen(t)
 	go func() { _ = fasthttp.Serve(origin, func(c *fasthttp.RequestCtx) { c.SetBody(c.Path()) }) }() // until it is closed
-	g := startLarge(t, `proxy_cache_path cache levels=1:2 keys_zone=pages:64m;
+	g := startLarge(t, `proxy_cache_path cache levels=1:2 keys_zone=pages:64m inactive=1d;
 		upstream origin { server `+origin.Addr().String()+`; keepalive 1; keepalive_requests 1000000000; }
 		server { listen 127.0.0.1:{{port}}; location / {
 			proxy_cache pages; proxy_cache_valid 1h;
