@@ -15,10 +15,15 @@ local function registrar(call, row)
     return function(premature)
         if premature then return end
         local ok, err = true, nil
-        if not registered then ok, err = call("set", row, "here") end
+        if not registered then
+            ok, err = call("set", row, "here")
+            registered = ok
+        end
         if ok then ok, err = call("incr", "beats") end
-        registered = ok
-        if not ok then ngx.log(ngx.ERR, "heartbeat failed: ", err) end
+        if not ok then
+            registered = false
+            ngx.log(ngx.ERR, "heartbeat failed: ", err)
+        end
     end
 end
 local beat = registrar(call, "row")

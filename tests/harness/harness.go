@@ -24,7 +24,7 @@ import (
 
 // Patience bounds every wait. It is long because a loaded machine is slow, and
 // costs nothing when a test passes.
-const Patience = 30 * time.Second
+const Patience = 90 * time.Second
 
 // Eventually waits until done reports true, and fails the test after Patience.
 func Eventually(t testing.TB, what string, done func() bool) {

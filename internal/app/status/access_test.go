@@ -21,7 +21,7 @@ func ask(client net.Addr, path string) *fasthttp.Response {
 	request.Header.Set("X-Forwarded-For", "127.0.0.1")
 	ctx := new(fasthttp.RequestCtx)
 	ctx.Init(&request, client, nil)
-	New(starting{}).handle(ctx)
+	New(starting{}).Handle(ctx)
 	return &ctx.Response
 }
 
