@@ -103,6 +103,8 @@ func TestStreamMistakesAreRefused(t *testing.T) {
 		"upstream u { server 127.0.0.1; }":                                                  `no port in upstream "127.0.0.1"`,
 		"server { listen 127.0.0.1:9; return $uri; }":                                       `unknown "uri" variable`,
 		"geo $a { proxy 127.0.0.1; }":                                                       `"proxy" is not allowed`,
+		"server { listen 127.0.0.1:9; return a; proxy_ssl_verify_by_lua_block { } }":        "use proxy_ssl_verify",
+		"server { listen 127.0.0.1:9 multipath; return a; }":                                "there is no Multipath TCP",
 		"access_log a.log;":                                                                 "log format is not specified",
 		"server { listen 127.0.0.1:9; return a; health_check; }":                            "health check requires an upstream",
 	} {

@@ -72,6 +72,9 @@ func (o *ListenOptions) Parse(n *nginxconf.Node, arg string) error {
 		*flag = true
 		return nil
 	}
+	if arg == "multipath" {
+		return n.Errorf(`the "multipath" parameter is not supported: there is no Multipath TCP, and its clients fall back to TCP`)
+	}
 	o.bind = true
 	return config.ListenOption(&o.Spec, n, arg)
 }

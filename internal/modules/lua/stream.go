@@ -26,6 +26,12 @@ type streamSettings struct {
 
 var streamKey = config.NewSettings[streamSettings](nil)
 
+// Why no script runs in the handshake with a peer.
+const (
+	useCertificateVariables = "no script runs in a peer's handshake; give proxy_ssl_certificate a variable"
+	useVerify               = "no script runs in a peer's handshake; use proxy_ssl_verify"
+)
+
 // StreamModule returns what streams have beside the directives of Module.
 func StreamModule() *config.Module {
 	const in = streamcore.Anywhere
@@ -44,6 +50,12 @@ func StreamModule() *config.Module {
 				})
 			}),
 			[]config.Directive{
+				config.Refused("proxy_ssl_certificate_by_lua_block", nginxconf.StreamServer, useCertificateVariables),
+				config.Refused("proxy_ssl_certificate_by_lua_file", nginxconf.StreamServer, useCertificateVariables),
+				config.Refused("proxy_ssl_verify_by_lua_block", nginxconf.StreamServer, useVerify),
+				config.Refused("proxy_ssl_verify_by_lua_file", nginxconf.StreamServer, useVerify),
+				config.Refused("lua_upstream_skip_openssl_default_verify", nginxconf.StreamServer, useVerify),
+				config.Unhonoured("lua_ssl_key_log", in, nginxconf.Takes(1), "the keys of TLS sessions are never written"),
 				streamKey.Flag("preread_by_lua_no_postpone", nginxconf.Stream, "off", func(s *streamSettings) *bool { return &s.prereadFirst }),
 				ngxstream.CheckClientAbort.Flag("lua_check_client_abort", in, "off", func(on *bool) *bool { return on }),
 				{Name: "lua_add_variable", In: in, Args: nginxconf.Takes(1), Repeat: true, Set: func(l *config.Loader, n *nginxconf.Node) error {
