@@ -18,6 +18,8 @@ func TestAScriptPastTheMemoryLimitFailsAlone(t *testing.T) {
 	for _, greedy := range []string{
 		`local s = "x" for _ = 1, 29 do s = s .. s end`,
 		`return #("x"):rep(1e8)`,
+		`return #("x"):rep(1e3):gsub("x", kept)`,
+		`return require("ffi").new("char[?]", 1e8)`,
 		`local t = {} for i = 1, 2e7 do t[i] = i end`,
 		`local list for _ = 1, 5e6 do list = {list} end`,
 		`local t = {} for i = 1, 5e3 do t[i] = ("x"):rep(1e5) .. i end`,

@@ -68,6 +68,7 @@ func (v *vm) allocate(size int) pointer {
 	if size < 0 || size > ctype.MaxSize {
 		v.fail("size of C type is unknown or too large")
 	}
+	lval.CheckRoom(size)
 	return (&block{data: make([]byte, size)}).start()
 }
 

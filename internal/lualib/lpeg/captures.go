@@ -196,31 +196,24 @@ func (m *matcher) appendText(text []byte, start int, role string) (_ []byte, nex
 			if !ok {
 				lval.Errorf(m.L, "invalid %s value (a %s)", role, lval.TypeName(values[0]))
 			}
-			text = m.grow(text, s)
+			text = lval.AppendText(text, s)
 		}
 	}
 	m.nesting--
 	return text, next, found
 }
 
-func (m *matcher) grow(text []byte, s string) []byte {
-	if len(text)+len(s) > lval.MaxStringLength {
-		lval.Error(m.L, "not enough memory")
-	}
-	return append(text, s...)
-}
-
 func (m *matcher) substitute(text []byte, start int) ([]byte, int) {
 	copied, i := m.marks[start].position, start+1
 	for m.marks[i].open != nil {
-		text, copied = m.grow(text, m.subject[copied:m.marks[i].position]), m.marks[i].position
+		text, copied = lval.AppendText(text, m.subject[copied:m.marks[i].position]), m.marks[i].position
 		var replaced bool
 		text, i, replaced = m.appendText(text, i, "replacement")
 		if replaced {
 			copied = m.marks[i-1].position
 		}
 	}
-	return m.grow(text, m.subject[copied:m.marks[i].position]), i + 1
+	return lval.AppendText(text, m.subject[copied:m.marks[i].position]), i + 1
 }
 
 // format expands %0 to %9. The captures inside a simple capture are numbered too.
@@ -250,7 +243,7 @@ func (m *matcher) format(text []byte, start int) ([]byte, int) {
 		case number >= len(numbered):
 			lval.Errorf(m.L, "invalid capture index (%d)", number)
 		case number == 0 || m.marks[numbered[number]].open.node.capture == captureSimple:
-			text = m.grow(text, m.text(numbered[number], m.after(numbered[number])))
+			text = lval.AppendText(text, m.text(numbered[number], m.after(numbered[number])))
 		default:
 			var found bool
 			text, _, found = m.appendText(text, numbered[number], "capture")

@@ -53,12 +53,11 @@ func appendCount(dst []byte, n int) []byte {
 func (b *buffer) encode(L *lua.LState, v lua.LValue) { b.data = b.appendValue(L, b.data, v, 0) }
 
 func (b *buffer) appendValue(L *lua.LState, dst []byte, v lua.LValue, depth int) []byte {
-	if len(dst) > lval.MaxStringLength {
-		lval.Error(L, "not enough memory")
-	}
+	const longestHead = 16
+	lval.CheckAppend(dst, longestHead)
 	switch v := v.(type) {
 	case lua.LString:
-		return append(appendCount(dst, tagString+len(v)), v...)
+		return lval.AppendText(appendCount(dst, tagString+len(v)), string(v))
 	case lua.LNumber:
 		return binary.LittleEndian.AppendUint64(append(dst, tagNumber), math.Float64bits(float64(v)))
 	case *lua.LTable:

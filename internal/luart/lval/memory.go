@@ -37,6 +37,12 @@ func CheckAppend(buffer []byte, n int) {
 	}
 }
 
+// AppendText is append, after CheckAppend.
+func AppendText(buffer []byte, s string) []byte {
+	CheckAppend(buffer, len(s))
+	return append(buffer, s...)
+}
+
 // checkValues is CheckRoom for a part of a table, which may be larger than any string.
 func checkValues(n int) {
 	if size := n * int(unsafe.Sizeof(Value{})); size >= largeBlock && !gcpace.Admit(size) {

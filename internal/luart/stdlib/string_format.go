@@ -25,8 +25,7 @@ func stringFormat(L *lua.LState) int {
 			continue
 		}
 		if text, ok := lval.Arg(L, arg+1).(lua.LString); ok && strings.HasPrefix(format, "%s") {
-			lval.CheckRoom(len(out) + len(text))
-			out, format, arg = append(out, text...), format[2:], arg+1
+			out, format, arg = lval.AppendText(out, string(text)), format[2:], arg+1
 			continue
 		}
 		spec, n := printf.Parse(format)

@@ -133,13 +133,12 @@ func (lib library) gsub(L *lua.LState) int {
 	count, copied := 0, 0
 	for from := 0; count < limit && search(L, &m, from); from = max(m.End, m.Start+1) {
 		count++
-		out, copied = append(out, s[copied:m.Start]...), m.End
+		out, copied = lval.AppendText(out, s[copied:m.Start]), m.End
 		if isText {
 			out = expand(L, out, template, &m)
 		} else {
-			out = append(out, lookUp(L, replacement, &m)...)
+			out = lval.AppendText(out, lookUp(L, replacement, &m))
 		}
-		lval.CheckRoom(len(out))
 		if m.Pattern.Anchored() {
 			break
 		}
@@ -157,27 +156,26 @@ func (lib library) gsub(L *lua.LState) int {
 func expand(L *lua.LState, out []byte, template string, m *pattern.Matcher) []byte {
 	for {
 		text, rest, escaped := strings.Cut(template, "%")
-		out = append(out, text...)
+		out = lval.AppendText(out, text)
 		switch {
 		case !escaped:
 			return out
 		case rest == "":
 			return append(out, 0) // LuaJIT takes the string's terminator
 		case rest[0] == '0':
-			out = append(out, m.Subject[m.Start:m.End]...)
+			out = lval.AppendText(out, m.Subject[m.Start:m.End])
 		case '1' <= rest[0] && rest[0] <= '9':
 			s, pos, err := m.Capture(int(rest[0] - '1'))
 			if err != nil {
 				lval.Error(L, err.Error())
 			}
-			out = append(out, s...)
+			out = lval.AppendText(out, s)
 			if pos > 0 {
 				out = lval.AppendNumber(out, float64(pos))
 			}
 		default:
 			out = append(out, rest[0])
 		}
-		lval.CheckRoom(len(out))
 		template = rest[1:]
 	}
 }
