@@ -12,8 +12,8 @@ import (
 	"gateway/internal/sys/hostio"
 )
 
-// ListenAddresses parses the first argument of a listen directive. With a
-// defaultPort of "", the argument must have a port.
+// ListenAddresses parses the first argument of a listen directive, whose port may be a range.
+// With a defaultPort of "", the argument must have a port.
 func ListenAddresses(n *nginxconf.Node, defaultPort string) ([]hostio.ListenSpec, error) {
 	text := n.Args[0]
 	bad := func(what string) error { return n.Errorf(`%s in "%s" of the "listen" directive`, what, text) }
@@ -26,21 +26,30 @@ func ListenAddresses(n *nginxconf.Node, defaultPort string) ([]hostio.ListenSpec
 	host, portText := text, defaultPort
 	if colon := strings.LastIndexByte(text, ':'); colon > strings.LastIndexByte(text, ']') {
 		host, portText = text[:colon], text[colon+1:]
-	} else if _, ok := nginxconf.ParseNumber(text); ok {
+	} else if strings.Trim(text, "0123456789-") == "" && text != "" {
 		host, portText = "*", text
 	}
-	port, ok := nginxconf.ParseNumber(portText)
-	if !ok || port < 1 || port > 65535 {
+	firstText, lastText, isRange := strings.Cut(portText, "-")
+	if !isRange {
+		lastText = firstText
+	}
+	first, firstOK := nginxconf.ParseNumber(firstText)
+	last, lastOK := nginxconf.ParseNumber(lastText)
+	switch {
+	case !firstOK || !lastOK || min(first, last) < 1 || max(first, last) > 65535:
 		return nil, bad("invalid port")
+	case last < first:
+		return nil, bad("invalid port range")
 	}
 	ips, problem := lookupListenHost(host)
 	if problem != "" {
 		return nil, bad(problem)
 	}
 	var specs []hostio.ListenSpec
-	for _, ip := range ips {
-		if spec := (hostio.ListenSpec{Addr: netip.AddrPortFrom(ip.Unmap(), uint16(port))}); !slices.Contains(specs, spec) {
-			specs = append(specs, spec)
+	for i, ip := range ips {
+		ips[i] = ip.Unmap()
+		for port := first; port <= last && !slices.Contains(ips[:i], ips[i]); port++ {
+			specs = append(specs, hostio.ListenSpec{Addr: netip.AddrPortFrom(ips[i], uint16(port))})
 		}
 	}
 	return specs, nil
