@@ -1,12 +1,12 @@
 package gzip
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/compressor"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httpdate"
 	"gateway/internal/http/httphead"
@@ -44,7 +44,7 @@ func setProxied(l *config.Loader, n *conf.Node) error {
 
 func (c *settings) accepted(r *httpcore.Request) bool {
 	oldest := [...]httpcore.Protocol{httpcore.HTTP10, httpcore.HTTP11}[c.version]
-	if r.IsSubrequest() || r.Version < oldest || !offersGzip(r.Headers.Get("Accept-Encoding")) ||
+	if r.IsSubrequest() || r.Version < oldest || !compressor.Offers(r.Headers.Get("Accept-Encoding"), "gzip") ||
 		r.Headers.Has("Via") && !c.proxied.allow(r) {
 		return false
 	}
@@ -58,26 +58,6 @@ func (c *settings) accepted(r *httpcore.Request) bool {
 		}
 	}
 	return !c.oldMSIE || !isOldMSIE(agent)
-}
-
-// offersGzip looks for gzip with a weight above zero. As in nginx, "*" does not count.
-func offersGzip(header string) bool {
-	for item := range strings.SplitSeq(header, ",") {
-		coding, parameter, weighted := strings.Cut(item, ";")
-		if !httphead.EqualFold(strings.TrimSpace(coding), "gzip") {
-			continue
-		}
-		parameter = strings.TrimSpace(parameter)
-		if !weighted || parameter == "" {
-			return true
-		}
-		if !httphead.HasPrefixFold(parameter, "q=") {
-			return false
-		}
-		weight, err := strconv.ParseFloat(parameter[2:], 64)
-		return err == nil && weight > 0 && weight <= 1
-	}
-	return false
 }
 
 // isOldMSIE finds versions 4 to 6, but for 6 with Service Pack 2.

@@ -3,11 +3,13 @@
 package gzip
 
 import (
-	"strconv"
-	"strings"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
+	"gateway/internal/http/compressor"
 	"gateway/internal/http/httpcore"
 )
 
@@ -45,7 +47,7 @@ func Module() *config.Module {
 			config.Unhonoured("gzip_hash", anywhere, conf.Takes(1), memory),
 			config.Unhonoured("gzip_no_buffer", anywhere, conf.Takes(1), "output is flushed when its source flushes"),
 		},
-		Variables: config.Variables[*httpcore.Request]{{Name: "gzip_ratio", Append: appendRatio}},
+		Variables: config.Variables[*httpcore.Request]{{Name: "gzip_ratio", Append: compressor.Ratio("gzip")}},
 		Attach: func(_ *config.Loader, s *config.Scope) error {
 			if c := key.Of(s); c.enabled {
 				httpcore.ScopeOf(s).AddFilter(httpcore.FilterGzip, c.filter)
@@ -84,22 +86,33 @@ func setDisable(l *config.Loader, n *conf.Node) error {
 }
 
 func (c *settings) filter(r *httpcore.Request) httpcore.Result {
-	out := &r.Out
-	if out.Status != 200 && out.Status != 403 && out.Status != 404 || r.HeaderOnly() ||
-		out.ContentLength >= 0 && out.ContentLength < c.minLength ||
-		!c.types.Has(out) || strings.TrimSpace(out.Headers.Get("Content-Encoding")) != "" {
-		return httpcore.Next
-	}
-	out.Vary = c.vary
-	if !c.accepted(r) {
-		return httpcore.Next
-	}
-	out.Headers.Set("Content-Encoding", "gzip")
-	out.BodyChanges()
-	if r.Method != "HEAD" {
-		compress(r, c.level)
+	if compressor.Suits(r, c.types, c.minLength) {
+		r.Out.Vary = c.vary
+		if c.accepted(r) {
+			codings[c.level].Apply(r)
+		}
 	}
 	return httpcore.Next
+}
+
+const maxLevel = 9
+
+var codings = func() (byLevel [maxLevel + 1]*compressor.Coding) {
+	for level := range byLevel {
+		byLevel[level] = &compressor.Coding{Name: "gzip", Framing: 18, New: func() compressor.Writer {
+			w, _ := gzip.NewWriterLevel(nil, level) // the level is a valid one
+			return unixWriter{w}
+		}}
+	}
+	return byLevel
+}()
+
+// unixWriter names Unix as the system in its header, as nginx does.
+type unixWriter struct{ *gzip.Writer }
+
+func (w unixWriter) Reset(to io.Writer) {
+	w.Writer.Reset(to)
+	w.OS = 3
 }
 
 // Accepted reports whether the client may be sent gzip, by the directives in force.
@@ -107,11 +120,3 @@ func Accepted(r *httpcore.Request) bool { return key.Of(r.Block()).accepted(r) }
 
 // Varies reports whether gzip_vary is on.
 func Varies(r *httpcore.Request) bool { return key.Of(r.Block()).vary }
-
-func appendRatio(dst []byte, r *httpcore.Request) ([]byte, bool) {
-	s := current.Get(r)
-	if s == nil || !s.finished {
-		return dst, false
-	}
-	return strconv.AppendFloat(dst, float64(s.read)/float64(s.written), 'f', 2, 64), true
-}

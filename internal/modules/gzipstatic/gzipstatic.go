@@ -40,10 +40,15 @@ func Module() *config.Module {
 }
 
 func (c *settings) serve(r *httpcore.Request) httpcore.Result {
+	return Send(r, "gzip", ".gz", c.mode == always || gzip.Accepted(r), c.mode == on && gzip.Varies(r))
+}
+
+// Send answers with the request's file with that suffix, which is in that coding, if there is one and
+// the client accepts it. varies says whether the existence of the file is to be shown by Vary.
+func Send(r *httpcore.Request, coding, suffix string, accepted, varies bool) httpcore.Result {
 	if r.Method != "GET" && r.Method != "HEAD" || strings.HasSuffix(r.URI, "/") {
 		return httpcore.Next
 	}
-	accepted, varies := c.mode == always || gzip.Accepted(r), c.mode == on && gzip.Varies(r)
 	if !accepted && !varies {
 		return httpcore.Next
 	}
@@ -51,10 +56,10 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 	if !ok {
 		return httpcore.Status(500)
 	}
-	file, info, err := static.Open(r, path+".gz")
+	file, info, err := static.Open(r, path+suffix)
 	if err != nil {
 		if !static.Missing(err) {
-			static.Failure(r, "open()", path+".gz", err) // the plain file may still do
+			static.Failure(r, "open()", path+suffix, err) // the plain file may still do
 		}
 		return httpcore.Next
 	}
@@ -63,6 +68,6 @@ func (c *settings) serve(r *httpcore.Request) httpcore.Result {
 	if !accepted || !info.Mode().IsRegular() {
 		return httpcore.Next
 	}
-	r.Out.Headers.Set("Content-Encoding", "gzip")
+	r.Out.Headers.Set("Content-Encoding", coding)
 	return static.Send(r, file, info)
 }
