@@ -133,9 +133,3 @@ func TestSubFilter(t *testing.T) {
 		{"/other", 200, "abab\n", ""},
 	})
 }
-
-func TestServerSideIncludesLoadOnlyWhenOff(t *testing.T) {
-	t.Parallel()
-	harness.Start(t, harness.Server(`ssi off; ssi_silent_errors on; ssi_types text/xml; return 204;`)).Get("/").Expect(204, "")
-	harness.Refused(t, harness.Server(`ssi on;`), `"ssi" directive is not supported`)
-}

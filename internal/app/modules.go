@@ -6,17 +6,21 @@ import (
 	"gateway/internal/http/transport"
 	"gateway/internal/modules/access"
 	"gateway/internal/modules/accesslog"
+	"gateway/internal/modules/addition"
 	"gateway/internal/modules/authbasic"
 	"gateway/internal/modules/authrequest"
 	"gateway/internal/modules/autoindex"
 	"gateway/internal/modules/cgi"
 	"gateway/internal/modules/charset"
+	"gateway/internal/modules/codings"
 	"gateway/internal/modules/conditional"
+	"gateway/internal/modules/dav"
 	"gateway/internal/modules/echo"
 	"gateway/internal/modules/emptygif"
 	"gateway/internal/modules/geo"
 	"gateway/internal/modules/gopass"
 	"gateway/internal/modules/grpc"
+	"gateway/internal/modules/gunzip"
 	"gateway/internal/modules/gzip"
 	"gateway/internal/modules/gzipstatic"
 	"gateway/internal/modules/headers"
@@ -28,10 +32,12 @@ import (
 	"gateway/internal/modules/memcached"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
+	"gateway/internal/modules/randomindex"
 	"gateway/internal/modules/realip"
 	"gateway/internal/modules/referer"
 	"gateway/internal/modules/resolve"
 	"gateway/internal/modules/rewrite"
+	"gateway/internal/modules/securelink"
 	"gateway/internal/modules/setmisc"
 	"gateway/internal/modules/slice"
 	"gateway/internal/modules/splitclients"
@@ -46,8 +52,11 @@ import (
 	"gateway/internal/modules/tryfiles"
 	"gateway/internal/modules/unsupported"
 	"gateway/internal/modules/upstream"
+	"gateway/internal/modules/userid"
 	"gateway/internal/modules/varmap"
 	"gateway/internal/stream/streamcore"
+
+	"gateway/internal/modules/mirror"
 )
 
 // Modules lists every module. Within a phase, handlers run in this order.
@@ -69,6 +78,7 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 		geo.Module(),
 		splitclients.Module(),
 		referer.Module(),
+		securelink.Module(),
 
 		// Rewriting.
 		rewrite.Module(),
@@ -93,8 +103,13 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 
 		// Files.
 		tryfiles.Module(),
+		mirror.Module(),
+		randomindex.Module(),
 		index.Module(),
 		autoindex.Module(),
+		dav.Module(),
+		codings.Zstd(),
+		codings.Brotli(),
 		gzipstatic.Module(),
 		static.Module(),
 
@@ -115,7 +130,10 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 		// Filters.
 		headers.Module(),
 		gzip.Module(),
+		gunzip.Module(),
 		ssi.Module(),
+		addition.Module(),
+		userid.Module(),
 		slice.Module(),
 		conditional.Module(),
 		subfilter.Module(),

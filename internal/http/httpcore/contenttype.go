@@ -48,8 +48,9 @@ func (o *Response) MediaType() string {
 
 // FullContentType is the Content-Type header that will be sent.
 func (o *Response) FullContentType() string {
-	if o.Charset == "" || o.ContentType == "" || o.parameters > 0 || httphead.ContainsFold(o.ContentType, "charset=") {
+	charset := cmp.Or(o.WantedCharset, o.Charset)
+	if charset == "" || o.ContentType == "" || o.parameters > 0 || httphead.ContainsFold(o.ContentType, "charset=") {
 		return o.ContentType
 	}
-	return o.ContentType + "; charset=" + o.Charset
+	return o.ContentType + "; charset=" + charset
 }

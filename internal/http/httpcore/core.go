@@ -56,6 +56,7 @@ type Core struct {
 	msiePadding                                            bool
 	// SubrequestBufferSize is subrequest_output_buffer_size.
 	SubrequestBufferSize int64
+	postAction           string
 
 	HTTP2        bool
 	HTTP2Streams int
@@ -130,7 +131,7 @@ func structureRows() []config.Directive {
 		core.Choice("satisfy", anywhere, "all", func(c *Core) *int { return &c.satisfyAny }, "all", "any"),
 		core.Duration("auth_delay", anywhere, "0s", func(c *Core) *time.Duration { return &c.authDelay }),
 		core.Flag("http2", inServer, "off", func(c *Core) *bool { return &c.HTTP2 }),
-		config.Refused("post_action", anywhereIf, "use log_by_lua with ngx.timer.at"),
+		core.Text("post_action", anywhereIf, "", func(c *Core) *string { return &c.postAction }),
 	}
 }
 

@@ -88,6 +88,10 @@ func (r *Request) specialResponse(status int) Result {
 	if r.headerSent {
 		return Abort
 	}
+	if answer := r.OnStatus; answer != nil {
+		r.OnStatus = nil
+		return answer(r)
+	}
 	if r.Captured && r.replacements == 0 {
 		return r.endCaptured(status)
 	}

@@ -35,6 +35,7 @@ type watcher struct {
 // request ends. Any goroutine may call either.
 func (r *Request) Watch(wait Interrupter, clientAbort bool) {
 	main := r.Main
+	clientAbort = clientAbort && !r.ignoresClient()
 	main.watchMu.Lock()
 	main.watchers = append(main.watchers, watcher{wait, r, clientAbort})
 	if r.FirstWait != nil {
@@ -104,7 +105,7 @@ func (r *Request) Err() error {
 	switch {
 	case r.Interrupted():
 		return ErrInterrupted
-	case r.Main.clientLeft.Load():
+	case r.Main.clientLeft.Load() && !r.ignoresClient():
 		return ErrClientGone
 	}
 	return nil

@@ -89,6 +89,7 @@ func (r *Request) serve(result Result) bool {
 		r.trace = newTrace()
 	}
 	r.guard(func() { r.conclude(r.settle(result)) })
+	r.guard(r.runPostActions)
 	r.guard(r.log)
 	for i := len(r.cleanups) - 1; i >= 0; i-- {
 		r.guard(func() { r.cleanups[i].Clean(r) })
@@ -130,6 +131,7 @@ func (r *Request) conclude(result Result) {
 	case !r.ended && !r.hijacked:
 		r.aborted = r.Write(nil, Last) != nil
 	}
+	r.runFinishers()
 	if r.Captured && r.keepsHead && r.Out.Status != 304 {
 		r.DefaultType(r)
 	}

@@ -106,6 +106,7 @@ type Request struct {
 	progress
 	output
 	interruption
+	afterwards
 
 	config.Values
 

@@ -25,6 +25,8 @@ type Response struct {
 	// ContentType is the whole header; set it with SetType, and never put it in
 	// Headers. Charset is added to it unless it has parameters.
 	ContentType, Charset string
+	// WantedCharset is that of X-Accel-Charset, which takes the place of Charset.
+	WantedCharset string
 	// parameters is the length of the end of ContentType that MediaType leaves out.
 	parameters int
 	// dropped is the media type before DropType.
@@ -91,8 +93,14 @@ const (
 	FilterLua
 	FilterEcho
 	FilterHeaders
+	FilterUserID
+	FilterGunzip
 	FilterSub
 	FilterCharset
+	FilterSSI
+	FilterAddition // after those that change a body, which do not see what it adds
+	FilterZstd
+	FilterBrotli
 	FilterGzip
 	FilterRange
 )
@@ -193,6 +201,10 @@ func (r *Request) SendHeaderWith(replace func(*Request, Result) error) error {
 	if r.headerSent {
 		r.Logf(errlog.Alert, "header already sent")
 		return ErrHeaderSent
+	}
+	if r.inPostAction {
+		r.headerSent, r.ended = true, true
+		return nil
 	}
 	out := &r.Out
 	if out.ErrorStatus != 0 {
@@ -334,6 +346,9 @@ func (r *Request) Respond(status int, body []byte) Result {
 // Hijack sends what is queued and hands over the client's connection: after a
 // 101's SendHeader for a tunnel, or with no head at all for a raw socket.
 func (r *Request) Hijack() (*Hijacked, error) {
+	if r.inPostAction {
+		return nil, ErrNoHijack
+	}
 	hijacked, err := r.stream.Hijack()
 	if err == nil {
 		r.hijacked, r.headerSent, r.KeepAlive = true, true, false

@@ -128,7 +128,7 @@ func multipart(out *httpcore.Response, spans []span, size int64) plan {
 	}
 	p := plan{spans, "\r\n--" + boundary + "--\r\n"}
 	out.SetType("multipart/byteranges; boundary=" + boundary)
-	out.Charset = ""
+	out.Charset, out.WantedCharset = "", ""
 	out.ContentLength = int64(len(p.closing))
 	for i := range spans {
 		s := &spans[i]

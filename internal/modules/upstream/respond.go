@@ -114,7 +114,7 @@ func (c *response) applyAccel() (buffering bool) {
 		}
 	}
 	if charset, ok := c.accel("X-Accel-Charset"); ok {
-		c.Request.Out.Charset = charset
+		c.Request.Out.WantedCharset = charset
 	}
 	if text, ok := c.accel("X-Accel-Buffering"); ok && c.Options.Pass.traits.Buffers {
 		return httphead.EqualFold(text, "yes") || c.Options.buffering && !httphead.EqualFold(text, "no")
