@@ -130,16 +130,19 @@ func checkPath(L *lua.LState, field string) string {
 	return path
 }
 
+func explicitTemplates(templates []string) []string {
+	return slices.DeleteFunc(slices.Clone(templates), func(template string) bool {
+		return strings.Contains(";"+DefaultPath+";", ";"+template+";")
+	})
+}
+
 // findLua searches package.path, with the bundled modules ahead of its default
 // folders: a user's own copy wins, and one that came with OpenResty does not.
 func findLua(L *lua.LState) int {
 	name := lval.CheckString(L, 1)
 	file, templates := strings.ReplaceAll(name, ".", "/"), strings.Split(checkPath(L, "path"), ";")
-	explicit := slices.DeleteFunc(slices.Clone(templates), func(template string) bool {
-		return strings.Contains(";"+DefaultPath+";", ";"+template+";")
-	})
 	from := WorkerOf(L).codeSource()
-	if path, _ := from.search(file, explicit); path == "" && !WorkerOf(L).rt.modules[name].Last && pushBundled(L, name) {
+	if path, _ := from.search(file, explicitTemplates(templates)); path == "" && !WorkerOf(L).rt.modules[name].Last && pushBundled(L, name) {
 		return 1
 	}
 	path, tried := from.search(file, templates)

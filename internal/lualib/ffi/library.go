@@ -1,6 +1,7 @@
 package ffi
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -126,15 +127,26 @@ func (f cFunction) invoke(v *vm, t *ctype.Type) int {
 }
 
 // Survey tells, without running a script, which of its uses of the FFI cannot work.
-// It implements luart.Foreign.
+// It implements survey.Foreign.
 type Survey struct{ scope *ctype.Scope }
 
 // NewSurvey returns a survey that has seen no declarations.
 func NewSurvey() *Survey { return &Survey{newScope()} }
 
-// Declare takes the text of an ffi.cdef. An error says nothing, since the text may
-// build on declarations that only running the script would show.
-func (s *Survey) Declare(text string) { _, _ = s.scope.Declare(text) }
+// Declare returns what is wrong with ffi.cdef(text), or "". Other errors say nothing,
+// since the text may build on declarations that only running the script would show.
+func (s *Survey) Declare(text string, probed bool) string {
+	links, err := s.scope.Declare(text)
+	if _, lacking := errors.AsType[ctype.Unsupported](err); lacking {
+		return "ffi.cdef: " + err.Error() + seeDocs
+	}
+	for _, link := range links {
+		if probed && library[link].call == nil {
+			return missing(link)
+		}
+	}
+	return ""
+}
 
 // Symbol returns what is wrong with reading or calling ffi.C[name], or "".
 func (s *Survey) Symbol(name string, called bool) string {

@@ -1,20 +1,19 @@
 package lua
 
 import (
-	"errors"
-	"io/fs"
 	"strconv"
 	"strings"
 
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
-	"gateway/internal/sys/errlog"
 )
 
 // handler is the code of one *_by_lua, *_by_lua_block or *_by_lua_file directive.
 type handler struct {
 	pos nginxconf.Pos
+	// firstLine is where inline code starts.
+	firstLine int
 	// chunk is nil if the file's path has variables.
 	chunk *luart.Chunk
 	path  *config.Template
@@ -43,13 +42,13 @@ func handlerRows(name string, in nginxconf.Context, field func(*config.Scope) **
 // newHandler reads a directive of any spelling. Unless it is a block, its code
 // or path is argument arg.
 func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) {
-	h := &handler{pos: n.Pos}
+	h := &handler{pos: n.Pos, firstLine: n.Pos.Line}
 	if name, isBlock := strings.CutSuffix(n.Name, "_block"); isBlock {
 		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), n.Script)
 	} else if text := n.Args[arg]; text == "" {
 		return nil, n.Errorf("invalid location config: no runnable Lua code")
 	} else if !strings.HasSuffix(name, "_file") {
-		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), text)
+		h.chunk, h.firstLine = luart.InlineChunk(inlineName(l, name, n.Pos), text), n.Lines[arg+1]
 	} else if !strings.Contains(text, "$") || !takesVariables(name) {
 		h.chunk = fileChunk(l, l.Config.Path(text))
 	} else {
@@ -129,21 +128,4 @@ func (h *handler) chunkFor(r config.Session) *luart.Chunk {
 		return machineOf(r.Block()).runtime.File(cfg.Path(h.path.Eval(r)))
 	}
 	return luart.FileChunk(cfg.Path(h.path.Eval(r))).Fresh()
-}
-
-// check compiles the handler for -t. A missing file is only a warning, since it
-// may be in place by the time it is needed.
-func (h *handler) check(l *config.Loader) error {
-	if h.chunk == nil {
-		return nil
-	}
-	err := h.chunk.Compile()
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
-		l.Logf(errlog.Warn, h.pos, "%s", err.Message)
-		return nil
-	}
-	return &nginxconf.Error{Pos: h.pos, Message: "Lua code does not compile: " + err.Message}
 }

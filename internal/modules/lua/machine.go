@@ -3,7 +3,6 @@ package lua
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"sync"
@@ -80,11 +79,7 @@ func finish(l *config.Loader, protocol nginxconf.Context, rows func() []ngxapi.R
 		return nil
 	}
 	if l.Config.Test {
-		var failures []error
-		for _, h := range m.handlers {
-			failures = append(failures, h.check(l))
-		}
-		return errors.Join(failures...)
+		return m.check(l, luart.New(m.options(block, rows())))
 	}
 	opts := m.options(block, rows())
 	// A non-nil list, even an empty one, is what switches the filter on.

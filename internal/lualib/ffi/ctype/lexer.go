@@ -27,6 +27,11 @@ type syntaxError string
 
 func (e syntaxError) Error() string { return string(e) }
 
+// Unsupported is the error for valid C that LuaJIT takes and this package does not.
+type Unsupported string
+
+func (e Unsupported) Error() string { return string(e) }
+
 // lexer is a value, so that the parser can look ahead with a copy.
 type lexer struct {
 	source string
@@ -44,11 +49,15 @@ func (l *lexer) fail(message string) {
 	l.failPlainly(message + " near '" + near + "'")
 }
 
-func (l *lexer) failPlainly(message string) {
+func (l *lexer) failPlainly(message string) { panic(syntaxError(l.placed(message))) }
+
+func (l *lexer) refuse(message string) { panic(Unsupported(l.placed(message))) }
+
+func (l *lexer) placed(message string) string {
 	if l.line > 1 {
 		message += " at line " + strconv.Itoa(l.line)
 	}
-	panic(syntaxError(message))
+	return message
 }
 
 func (l *lexer) take(n int) string {

@@ -73,7 +73,7 @@ func (p *parser) attributes(q *qualities) {
 		case name == "packed":
 			q.packed = true
 		case name == "mode", name == "vector_size":
-			p.failPlainly("the attribute " + name + " is not supported")
+			p.refuse("the attribute " + name + " is not supported")
 		case name == "aligned":
 			q.align = p.alignment()
 		case p.accept("("):
@@ -142,7 +142,7 @@ func (p *parser) basic(words []string) *Type {
 	signed, unsigned := Int, uintType
 	switch {
 	case has("complex"), has("_Complex"), has("long") && has("double"):
-		p.failPlainly("the type " + strings.Join(words, " ") + " is not supported")
+		p.refuse("the type " + strings.Join(words, " ") + " is not supported")
 	case has("void"):
 		return VoidType
 	case has("bool"), has("_Bool"):
@@ -201,7 +201,7 @@ func (p *parser) derivations(q *qualities) (name string, steps []derivation) {
 	var inner, suffixes []derivation
 	switch {
 	case p.token.text == "&":
-		p.failPlainly("references are not supported")
+		p.refuse("references are not supported")
 	case p.token.kind == tokenName:
 		name = p.next()
 	case p.token.text == "(" && !p.startsParameters():
@@ -282,7 +282,7 @@ func (p *parser) declaration() (links []string) {
 		return nil
 	}
 	if p.token.text == "#" {
-		p.failPlainly("preprocessor lines are not supported")
+		p.refuse("preprocessor lines are not supported")
 	}
 	base, shared := p.specifiers()
 	for more := p.token.text != ";" && p.token.kind != tokenEnd; more; more = p.accept(",") {
@@ -293,7 +293,7 @@ func (p *parser) declaration() (links []string) {
 			p.fail("identifier expected")
 		case q.typedef:
 			if q.align != 0 {
-				p.failPlainly("the attribute aligned is not supported on a typedef")
+				p.refuse("the attribute aligned is not supported on a typedef")
 			}
 			if p.scope.typedefs[name] == nil {
 				p.scope.typedefs[name] = t

@@ -98,7 +98,7 @@ func (p *parser) members() (members []member) {
 		m := member{qualities: shared}
 		m.Name, m.Type = p.declarator(base, &m.qualities)
 		if p.token.text == ":" {
-			p.failPlainly("bit fields are not supported")
+			p.refuse("bit fields are not supported")
 		}
 		if m.Name != "" || m.Type.Kind == Struct {
 			members = append(members, m)

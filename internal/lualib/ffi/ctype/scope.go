@@ -79,6 +79,8 @@ func (s *Scope) parse(text string, params []Param, read func(*parser)) (err erro
 		case nil:
 		case syntaxError:
 			err = r
+		case Unsupported:
+			err = r
 		default:
 			panic(r)
 		}
