@@ -36,7 +36,10 @@ func nginx(args []string) int {
 			return 0
 		}
 	}
-	gateway := app.New(app.Options{Prefix: prefix, ConfFile: confFile, Globals: o.globals, ErrorLog: o.errorLog, Quiet: o.quiet})
+	// This one serves only under master_process off. A supervisor's child makes its own.
+	gateway := app.New(app.Options{
+		Prefix: prefix, ConfFile: confFile, Globals: o.globals, ErrorLog: o.errorLog, Quiet: o.quiet, Prepare: letLuaExit,
+	})
 	switch {
 	case o.test:
 		return test(gateway, confFile, o)

@@ -12,6 +12,8 @@ import (
 
 	"gateway/internal/app"
 	"gateway/internal/app/supervisor"
+	"gateway/internal/config"
+	"gateway/internal/modules/lua"
 	"gateway/internal/sys/child"
 	"gateway/internal/sys/errlog"
 )
@@ -88,6 +90,20 @@ func (s *serving) obey(order supervisor.Order) {
 		s.changes = append(s.changes, order)
 		request(s.change)
 	}
+}
+
+// letLuaExit is nginx's single process, which os.exit and signal_graceful_exit end
+// without waiting for requests or timers.
+func letLuaExit(c *config.Config) error {
+	lua.OwnProcess(c, lua.Process{
+		Exit: func(status int) {
+			errlog.Patiently(c.Flush)
+			os.Exit(status)
+		},
+		Quit:    func() { _ = syscall.Kill(os.Getpid(), syscall.SIGINT) }, // A process may always signal itself.
+		Listens: len(app.ListenSpecs(c)) > 0,
+	})
+	return nil
 }
 
 // serve runs the gateway in this process alone, under nginx's signals, and returns

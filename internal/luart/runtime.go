@@ -111,6 +111,12 @@ func New(opts Options) *Runtime {
 	return rt
 }
 
+// OwnProcess is for a runtime whose one worker is the whole process, which os.exit then ends
+// by calling exit. Call it before any Lua runs.
+func (rt *Runtime) OwnProcess(exit func(status int), limits Limits) {
+	rt.opts.Exit, rt.opts.Limits = exit, limits
+}
+
 // now is a monotonic clock that is never 0 and fits in an atomic word.
 func (rt *Runtime) now() time.Duration { return time.Since(rt.epoch) + 1 }
 

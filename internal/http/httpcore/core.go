@@ -116,7 +116,10 @@ func structureRows() []config.Directive {
 			return nil
 		}},
 		{Name: "server", In: conf.HTTP, Block: true, Repeat: true, Set: setServer},
-		{Name: "listen", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: setListen},
+		{
+			Name: "listen", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: setListen,
+			Note: "Also takes [`transparent`](cubeegress.md#transparent-listeners).",
+		},
 		{Name: "server_name", In: conf.Server, Args: conf.AtLeast(1), Repeat: true, Set: inbound.SetServerName},
 		{Name: "location", In: coreOnly, Args: conf.Between(1, 2), Block: true, Repeat: true, Set: setLocation},
 		{Name: "limit_except", In: conf.Location, Args: conf.AtLeast(1), Block: true, Set: setLimitExcept},

@@ -151,6 +151,8 @@ type Config struct {
 	Pids []atomic.Int64
 	// SupervisorPid is 0 in a process that has no supervisor.
 	SupervisorPid int
+	// Quit ends the process. It is set only under master_process off.
+	Quit func()
 	// Standalone is set under `gateway run`, where output goes to Worker.Stdout.
 	Standalone bool
 	// Master is master_process, and Agent is set once a script asks for the privileged agent.

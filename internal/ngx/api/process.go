@@ -29,9 +29,14 @@ func processRows() []Row {
 		{
 			Module: module, Name: "signal_graceful_exit",
 			Fn: func(L *lua.LState) int {
-				return lval.Error(L, "a single worker cannot exit: send HUP to get_master_pid() to replace them all")
+				quit := EnvOf(L).Config().Quit
+				if quit == nil {
+					return lval.Error(L, "a single worker cannot exit: send HUP to get_master_pid() to replace them all")
+				}
+				quit()
+				return 0
 			},
-			Support: nginxconf.Refused, Note: "Workers share one process. A reload replaces them all.",
+			Support: nginxconf.Partial, Note: "Only under `master_process off`. Otherwise workers share one process, and a reload replaces them all.",
 		},
 	}
 }
