@@ -153,7 +153,8 @@ func (x *exchange) serveConn() bool {
 		if idleLimit <= 0 {
 			return false
 		}
-		if c.socket.Park(idleLimit, c) {
+		// Park would spend a system call to confirm what the next read finds anyway.
+		if !c.socket.Readable() && c.socket.Park(idleLimit, c) {
 			return true
 		}
 		if !c.socket.Readable() {

@@ -55,13 +55,3 @@ func (c *Conn) Reset() error {
 	})
 	return c.Close()
 }
-
-// peek looks for one byte without taking it.
-func peek(fd int) (int, error) {
-	var b [1]byte
-	for {
-		if n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK); err != unix.EINTR {
-			return n, err
-		}
-	}
-}

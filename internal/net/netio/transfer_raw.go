@@ -40,3 +40,13 @@ func sendVectors(fd int, first []byte, rest [][]byte) (int, syscall.Errno) {
 	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
 	return max(int(n), 0), errno
 }
+
+// peek looks for one byte without taking it.
+func peek(fd int) (int, error) {
+	var b byte
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&b)), 1, unix.MSG_PEEK|unix.MSG_DONTWAIT, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}

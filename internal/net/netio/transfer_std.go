@@ -25,3 +25,13 @@ func outcome(n int, err error) (int, syscall.Errno) {
 	}
 	return n, 0
 }
+
+// peek looks for one byte without taking it.
+func peek(fd int) (int, error) {
+	var b [1]byte
+	for {
+		if n, _, err := unix.Recvfrom(fd, b[:], unix.MSG_PEEK); err != unix.EINTR {
+			return n, err
+		}
+	}
+}
