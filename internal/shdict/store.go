@@ -27,10 +27,29 @@ func (d *Dict) Get(key string, buf []byte) (Item, error) { return d.get(key, buf
 // GetStale is Get that also returns an expired value not yet reclaimed.
 func (d *Dict) GetStale(key string, buf []byte) (Item, error) { return d.get(key, buf, true) }
 
-func (d *Dict) get(key string, buf []byte, allowStale bool) (Item, error) {
+func (d *Dict) get(key string, buf []byte, allowStale bool) (item Item, err error) {
+	err = d.visit(key, allowStale, func(e *entry, payload []byte) {
+		item = Item{Value: decode(e.kind, payload, buf), Flags: e.flags, Stale: d.stale(e)}
+	})
+	return item, err
+}
+
+// View is Get for a caller that makes its own copy. If there is a value, see is called
+// with it under the dictionary's lock, and must not keep its Data.
+func (d *Dict) View(key string, see func(v Value, flags int32)) error {
+	return d.visit(key, false, func(e *entry, payload []byte) {
+		if e.kind == KindString {
+			see(Value{Kind: KindString, Data: payload}, e.flags)
+		} else {
+			see(decode(e.kind, payload, nil), e.flags)
+		}
+	})
+}
+
+func (d *Dict) visit(key string, allowStale bool, see func(e *entry, payload []byte)) error {
 	hash, err := d.hashKey(key)
 	if err != nil {
-		return Item{}, err
+		return err
 	}
 	d.lock()
 	defer d.mu.Unlock()
@@ -39,17 +58,16 @@ func (d *Dict) get(key string, buf []byte, allowStale bool) (Item, error) {
 	}
 	r := d.use(key, hash)
 	if r == 0 {
-		return Item{}, nil
+		return nil
 	}
-	e := d.entry(r)
-	stale := d.stale(e)
-	switch {
-	case stale && !allowStale:
-		return Item{}, nil
+	switch e := d.entry(r); {
+	case !allowStale && d.stale(e):
 	case e.kind == kindList:
-		return Item{}, ErrIsList
+		return ErrIsList
+	default:
+		see(e, d.payload(r))
 	}
-	return Item{Value: decode(e.kind, d.payload(r), buf), Flags: e.flags, Stale: stale}, nil
+	return nil
 }
 
 // Store writes v under key for ttl milliseconds, or for good if ttl is not

@@ -127,16 +127,20 @@ func (x *exchange) serveConn() bool {
 		if !x.awaitsRequest() && x.poll() != nil {
 			return false
 		}
+		var age time.Duration // of the connection
 		if x.awaitsRequest() {
 			idleLimit, keep := x.serveRequest(b, pipelined)
 			if !keep {
 				return false
 			}
-			c.idleUntil = time.Since(c.info.Start) + max(idleLimit, time.Millisecond)
+			age = time.Since(c.info.Start)
+			c.idleUntil = age + max(idleLimit, time.Millisecond)
 			// TLS may hold bytes that the socket no longer shows.
 			if c.secure != nil && !x.awaitsRequest() && x.poll() != nil {
 				return false
 			}
+		} else {
+			age = time.Since(c.info.Start)
 		}
 		pipelined = x.awaitsRequest()
 		if pipelined {
@@ -146,7 +150,7 @@ func (x *exchange) serveConn() bool {
 			c.rebind(nil)
 		}
 		// Bytes that begin no request, such as empty lines, win no more time.
-		idleLimit := c.idleUntil - time.Since(c.info.Start)
+		idleLimit := c.idleUntil - age
 		if c.listener.closed.Load() {
 			idleLimit = min(idleLimit, firstRequestGrace)
 		}

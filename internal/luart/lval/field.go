@@ -66,6 +66,19 @@ func (n *Name) locate(t *Table, hint *uint16) int {
 	return at
 }
 
+// hinted is In for a caller that keeps a hint.
+func (n *Name) hinted(t *Table, hint *uint16) Value {
+	switch {
+	case n.isAt(t, *hint):
+		return *nth(t.slots, int(*hint))
+	case !n.mayBeIn(t):
+		return Nil
+	case t.flags == borrowed:
+		return t.getBorrowed(n.key())
+	}
+	return t.slotValue(n.locate(t, hint))
+}
+
 // cachedLinks is how many tables along a chain of __index have hints of their own.
 const cachedLinks = 4
 
@@ -94,6 +107,9 @@ func (c *Field) Slot(t *Table) *Value {
 	}
 	return nil
 }
+
+// Raw returns t's own value of the field.
+func (c *Field) Raw(t *Table) Value { return c.hinted(t, &c.hints[0]) }
 
 // Get is Activation.Index for the field.
 func (c *Field) Get(a *Activation, object Value) Value {
@@ -156,6 +172,11 @@ func (c *Setter) Set(a *Activation, object, value Value) {
 		at = int(c.hints[0])
 	} else if c.mayBeIn(t) {
 		at = c.locate(t, &c.hints[0])
+	} else if t.HasMetatable() {
+		if handler := newIndexEvent.hinted(t.metatable.Table(), &c.handlerHints[0]); handler.IsFunction() {
+			a.applyIndex(handler, object, c.key(), value, 3)
+			return
+		}
 	}
 	switch {
 	case t.HasMetatable() && t.slotValue(at).IsNil() && !newIndexEvent.In(t.metatable.Table()).IsNil():

@@ -179,6 +179,8 @@ const (
 	// NextIterator and IndexIterator are what pairs and ipairs return.
 	NextIterator
 	IndexIterator
+	// Requirer is require.
+	Requirer
 )
 
 // NewBuiltin returns a Go function with a shortcut. It belongs to no VM.

@@ -142,13 +142,27 @@ func (a *Activation) index(object, key Value, depth int) Value {
 func (a *Activation) indexBy(handler, object, key Value, depth int) Value {
 	switch {
 	case handler.IsFunction():
-		return a.Apply(handler, object, key)
+		return a.applyIndex(handler, object, key, Nil, 2)
 	case !handler.IsNil():
 		return a.index(handler, key, depth+1)
 	case !object.IsTable():
 		indexError(a.thread.L, object, depth)
 	}
 	return Nil
+}
+
+// applyIndex calls an __index function, with 2 arguments, or a __newindex function, with 3.
+// Those of ngx.var have shortcuts.
+func (a *Activation) applyIndex(handler, object, key, value Value, nargs int) Value {
+	if handler.Kind() == HasShortcut {
+		at := a.top()
+		a.Reserve(at + 3)
+		*a.R(at), *a.R(at + 1), *a.R(at + 2) = object, key, value
+		if result, n := handler.Shortcut()(a, a.Window(at, nargs)); n != Declined {
+			return result
+		}
+	}
+	return a.Apply(handler, []Value{object, key, value}[:nargs]...)
 }
 
 // SetIndex does object[key] = value, with metamethods.
@@ -166,7 +180,7 @@ func (a *Activation) SetIndex(object, key, value Value) {
 			object.Table().Set(key, value)
 			return
 		case handler.IsFunction():
-			a.Apply(handler, object, key, value)
+			a.applyIndex(handler, object, key, value, 3)
 			return
 		case handler.IsNil():
 			indexError(a.thread.L, object, depth)

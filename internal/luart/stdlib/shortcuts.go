@@ -1,6 +1,7 @@
 package stdlib
 
 import (
+	"strconv"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -91,6 +92,34 @@ func quickFind(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
 	}
 	args[0] = integer(from + i + len(text) - 1)
 	return integer(from + i), 2
+}
+
+// quickFormat does a short text of %s with strings and %d with integers.
+func quickFormat(_ *lval.Activation, args []lval.Value) (lval.Value, int) {
+	const longest = 128
+	if len(args) == 0 || !args[0].IsString() || len(args[0].Str()) > longest {
+		return decline()
+	}
+	format, out, next := args[0].Str(), make([]byte, 0, longest), 1
+	for i := 0; i < len(format); i++ {
+		if format[i] != '%' {
+			out = append(out, format[i])
+			continue
+		}
+		i++
+		if i == len(format) || next == len(args) {
+			return decline()
+		}
+		if arg := args[next]; format[i] == 's' && arg.IsString() && len(out)+len(arg.Str()) <= longest {
+			out = append(out, arg.Str()...)
+		} else if n, ok := intAt(args, next, 0); ok && format[i] == 'd' {
+			out = strconv.AppendInt(out, int64(n), 10)
+		} else {
+			return decline()
+		}
+		next++
+	}
+	return lval.Unbox(lval.Text(out)), 1
 }
 
 func quickInsert(_ *lval.Activation, args []lval.Value) (lval.Value, int) {

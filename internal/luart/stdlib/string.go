@@ -12,7 +12,6 @@ import (
 
 func (lib library) stringFunctions() []function {
 	return []function{
-		{"format", stringFormat},
 		{"gmatch", lib.gmatch},
 		{"gsub", lib.gsub},
 		{"lower", changeCase('A', 'Z')},
@@ -28,6 +27,7 @@ func (lib library) stringBuiltins() []builtin {
 		{"byte", stringByte, quickByte},
 		{"char", stringChar, quickChar},
 		{"find", lib.find, quickFind},
+		{"format", stringFormat, quickFormat},
 		{"len", stringLen, quickLen},
 		{"sub", stringSub, quickSub},
 	}

@@ -79,7 +79,7 @@ func (s *reSearch) group(n int) (string, bool) {
 // captures stores the groups by number and by name in t, or in a new table if t is nil.
 func (s *reSearch) captures(t *lua.LTable) *lua.LTable {
 	if t == nil {
-		t = lval.NewTable(s.groups(), 0)
+		t = lval.NewTable(s.groups(), 2) // for group 0 and a name
 	}
 	names := s.Names()
 	for n := range s.groups() + 1 {

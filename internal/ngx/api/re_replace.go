@@ -101,7 +101,7 @@ func reSubstitute(L *lua.LState, global bool) int {
 	if count == 0 {
 		return lval.Return(L, lua.LString(s.subject), lval.Int(0))
 	}
-	return lval.Return(L, lua.LString(append(out, s.subject[copied:]...)), lval.Int(count))
+	return lval.Return(L, lval.Text(append(out, s.subject[copied:]...)), lval.Int(count))
 }
 
 // reSplit is split(subject, pattern, flags, ctx, max, res). As in Perl, the first

@@ -18,8 +18,7 @@ var dictClass = lval.NewClass[*shdict.Dict]("ngx.shared.DICT", lval.Shared, lval
 
 func dictMethods() lval.Functions {
 	return lval.Functions{
-		"get": dictGet, "get_stale": dictGetStale, "incr": dictIncr, "delete": dictDelete,
-		"set": dictStore(shdict.Set), "safe_set": dictStore(shdict.Set | shdict.Safe),
+		"get_stale": dictGetStale, "delete": dictDelete, "safe_set": dictStore(shdict.Set | shdict.Safe),
 		"add": dictStore(shdict.Add), "safe_add": dictStore(shdict.Add | shdict.Safe),
 		"replace": dictStore(shdict.Replace), "ttl": dictTTL, "expire": dictExpire,
 		"lpush": dictPush(shdict.Left), "rpush": dictPush(shdict.Right),
@@ -34,7 +33,7 @@ func sharedTable(L *lua.LState) lua.LValue {
 	dicts := EnvOf(L).Config().Dicts
 	shared := lval.NewTable(0, len(dicts))
 	for _, name := range slices.Sorted(maps.Keys(dicts)) {
-		lval.SetString(shared, name, dictClass.NewTable(dicts[name], dictClass.Metatable(L, dictMethods)))
+		lval.SetString(shared, name, dictClass.NewTable(dicts[name], dictMetatable(L)))
 	}
 	return shared
 }

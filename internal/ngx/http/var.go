@@ -13,7 +13,7 @@ import (
 
 func varRows() []ngxapi.Row {
 	return []ngxapi.Row{
-		ngxapi.ProxyRow("ngx.var", WithRequest, getVariable, setVariable),
+		variablesRow(),
 		ngxapi.ProxyRow("ngx.arg", luahttp.Set.Bit|luahttp.BodyFilter.Bit, getArg, setArg),
 	}
 }

@@ -20,7 +20,7 @@ func (c *compiler) expr(e syntax.Expr) expr {
 	case *syntax.Index:
 		return c.index(e)
 	case *syntax.Call:
-		return makeCall[oneResult](c.call(e))
+		return orLoadedModule(e, makeCall[oneResult](c.call(e)))
 	case *syntax.Vararg:
 		return firstVararg
 	case *syntax.Function:
