@@ -21,6 +21,8 @@ type outbox struct {
 	// timeout and postpone are send_timeout and postpone_output, as they were when the head was written.
 	timeout  time.Duration
 	postpone int
+	// proxied is set with them, for a response from an upstream.
+	proxied bool
 
 	mu          sync.Mutex
 	queued      []byte

@@ -114,6 +114,7 @@ func (x *exchange) WriteHead(r *httpcore.Request) {
 	}
 	x.out.mu.Lock()
 	defer x.out.mu.Unlock()
+	x.out.proxied = r.Upstream != nil
 	if r.Version == httpcore.HTTP09 {
 		x.out.headWritten(core, 0)
 		return
@@ -176,8 +177,11 @@ func (x *exchange) send(queued, direct, tail []byte, _ bool) (err error) {
 		}
 	case len(direct) > 0:
 		_, err = c.socket.WriteBuffers(queued, direct, tail)
-	case len(queued) > 0:
+	case len(queued) > 0 && x.out.proxied:
 		_, err = c.socket.Write(queued)
+	case len(queued) > 0:
+		// Yielding would cost the next request this goroutine, whose data is in the cache.
+		_, err = c.socket.WriteNow(queued)
 	}
 	switch {
 	case err == nil:

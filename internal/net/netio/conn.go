@@ -178,6 +178,11 @@ func (c *Conn) QuietNow() bool {
 // Write writes all of p, waiting as often as needed.
 func (c *Conn) Write(p []byte) (int, error) {
 	Gather()
+	return c.WriteNow(p)
+}
+
+// WriteNow is Write without Gather.
+func (c *Conn) WriteNow(p []byte) (int, error) {
 	written := 0
 	for {
 		if err := c.beginWrite(); err != nil {
