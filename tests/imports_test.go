@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"internal/net"},
 	{"internal/sys"},
 	{"internal/timer", "internal/shdict", "internal/regex"},
+	{"internal/clock"},
 }
 
 const (

@@ -2,10 +2,10 @@ package lualib
 
 import (
 	"math"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 )
 
@@ -124,7 +124,7 @@ func lruAndKey(L *lua.LState) (*lru, lua.LValue) {
 
 // nowSeconds is finer than ngx.now, so that an entry has always expired after a
 // sleep as long as its lifetime.
-func nowSeconds() float64 { return float64(time.Now().UnixMicro()) / 1e6 }
+func nowSeconds() float64 { return float64(clock.Now().UnixMicro()) / 1e6 }
 
 func lruGet(L *lua.LState) int {
 	c, key := lruAndKey(L)

@@ -27,6 +27,7 @@ type Chunk struct {
 	name     string
 	source   string
 	path     string
+	origin   origin
 	once     bool // no worker need remember it
 	compiled atomic.Pointer[lower.Chunk]
 }
@@ -103,7 +104,7 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	fn := w.newFunction(w.main, code)
+	fn := w.newFunctionFrom(c.origin, w.main, code)
 	if !c.once {
 		w.functions[c] = fn
 	}
@@ -112,8 +113,15 @@ func (w *Worker) function(c *Chunk) (*lua.LFunction, *Error) {
 
 // newFunction returns a function of code for L's VM, with L's environment.
 func (w *Worker) newFunction(L *lua.LState, code *lower.Chunk) *lua.LFunction {
+	return w.newFunctionFrom(origin{}, L, code)
+}
+
+func (w *Worker) newFunctionFrom(from origin, L *lua.LState, code *lower.Chunk) *lua.LFunction {
 	if !w.gc.weak && mentionsMode(code.Proto) {
 		w.expectWeakTables()
+	}
+	if hook := w.rt.lineHook(from, code); hook != nil {
+		return tier.Traced(L, code, hook)
 	}
 	return tier.Function(L, code, w.rt.opts.Tier)
 }

@@ -92,6 +92,7 @@ type Runtime struct {
 	code    codeCache
 	pinned  Pinned
 	keeper  *Keeper
+	tracer  Tracer
 	timers  timer.Ledger
 	warned  sync.Map
 	// nextCollection is when collectgarbage may next do anything.

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gateway/internal/clock"
 )
 
 // Limits on a dictionary and its keys.
@@ -51,7 +53,7 @@ func SystemClock() Clock {
 	var uptime unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime) // every system has this clock
 	start, base := time.Now(), 2+uptime.Nano()/1e6
-	return func() int64 { return base + time.Since(start).Milliseconds() }
+	return func() int64 { return base + (time.Since(start) + clock.Ahead()).Milliseconds() }
 }
 
 // Dict is one shared dictionary. Its methods may be called from any goroutine.

@@ -57,6 +57,9 @@ type Options struct {
 type Session struct {
 	Gateway *app.App
 
+	// preferredRedisPort is 0 under `gateway test`.
+	preferredRedisPort uint16
+
 	opts     Options
 	began    time.Time
 	scratch  string // a folder that goes with the session
@@ -83,7 +86,7 @@ func FindConfig(folder string) string {
 
 // New starts the surroundings.
 func New(opts Options) (*Session, error) {
-	s := &Session{opts: opts, began: time.Now()}
+	s := &Session{opts: opts, began: time.Now(), preferredRedisPort: DefaultRedisPort}
 	for _, step := range []func() error{s.openFolder, s.loadEnvironment, s.setStage, s.openWatcher} {
 		if err := step(); err != nil {
 			s.Close()

@@ -24,8 +24,10 @@ type embeddedDNS struct {
 	redis *movableRedis
 	// failing answers every query with SERVFAIL.
 	failing atomic.Bool
-	addr    netip.AddrPort
-	conn    *net.UDPConn
+	// others, if set, answers in place of the system.
+	others atomic.Pointer[func(name string) ([]netip.Addr, int)]
+	addr   netip.AddrPort
+	conn   *net.UDPConn
 }
 
 func startDNS(hosts map[string][]netip.Addr, redis *movableRedis) (*embeddedDNS, error) {
@@ -71,6 +73,8 @@ func (d *embeddedDNS) lookup(name string) (addrs []netip.Addr, rcode int) {
 		return []netip.Addr{d.redis.current.Load().ip}, dns.RcodeSuccess
 	case d.hosts[name] != nil:
 		return d.hosts[name], dns.RcodeSuccess
+	case d.others.Load() != nil:
+		return (*d.others.Load())(name)
 	case strings.HasSuffix(name, ".localhost"):
 		return []netip.Addr{loopback}, dns.RcodeSuccess
 	case strings.HasSuffix(name, ".dev.test"):

@@ -17,6 +17,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/alicebob/miniredis/v2/server"
 
+	"gateway/internal/clock"
 	"gateway/internal/net/resp"
 )
 
@@ -42,11 +43,12 @@ type embeddedRedis struct {
 	aged time.Time
 }
 
-func startEmbeddedRedis(port uint16) (*embeddedRedis, error) {
+// startEmbeddedRedis listens on port. If that is 0, it tries preferred, and then takes any.
+func startEmbeddedRedis(port, preferred uint16) (*embeddedRedis, error) {
 	listen := func(port uint16) (net.Listener, error) {
 		return net.Listen("tcp4", netip.AddrPortFrom(loopback, port).String())
 	}
-	listener, err := listen(cmp.Or(port, DefaultRedisPort))
+	listener, err := listen(cmp.Or(port, preferred))
 	if err != nil && port == 0 {
 		listener, err = listen(0)
 	}
@@ -80,10 +82,13 @@ func (r *embeddedRedis) close() { _ = r.listener.Close() }
 func (r *embeddedRedis) age() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if elapsed := time.Since(r.aged); elapsed >= expiryStep {
-		r.aged = r.aged.Add(elapsed)
-		r.store.FastForward(elapsed)
+	now := clock.Now()
+	// Between two tests the clock goes back.
+	if elapsed := now.Sub(r.aged); elapsed.Abs() >= expiryStep {
+		r.aged = now
+		r.store.FastForward(max(elapsed, 0))
 	}
+	r.store.SetTime(now)
 }
 
 func (r *embeddedRedis) serve(client net.Conn) {

@@ -31,7 +31,7 @@ func (s *Session) setStage() (err error) {
 	st := &stage{redis: &movableRedis{names: append([]string{RedisName}, s.opts.RedisNames...), server: ownRedis(s.opts.Redis)}}
 	s.stage = st
 	if s.opts.Redis == "" {
-		st.embedded, err = startEmbeddedRedis(s.opts.RedisPort)
+		st.embedded, err = startEmbeddedRedis(s.opts.RedisPort, s.preferredRedisPort)
 		if errors.Is(err, syscall.EADDRINUSE) {
 			addr := netip.AddrPortFrom(loopback, s.opts.RedisPort)
 			return inUse(addr, fmt.Sprintf("--redis-port %d", freePortAfter(addr)))

@@ -39,8 +39,11 @@ func newWatcher(terminal *terminal) (*watcher, error) {
 
 func (w *watcher) close() { _ = w.events.Close() }
 
-// watchFile takes a path that need not exist yet.
+// watchFile takes a path that need not exist yet. Like watchPattern, it does nothing on a nil watcher.
 func (w *watcher) watchFile(path string) {
+	if w == nil {
+		return
+	}
 	if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
 		w.watchFile(target)
 	}
@@ -54,6 +57,9 @@ func (w *watcher) watchFile(path string) {
 
 // watchPattern sees the files that an include's pattern gains and loses.
 func (w *watcher) watchPattern(pattern string) {
+	if w == nil {
+		return
+	}
 	folders, _ := filepath.Glob(filepath.Dir(pattern)) // A bad pattern matches nothing.
 	if len(folders) == 0 {
 		w.watchFile(filepath.Dir(pattern))

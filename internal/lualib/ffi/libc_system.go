@@ -6,10 +6,10 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gateway/internal/clock"
 	"gateway/internal/luart"
 )
 
@@ -19,14 +19,14 @@ func systemFunctions() map[string]cFunction {
 	}
 	return map[string]cFunction{
 		"time": {1, func(v *vm, a []word) word {
-			now := uint64(time.Now().Unix())
+			now := uint64(clock.Now().Unix())
 			if !a[0].isNull() {
 				v.storeBits(a[0].pointer, 8, now)
 			}
 			return word{bits: now}
 		}},
 		"gettimeofday": {1, func(v *vm, a []word) word {
-			now := time.Now()
+			now := clock.Now()
 			return v.storeTime(a[0].pointer, now.Unix(), int64(now.Nanosecond()/1000))
 		}},
 		"clock_gettime": {2, func(v *vm, a []word) word {

@@ -2,11 +2,11 @@ package luasocket
 
 import (
 	"math"
-	"time"
 
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
+	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 )
 
@@ -21,7 +21,7 @@ func Open(L *lua.LState) lua.LValue {
 		"newtry": newTry, "protect": protect, "sleep": sleep,
 		"skip": func(L *lua.LState) int { return max(L.GetTop()-1-max(lval.CheckInt(L, 1), 0), 0) },
 		"gettime": func(L *lua.LState) int {
-			return lval.Return(L, lua.LNumber(float64(time.Now().UnixMicro())/1e6))
+			return lval.Return(L, lua.LNumber(float64(clock.Now().UnixMicro())/1e6))
 		},
 	}.Table(L, marker)
 	lval.SetString(module, "dns", dnsFunctions().Table(L))

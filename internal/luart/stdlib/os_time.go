@@ -8,6 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/stdlib/ctime"
 )
@@ -44,7 +45,7 @@ func (lib library) date(L *lua.LState) int {
 	format, _, _ := strings.Cut(lval.OptString(L, 1, "%c"), "\x00")
 	var t time.Time
 	if lval.IsNil(L.Get(2)) {
-		t = time.Now()
+		t = clock.Now()
 	} else if seconds := lval.CheckNumber(L, 2); math.Abs(seconds) < maxDate {
 		t = time.Unix(int64(seconds), 0)
 	} else {
@@ -82,7 +83,7 @@ func dateTable(t time.Time) *lua.LTable {
 func (lib library) time(L *lua.LState) int {
 	table := lval.OptTable(L, 1)
 	if table == nil {
-		return returnNumber(L, float64(time.Now().Unix()))
+		return returnNumber(L, float64(clock.Now().Unix()))
 	}
 	const required = -1
 	field := func(name string, fallback int) int {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"gateway/internal/clock"
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
@@ -91,7 +92,7 @@ func (c *settings) limitRequests(r *httpcore.Request) httpcore.Result {
 	var room [4]string
 	keys, mu := c.keysOf(r, math.MaxUint16, room[:0]), lockOf(r)
 	mu.Lock()
-	v := c.admit(keys, time.Now())
+	v := c.admit(keys, clock.Now())
 	outcome, result := &passed, httpcore.Next
 	switch {
 	case v.refused:

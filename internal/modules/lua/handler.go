@@ -44,11 +44,12 @@ func handlerRows(name string, in nginxconf.Context, field func(*config.Scope) **
 func newHandler(l *config.Loader, n *nginxconf.Node, arg int) (*handler, error) {
 	h := &handler{pos: n.Pos, firstLine: n.Pos.Line}
 	if name, isBlock := strings.CutSuffix(n.Name, "_block"); isBlock {
-		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), n.Script)
+		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), n.Script).WrittenAt(n.Pos.File, h.firstLine)
 	} else if text := n.Args[arg]; text == "" {
 		return nil, n.Errorf("invalid location config: no runnable Lua code")
 	} else if !strings.HasSuffix(name, "_file") {
-		h.chunk, h.firstLine = luart.InlineChunk(inlineName(l, name, n.Pos), text), n.Lines[arg+1]
+		h.firstLine = n.Lines[arg+1]
+		h.chunk = luart.InlineChunk(inlineName(l, name, n.Pos), text).WrittenAt(n.Pos.File, h.firstLine)
 	} else if !strings.Contains(text, "$") || !takesVariables(name) {
 		h.chunk = fileChunk(l, l.Config.Path(text))
 	} else {

@@ -138,6 +138,26 @@ func Pin(c *config.Config, files luart.Pinned) {
 	}
 }
 
+// Runtimes returns those of a loaded configuration's protocols that have Lua.
+func Runtimes(c *config.Config) (all []*luart.Runtime) {
+	for _, m := range running(c) {
+		all = append(all, m.runtime)
+	}
+	return all
+}
+
+// Chunks returns the code of a loaded configuration's handlers, except files whose path has variables.
+func Chunks(c *config.Config) (all []*luart.Chunk) {
+	for _, m := range running(c) {
+		for _, h := range m.handlers {
+			if h.chunk != nil {
+				all = append(all, h.chunk)
+			}
+		}
+	}
+	return all
+}
+
 // phaseSource ends the log lines of a phase that has no request.
 type phaseSource struct {
 	phase  *luart.Phase

@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 	"gateway/internal/shdict"
 )
@@ -38,7 +39,7 @@ type lockKey struct {
 // release leaves an expired lock alone, since it may be another's by now.
 func (k lockKey) release() {
 	const margin = 10 * time.Millisecond
-	if k.expires.IsZero() || time.Until(k.expires) > margin {
+	if k.expires.IsZero() || k.expires.Sub(clock.Now()) > margin {
 		_, _ = k.dict.Store(shdict.Set, k.name, shdict.Value{}, 0, 0) // deleting needs no room
 	}
 }
@@ -49,7 +50,7 @@ func newLockHold(L *lua.LState) int {
 	if dict := EnvOf(L).Config().Dicts[lval.CheckString(L, 1)]; dict != nil {
 		key := lockKey{dict: dict, name: lval.ToString(L, L.Get(2))}
 		if lifetime := Milliseconds(lval.CheckNumber(L, 3)); lifetime > 0 {
-			key.expires = time.Now().Add(lifetime)
+			key.expires = clock.Now().Add(lifetime)
 		}
 		hold.cleanup = runtime.AddCleanup(hold, lockKey.release, key)
 	}

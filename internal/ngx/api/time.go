@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
+	"gateway/internal/clock"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpdate"
 	"gateway/internal/luart/lval"
@@ -13,8 +14,8 @@ import (
 
 func timeRows() []Row {
 	return []Row{
-		{Name: "ngx.now", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(time.Now().UnixMilli())/1000) }},
-		{Name: "ngx.time", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(time.Now().Unix())) }},
+		{Name: "ngx.now", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(clock.Now().UnixMilli())/1000) }},
+		{Name: "ngx.time", Fn: func(L *lua.LState) int { return lval.Return(L, lua.LNumber(clock.Now().Unix())) }},
 		{
 			Name: "ngx.update_time", Fn: func(*lua.LState) int { return 0 },
 			Support: nginxconf.NoEffect, Note: "the time is never cached",
@@ -36,7 +37,7 @@ func timeRows() []Row {
 }
 
 func formatNow(layout string, inZone func(time.Time) time.Time) lua.LGFunction {
-	return func(L *lua.LState) int { return lval.Return(L, lua.LString(inZone(time.Now()).Format(layout))) }
+	return func(L *lua.LState) int { return lval.Return(L, lua.LString(inZone(clock.Now()).Format(layout))) }
 }
 
 func formatSeconds(format func(seconds int64) string) lua.LGFunction {
@@ -53,6 +54,6 @@ func monotonic(millisecondsPerUnit lua.LNumber) lua.LGFunction {
 	return func(L *lua.LState) int {
 		var now unix.Timespec
 		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
-		return lval.Return(L, lua.LNumber(now.Nano()/1e6)/millisecondsPerUnit)
+		return lval.Return(L, lua.LNumber((now.Nano()+int64(clock.Ahead()))/1e6)/millisecondsPerUnit)
 	}
 }

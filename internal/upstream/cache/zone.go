@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"gateway/internal/clock"
 )
 
 // Name identifies an entry in its zone.
@@ -71,7 +73,7 @@ type Zone struct {
 
 // NewZone returns a zone, which touches no file until it is used.
 func NewZone(layout Layout) *Zone {
-	return &Zone{Layout: layout, Clock: time.Now, index: newIndex(), locks: map[Name]*Lock{}, manager: manager{wake: make(chan struct{}, 1)}}
+	return &Zone{Layout: layout, Clock: clock.Now, index: newIndex(), locks: map[Name]*Lock{}, manager: manager{wake: make(chan struct{}, 1)}}
 }
 
 // Now is the zone's time, in Unix seconds.

@@ -77,6 +77,8 @@ type Addresses struct {
 	Polls, Heads map[syntax.Stmt]int
 	// Functions has the index in Chunk.Inner of each function.
 	Functions map[*syntax.Function]int
+	// starts has the line of each statement, by the index of its first instruction.
+	starts map[int]int
 }
 
 // Tree parses the function again. Few functions are ever asked for their tree,
@@ -93,6 +95,7 @@ func (c *Chunk) Tree() (*syntax.Function, *Addresses, error) {
 	at := &Addresses{
 		Exprs: map[syntax.Expr]int{}, Methods: map[*syntax.Call]int{}, Fields: map[*syntax.Field]int{},
 		Polls: map[syntax.Stmt]int{}, Heads: map[syntax.Stmt]int{}, Functions: map[*syntax.Function]int{},
+		starts: map[int]int{},
 	}
 	generate(tree, c.Proto.SourceName, at)
 	return tree, at, nil

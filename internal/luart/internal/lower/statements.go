@@ -11,7 +11,13 @@ import (
 
 func (g *generator) statements(body []syntax.Stmt) {
 	for _, s := range body {
+		first := g.pc()
 		g.statement(s)
+		switch s.(type) {
+		case *syntax.Do, *syntax.If: // These begin with another statement, or with a clause.
+		default:
+			g.noteStart(first, syntax.StartOf(s))
+		}
 		g.free = len(g.locals)
 	}
 }
@@ -66,7 +72,9 @@ func (g *generator) statement(s syntax.Stmt) {
 func (g *generator) ifStatement(s *syntax.If) {
 	var done []int
 	for i, clause := range s.Clauses {
+		first := g.pc()
 		otherwise := g.jumpIf(clause.Cond, false)
+		g.noteStart(first, clause.Line)
 		g.block(clause.Body)
 		if i < len(s.Clauses)-1 || len(s.Else) > 0 {
 			done = append(done, g.jump())

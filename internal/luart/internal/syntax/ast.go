@@ -12,15 +12,18 @@ import "gateway/internal/luart/lval"
 type Expr interface{ expr() }
 
 // Stmt is a statement.
-type Stmt interface{ stmt() }
+type Stmt interface{ stmt() *isStmt }
 
 type isExpr struct{}
 
 func (isExpr) expr() {}
 
-type isStmt struct{}
+type isStmt struct{ start int }
 
-func (isStmt) stmt() {}
+func (s *isStmt) stmt() *isStmt { return s }
+
+// StartOf returns the line on which a statement other than a label begins.
+func StartOf(s Stmt) int { return s.stmt().start }
 
 // Local is a local variable, and also the expression that reads it in the
 // function that declares it.
@@ -163,6 +166,7 @@ type Field struct {
 type Clause struct {
 	Cond Expr
 	Body []Stmt
+	Line int
 }
 
 // The statements.

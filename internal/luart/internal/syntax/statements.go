@@ -13,21 +13,26 @@ func (p *parser) statements() []Stmt {
 	p.nest()
 	var body []Stmt
 	for !p.atBlockEnd() {
-		switch p.token.kind {
+		switch line := p.line; p.token.kind {
 		case ";":
 			p.next()
 		case "::":
 			body = p.labels(body)
 		case "return":
-			body = append(body, p.returnStatement())
+			body = append(body, beginningAt(line, p.returnStatement()))
 			p.nesting--
 			return body
 		default:
-			body = append(body, p.statement())
+			body = append(body, beginningAt(line, p.statement()))
 		}
 	}
 	p.nesting--
 	return body
+}
+
+func beginningAt(line int, s Stmt) Stmt {
+	s.stmt().start = line
+	return s
 }
 
 func (p *parser) scopedBlock(isLoop bool, locals []*Local) []Stmt {
@@ -117,9 +122,10 @@ func (p *parser) returnStatement() Stmt {
 func (p *parser) ifStatement(line int) Stmt {
 	s := &If{}
 	for more := true; more; more = p.accept("elseif") {
+		keyword := p.lastLine
 		cond := p.expression()
 		p.expect("then")
-		s.Clauses = append(s.Clauses, Clause{Cond: cond, Body: p.scopedBlock(false, nil)})
+		s.Clauses = append(s.Clauses, Clause{Cond: cond, Body: p.scopedBlock(false, nil), Line: keyword})
 	}
 	if p.accept("else") {
 		s.Else = p.scopedBlock(false, nil)

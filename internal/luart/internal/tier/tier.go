@@ -85,3 +85,24 @@ func (u *unit) withVarargs(body func(*lval.Activation) lval.Signal) func(*lval.A
 	}
 	return lval.WithVarargs(&u.Code, body)
 }
+
+// Traced is Function for code that calls hook before each statement, and is never compiled.
+func Traced(L *lua.LState, chunk *lower.Chunk, hook cold.LineHook) *lua.LFunction {
+	return lval.NewLuaFunction(tracedCode(chunk, hook), L.Env)
+}
+
+func tracedCode(chunk *lower.Chunk, hook cold.LineHook) *lval.Code {
+	u := newUnit(chunk, Interpreted)
+	inner := func(i int) *lval.Code {
+		if u.inner[i] == nil {
+			u.inner[i] = tracedCode(chunk.Inner[i], hook)
+		}
+		return u.inner[i]
+	}
+	u.ForAnotherVM = func() *lval.Code { return tracedCode(chunk, hook) }
+	u.Body = func(a *lval.Activation) lval.Signal {
+		u.Body = u.withVarargs(cold.NewTraced(chunk, inner, hook).Run)
+		return u.Body(a)
+	}
+	return &u.Code
+}

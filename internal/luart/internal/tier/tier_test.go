@@ -15,7 +15,17 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-var bothTiers = []Policy{Interpreted, Compiled}
+// withHook stands for Traced among the policies.
+const withHook = Compiled + 1
+
+var everyWay = []Policy{Interpreted, Compiled, withHook}
+
+func functionFor(L *lua.LState, chunk *lower.Chunk, policy Policy) *lua.LFunction {
+	if policy == withHook {
+		return Traced(L, chunk, func(*lua.LState, int) {})
+	}
+	return Function(L, chunk, policy)
+}
 
 func newState() *lua.LState {
 	return lua.NewState(lua.Options{SkipOpenLibs: true, CallStackSize: 2, RegistrySize: 128, RegistryMaxSize: 1 << 12})
@@ -38,7 +48,7 @@ func run(chunk *lower.Chunk, policy Policy, probe lua.LGFunction) lua.LValue {
 		L.SetTop(1)
 		return 1
 	}))
-	L.Push(Function(L, chunk, policy))
+	L.Push(functionFor(L, chunk, policy))
 	if err, ok := lval.Try(L, 0, 1, nil); !ok {
 		return err
 	}
@@ -59,7 +69,7 @@ func runFor(chunk *lower.Chunk, policy Policy, polls int) (err lua.LValue, ok bo
 	interrupt.Attach(L)
 	interrupt.Request()
 	defer interrupt.Cancel()
-	L.Push(Function(L, chunk, policy))
+	L.Push(functionFor(L, chunk, policy))
 	return lval.Try(L, 0, 0, nil)
 }
 
@@ -73,7 +83,7 @@ func TestEndlessCodeCanBeInterrupted(t *testing.T) {
 		"local function f() return f() end f()",
 		"local function f(n) if n > 0 then f(n - 1) f(n - 1) end end f(100)",
 	} {
-		for _, policy := range bothTiers {
+		for _, policy := range everyWay {
 			if err, _ := runFor(mustCompile(t, "\n"+source), policy, 1000); err != lua.LString("t:2: interrupted") {
 				t.Errorf("%s: %v", source, err)
 			}
@@ -84,7 +94,7 @@ func TestEndlessCodeCanBeInterrupted(t *testing.T) {
 func TestAnInterruptMayUseTheStack(t *testing.T) {
 	chunk := mustCompile(t, "local function last(...) local t = {...} return t[#t] end\n"+
 		"local sum = 0 for i = 1, 3 do sum = sum + last("+strings.Repeat("1, ", 40)+"i) end return sum")
-	for _, policy := range bothTiers {
+	for _, policy := range everyWay {
 		L := newState()
 		var interrupt lval.Interrupt
 		interrupt.Handler = func(L *lua.LState) {
@@ -95,7 +105,7 @@ func TestAnInterruptMayUseTheStack(t *testing.T) {
 		}
 		interrupt.Attach(L)
 		interrupt.Request()
-		got := lval.Call1(L, Function(L, chunk, policy))
+		got := lval.Call1(L, functionFor(L, chunk, policy))
 		interrupt.Cancel()
 		if got != lua.LNumber(6) {
 			t.Errorf("policy %d: %v", policy, got)
@@ -110,7 +120,7 @@ func TestVMsShareAChunk(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 4 {
 		group.Go(func() {
-			if err, ok := runFor(chunk, bothTiers[i%2], -1); !ok {
+			if err, ok := runFor(chunk, everyWay[i%3], -1); !ok {
 				t.Error(err)
 			}
 		})
@@ -126,7 +136,7 @@ func TestOverflowInATailCall(t *testing.T) {
 		locals := strings.Repeat("local x ", 100+padding)
 		source := "local function big(...) " + locals + "end local function f(...) return big(...) end\n" +
 			"local function g(...) " + locals[:240] + "f(...) g(...) end g(1, 2)"
-		if err, _ := runFor(mustCompile(t, source), bothTiers[padding%2], -1); !strings.HasSuffix(err.String(), "stack overflow") {
+		if err, _ := runFor(mustCompile(t, source), everyWay[padding%2], -1); !strings.HasSuffix(err.String(), "stack overflow") {
 			t.Fatal(err)
 		}
 	}
@@ -181,7 +191,7 @@ func TestRegistersMayMove(t *testing.T) {
 		local a = x + t.first bump()
 		local b = "<" .. "<" .. t .. ">" bump()
 		return a .. b .. x .. probe(bump) .. x`)
-	for _, policy := range bothTiers {
+	for _, policy := range everyWay {
 		pushes := 100
 		got := run(chunk, policy, func(L *lua.LState) int {
 			pushes *= 2
@@ -210,7 +220,7 @@ func TestTemporariesAreRoots(t *testing.T) {
 		"(function(...) probe() return ... end)(new())", "return new() + setmetatable({}, {__index = probe}).x",
 	} {
 		chunk := mustCompile(t, "local t = {} local function new() return {m = function() end, wanted = true} end "+use)
-		for _, policy := range bothTiers {
+		for _, policy := range everyWay {
 			found := false
 			run(chunk, policy, func(L *lua.LState) int {
 				lval.VisitStack(L, func(v lua.LValue) { found = found || holdsWanted(v) })
@@ -241,8 +251,8 @@ func TestTiersShowTheSameFrames(t *testing.T) {
 		end
 		function global(...) local a, b = ... object:method(a) end
 		global("x", 2)`)
-	var seen [2][]string
-	for i, policy := range bothTiers {
+	var seen [3][]string
+	for i, policy := range everyWay {
 		run(chunk, policy, func(L *lua.LState) int {
 			seen[i] = append(seen[i], lval.Traceback(L, 0))
 			for frame, ok := lval.FrameAt(L, 0); ok; frame, ok = frame.Caller() {
@@ -258,14 +268,14 @@ func TestTiersShowTheSameFrames(t *testing.T) {
 			return 0
 		})
 	}
-	if !slices.Equal(seen[0], seen[1]) || !slices.Contains(seen[0], "k number 0.5") {
-		t.Errorf("interpreted:\n%s\ncompiled:\n%s", strings.Join(seen[0], "\n"), strings.Join(seen[1], "\n"))
+	if !slices.Equal(seen[0], seen[1]) || !slices.Equal(seen[0], seen[2]) || !slices.Contains(seen[0], "k number 0.5") {
+		t.Errorf("interpreted:\n%s\ncompiled:\n%s\ntraced:\n%s", strings.Join(seen[0], "\n"), strings.Join(seen[1], "\n"), strings.Join(seen[2], "\n"))
 	}
 }
 
 func TestGopherLuasOwnCallWorks(t *testing.T) {
 	chunk := mustCompile(t, `return probe(function(a, b, c, d) return a .. b, d end) .. probe(function(a, ...) return ... end)`)
-	for _, policy := range bothTiers {
+	for _, policy := range everyWay {
 		got := run(chunk, policy, func(L *lua.LState) int {
 			for i := range 3 {
 				L.Push(lval.Int(i))
@@ -290,8 +300,10 @@ func checkSource(t *testing.T, source []byte) {
 	if err == nil {
 		// Few turns, since each could double a string.
 		interpreted, _ := runFor(chunk, Interpreted, 4)
-		if compiled, _ := runFor(chunk, Compiled, 4); compiled != interpreted {
-			t.Errorf("%q: %v if interpreted, %v if compiled", source, interpreted, compiled)
+		for _, policy := range everyWay[1:] {
+			if other, _ := runFor(chunk, policy, 4); other != interpreted {
+				t.Errorf("%q: %v if interpreted, %v with policy %d", source, interpreted, other, policy)
+			}
 		}
 	} else if _, ok := errors.AsType[*syntax.Error](err); !ok && !lower.IsDump(source) {
 		t.Errorf("%q: %v has no place", source, err)
