@@ -208,7 +208,18 @@ func (co *coroutine) end(w *Worker) {
 	}
 }
 
+// growStack takes a goroutine past Go's smallest stack, which Lua soon outgrows. Go
+// decodes every frame when it moves a stack, so that is cheapest while there are few.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [1200]byte
+	frame[at] = 1
+	return frame[at/2]
+}
+
 func (co *coroutine) body(yield func(struct{}) bool) {
+	growStack(0)
 	co.yield = yield
 	L := co.thread.L
 	defer func() {
