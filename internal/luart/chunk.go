@@ -189,7 +189,12 @@ func (c *codeCache) compile(source []byte, name string) (*lower.Chunk, error) {
 		c.modules = map[string]cachedCode{}
 	}
 	c.modules[name] = cachedCode{digest, weak.Make(code)}
-	runtime.AddCleanup(code, c.forget, name)
+	// The cache is part of the Runtime, which can reach code: a strong reference would keep both for ever.
+	runtime.AddCleanup(code, func(cache weak.Pointer[codeCache]) {
+		if c := cache.Value(); c != nil {
+			c.forget(name)
+		}
+	}, weak.Make(c))
 	return code, nil
 }
 
