@@ -71,7 +71,7 @@ func openPackage(L *lua.LState) {
 	lval.SetString(pkg, "path", lua.LString(expandPath(opts.Path, "LUA_PATH", DefaultPath)))
 	lval.SetString(pkg, "cpath", lua.LString(expandPath(opts.CPath, "LUA_CPATH", DefaultCPath)))
 	setFunctions(L, L.G.Global, []function{{"module", baseModule}})
-	lval.SetString(L.G.Global, "require", lval.NewBuiltin(baseRequire, lval.HasShortcut, quickRequire))
+	lval.SetString(L.G.Global, "require", lval.NewBuiltin(baseRequire, lval.Requirer, quickRequire))
 }
 
 func findPreloaded(L *lua.LState) int {
