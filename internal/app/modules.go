@@ -45,6 +45,7 @@ import (
 	"gateway/internal/modules/ssl"
 	"gateway/internal/modules/sslpreread"
 	"gateway/internal/modules/static"
+	"gateway/internal/modules/sticky"
 	"gateway/internal/modules/streamproxy"
 	"gateway/internal/modules/streamscript"
 	"gateway/internal/modules/stubstatus"
@@ -115,6 +116,7 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 
 		// Upstreams.
 		upstream.Module(),
+		sticky.Module(),
 		proxy.Module(),
 		grpc.Module(),
 		cgi.FastCGI(),

@@ -23,6 +23,10 @@ type Server struct {
 	FailTimeout time.Duration
 	Backup      bool
 	Down        bool
+	// Route names the server to clients, in place of a digest of its address.
+	Route string
+	// Drain means that it gets only the clients that it already has.
+	Drain bool
 }
 
 // NewServer returns a server with nginx's defaults.
@@ -36,6 +40,8 @@ type Peer struct {
 	Addr   netio.Addr
 	// Name is Addr as text.
 	Name string
+	// ID is how a sticky client asks for it.
+	ID string
 
 	// The rest is guarded by the group's lock.
 	active          int
@@ -50,6 +56,8 @@ type Peer struct {
 	down            bool // as its Server, until SetDown
 	requests        uint64
 	failures        uint64
+	took            time.Duration // the average of its replies, as of observedAt
+	observedAt      time.Time
 }
 
 // Group is the servers of one upstream. It is safe for concurrent use.
@@ -126,7 +134,7 @@ func (g *Group) peersFor(member Member, old []*Peer) []*Peer {
 			continue
 		}
 		peers[i] = &Peer{
-			Server: member.Server, Addr: addr, Name: addr.String(),
+			Server: member.Server, Addr: addr, Name: addr.String(), ID: peerID(member.Server, addr.String()),
 			effectiveWeight: member.Server.Weight, unchecked: g.mandatory, down: member.Server.Down,
 		}
 	}

@@ -13,6 +13,7 @@ type Method uint8
 // The methods. Each falls back to RoundRobin when it finds no peer.
 const (
 	RoundRobin Method = iota
+	LeastTime
 	LeastConn
 	Hash
 	ConsistentHash
@@ -32,6 +33,8 @@ type Search struct {
 	// Key is for Hash and ConsistentHash, and Client for IPHash.
 	Key    string
 	Client netip.Addr
+	// Wanted is the ID of the peer that the client had before, or "".
+	Wanted string
 
 	tried  []*Peer
 	last   *Peer // kept apart from tried, so that a first try allocates nothing
@@ -42,7 +45,7 @@ type Search struct {
 }
 
 func (s *Search) allows(p *Peer, now time.Time) bool {
-	return p != s.last && p.state(now, s.lone) == Up &&
+	return p != s.last && p.state(now, s.lone) == Up && (!p.Server.Drain || p.ID == s.Wanted) &&
 		(p.Server.MaxConns == 0 || p.active < p.Server.MaxConns) && !slices.Contains(s.tried, p)
 }
 
@@ -56,7 +59,10 @@ func (g *Group) Pick(s *Search, now time.Time) *Peer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s.lone = len(g.peers) == 1
-	peer := g.pickByMethod(s, now)
+	peer := g.pickWanted(s, now)
+	if peer == nil {
+		peer = g.pickByMethod(s, now)
+	}
 	if peer == nil {
 		peer = g.pickIn(g.primary, s, now)
 	}
@@ -136,16 +142,22 @@ func (g *Group) atRandom(s *Search, now time.Time) *Peer {
 func compareLoad(a, b *Peer) int { return a.active*b.Server.Weight - b.active*a.Server.Weight }
 
 func (g *Group) pickIn(peers []*Peer, s *Search, now time.Time) *Peer {
-	if g.method != LeastConn {
+	if g.method != LeastConn && g.method != LeastTime {
 		return roundRobin(peers, func(p *Peer) bool { return s.allows(p, now) })
+	}
+	compare := func(a, b *Peer) int {
+		if g.method == LeastTime {
+			return compareTime(a, b, now)
+		}
+		return compareLoad(a, b)
 	}
 	var least *Peer
 	for _, peer := range peers {
-		if s.allows(peer, now) && (least == nil || compareLoad(peer, least) < 0) {
+		if s.allows(peer, now) && (least == nil || compare(peer, least) < 0) {
 			least = peer
 		}
 	}
-	return roundRobin(peers, func(p *Peer) bool { return s.allows(p, now) && compareLoad(p, least) == 0 })
+	return roundRobin(peers, func(p *Peer) bool { return s.allows(p, now) && compare(p, least) == 0 })
 }
 
 // roundRobin is the smooth weighted kind: weights 5, 1, 1 give a a b a c a a.

@@ -31,6 +31,9 @@ type Group struct {
 	methodSet bool
 	hashKey   *config.Template
 	script    Script
+	affinity  Affinity
+	// timeWholeReply has LeastTime count a reply's body too.
+	timeWholeReply bool
 
 	keepalive, scriptKeepalive int
 	reuse                      balance.Reuse
@@ -87,6 +90,7 @@ func (f *Family) Directives() []config.Directive {
 			Note: "With resolve, a name follows DNS, as in nginx 1.27.3; service= is refused.",
 		},
 		method(in, "least_conn", conf.Takes(0), always(balance.LeastConn)),
+		config.Noted(method(in, "least_time", conf.Between(1, 2), parseLeastTime), conf.Partial, "inflight has no effect: a time counts once it is known. In a stream, first_byte is taken as connect."),
 		method(in, "hash", conf.Between(1, 2), parseHash),
 		method(in, "random", conf.Between(0, 2), parseRandom),
 		config.Noted(config.NoEffect("zone", in, conf.Between(1, 2)), conf.NoEffect, "The workers always share an upstream's state."),
@@ -99,8 +103,8 @@ func (f *Family) HTTPDirectives() []config.Directive {
 	return []config.Directive{
 		method(in, "ip_hash", conf.Takes(0), always(balance.IPHash)),
 		{
-			Name: "keepalive", In: in, Args: conf.Takes(1), Set: setKeepalive,
-			Note: "The workers share one pool, of this size times worker_processes.",
+			Name: "keepalive", In: in, Args: conf.Between(1, 2), Set: setKeepalive,
+			Note: "The workers share one pool, of this size times worker_processes. local has no effect: locations share connections that they would make alike.",
 		},
 		blocks.Number("keepalive_requests", in, "1000", func(u *Group) *int { return &u.reuse.Requests }),
 		blocks.Duration("keepalive_timeout", in, "60s", func(u *Group) *time.Duration { return &u.reuse.Idle }),
@@ -181,8 +185,11 @@ func parseRandom(_ *config.Loader, n *conf.Node) (balance.Method, error) {
 
 func setKeepalive(l *config.Loader, n *conf.Node) error {
 	size, ok := conf.ParseNumber(n.Args[0])
-	if !ok || size == 0 || size > 1<<30 {
+	if !ok || size > 1<<30 {
 		return n.Errorf(`invalid value "%s" in "keepalive" directive`, n.Args[0])
+	}
+	if len(n.Args) == 2 && n.Args[1] != "local" {
+		return n.BadParameter(n.Args[1])
 	}
 	blocks.Of(l.Scope).keepalive = int(size)
 	return nil
@@ -238,6 +245,10 @@ func setServerParameter(server *balance.Server, arg string) (ok bool) {
 		server.FailTimeout, ok = conf.ParseDuration(value)
 	case "backup":
 		server.Backup, ok = true, !hasValue
+	case "drain":
+		server.Drain, ok = true, !hasValue
+	case "route":
+		server.Route, ok = value, value != "" && len(value) <= 32
 	case "down":
 		server.Down, ok = true, !hasValue
 	default:

@@ -3,6 +3,7 @@ package peers
 import (
 	"context"
 	"crypto/tls"
+	"math"
 	"net/netip"
 	"os"
 	"strings"
@@ -25,6 +26,7 @@ type Settings struct {
 
 	socketKeepalive, transparent bool
 	bind                         *config.Template
+	receiveBuffer, sendBuffer    int64
 	nextTries                    int
 	nextTimeout                  time.Duration
 }
@@ -43,6 +45,8 @@ func Directives(prefix string, in conf.Context, of config.Rows[Settings]) []conf
 	return []config.Directive{
 		of.Duration(prefix+"_connect_timeout", in, "60s", func(o *Settings) *time.Duration { return &o.Timeouts.Connect }),
 		of.Flag(prefix+"_socket_keepalive", in, "off", func(o *Settings) *bool { return &o.socketKeepalive }),
+		of.Size(prefix+"_socket_rcvbuf", in, "0", func(o *Settings) *int64 { return &o.receiveBuffer }),
+		of.Size(prefix+"_socket_sndbuf", in, "0", func(o *Settings) *int64 { return &o.sendBuffer }),
 		of.Number(prefix+"_next_upstream_tries", in, "0", func(o *Settings) *int { return &o.nextTries }),
 		of.Duration(prefix+"_next_upstream_timeout", in, "0", func(o *Settings) *time.Duration { return &o.nextTimeout }),
 		{Name: prefix + "_bind", In: in, Args: conf.Between(1, 2), Set: func(l *config.Loader, n *conf.Node) error {
@@ -83,8 +87,13 @@ func parseLocal(text string) (netip.AddrPort, bool) {
 
 func (o *Settings) dialOptions(local netip.AddrPort, timeout time.Duration) netio.DialOptions {
 	options := netio.DialOptions{Local: local, Timeout: timeout}
-	if o.socketKeepalive || o.transparent {
+	if o.socketKeepalive || o.transparent || o.receiveBuffer > 0 || o.sendBuffer > 0 {
 		options.Control = func(fd int) error {
+			for option, size := range map[int]int64{syscall.SO_RCVBUF: o.receiveBuffer, syscall.SO_SNDBUF: o.sendBuffer} {
+				if size > 0 {
+					_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, option, int(min(size, math.MaxInt32))) // the system's size serves too
+				}
+			}
 			if o.transparent && local.IsValid() {
 				if err := hostio.MakeTransparent(fd, local.Addr().Is6()); err != nil {
 					return os.NewSyscallError("setsockopt", err)

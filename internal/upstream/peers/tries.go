@@ -61,6 +61,7 @@ type attempt struct {
 	peer         *balance.Peer // nil unless the group chose
 	began, ended time.Time
 	reused       bool
+	timed        bool // its whole time counts for LeastTime
 }
 
 // Reset readies t for another session, and keeps its storage.
@@ -91,6 +92,9 @@ func (t *Tries) Start(s config.Session, settings *Settings, to *Destination, sec
 		t.search.Client = s.ClientAddr()
 		if u.hashKey != nil {
 			t.search.Key = u.hashKey.Eval(s)
+		}
+		if u.affinity != nil {
+			t.search.Wanted = u.affinity.Wanted(s)
 		}
 	}
 }
@@ -192,6 +196,9 @@ func (t *Tries) InTime() bool {
 func (t *Tries) Count(result Result) {
 	if u := t.to.Group; u != nil {
 		u.results.count(result)
+		if result == Answered && t.peer != nil {
+			t.answered(u)
+		}
 	} else {
 		t.to.dynamic.count(result)
 	}
@@ -242,6 +249,9 @@ func (t *Tries) Release(reusable func() bool) {
 	t.ended = t.began.Add(t.Elapsed())
 	u, conn, wanted := t.to.Group, t.Conn, true
 	if t.peer != nil {
+		if t.timed {
+			u.balancer.Observe(t.peer, t.ended.Sub(t.began), t.ended)
+		}
 		wanted, t.peer = u.balancer.Release(t.peer), nil
 	}
 	if conn == nil {
