@@ -13,6 +13,8 @@ import (
 	"gateway/internal/config"
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/netio"
+	"gateway/internal/net/proxyheader"
+	"gateway/internal/net/tlsopt"
 	"gateway/internal/sys/hostio"
 )
 
@@ -38,6 +40,9 @@ type Connection struct {
 // TLSState is a finished handshake.
 type TLSState struct {
 	tls.ConnectionState
+	Offer tlsopt.Offer
+	// SessionID is nil if the session cannot be resumed.
+	SessionID []byte
 	// Server is the server whose configuration was used.
 	Server *Server
 	// Trust, if a hook set it, judges the client's certificate in place of the server's.
@@ -48,9 +53,10 @@ type TLSState struct {
 	Verified   error
 }
 
-// ProxyHeader is the addresses that a PROXY protocol header gave.
+// ProxyHeader is what a PROXY protocol header gave.
 type ProxyHeader struct {
 	Source, Destination netip.AddrPort
+	TLVs                proxyheader.TLVs
 }
 
 // NewConnection describes a client that has just been accepted, and counts it as active.

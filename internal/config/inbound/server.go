@@ -24,6 +24,10 @@ type Server struct {
 	TLSPolicy tlsopt.Policy
 	// ChooseCertificates is set when certificates are named by variables.
 	ChooseCertificates func(config.Session) ([]tls.Certificate, error)
+	// Stapled, if set, gives the certificates of TLS with their OCSP responses.
+	Stapled func() []tls.Certificate
+	// AfterHandshake, if set, may wait, as for an OCSP responder.
+	AfterHandshake func(*TLSState)
 	// RejectHandshake is ssl_reject_handshake.
 	RejectHandshake bool
 	// OnClientHello runs on the address's default server before SNI chooses a

@@ -1,7 +1,6 @@
 package inbound
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"gateway/internal/net/certcheck"
 	"gateway/internal/net/netio"
+	"gateway/internal/net/tlsopt"
 )
 
 // Replay is a socket with bytes that were read from it put back.
@@ -79,8 +79,10 @@ type Acceptor[V Virtual] struct {
 	// Choose calls the server's ChooseCertificates, in a session whose TLS is the state given.
 	Choose func(V, *TLSState) ([]tls.Certificate, error)
 
-	hooked   Handshake
-	rejected bool
+	hooked    Handshake
+	rejected  bool
+	sessionID func() []byte
+	chosen    []tls.Certificate // by variables
 }
 
 // Accept shakes hands, and sets Conn.TLS. ahead was read from the socket already. The error
@@ -101,7 +103,14 @@ func (a *Acceptor[V]) Accept(socket *netio.Conn, ahead []byte) (*Secure, error) 
 	case err != nil:
 		return nil, fmt.Errorf("SSL_do_handshake() failed (SSL: %w)", err)
 	}
-	a.Conn.TLS = &TLSState{ConnectionState: secure.ConnectionState(), Server: a.hooked.Server, Trust: a.hooked.Trust}
+	hello := a.hooked.Hello
+	a.Conn.TLS = &TLSState{
+		ConnectionState: secure.ConnectionState(), SessionID: a.sessionID(), Server: a.hooked.Server, Trust: a.hooked.Trust,
+		Offer: tlsopt.Offer{Ciphers: hello.CipherSuites, Curves: hello.SupportedCurves, Signatures: hello.SignatureSchemes},
+	}
+	if after := a.hooked.Server.AfterHandshake; after != nil {
+		after(a.Conn.TLS)
+	}
 	return secure, nil
 }
 
@@ -135,8 +144,15 @@ func (a *Acceptor[V]) choose(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 func (a *Acceptor[V]) config(server V) *tls.Config {
 	hooked, usual := &a.hooked, a.Address.Default.Base()
 	config := &tls.Config{} // with no certificate, which fails the handshake
-	if base := cmp.Or(hooked.Server.TLS, usual.TLS); base != nil {
-		config = base.Clone()
+	owner := hooked.Server
+	if owner.TLS == nil {
+		owner = usual
+	}
+	if owner.TLS != nil {
+		config = owner.TLS.Clone()
+	}
+	if owner.Stapled != nil {
+		config.Certificates = owner.Stapled()
 	}
 	config.NextProtos = a.Protocols(server)
 	policy := hooked.Server.TLSPolicy.Under(usual.TLSPolicy)
@@ -147,7 +163,10 @@ func (a *Acceptor[V]) config(server V) *tls.Config {
 	if hooked.Trust != nil && hooked.Trust.Roots != nil {
 		policy.Bind(hooked.Trust.Roots.Digest[:])
 	}
-	policy.GuardSessions(config, a.Keys, time.Now)
+	for _, pair := range a.chosen {
+		policy.Bind(pair.Certificate[0])
+	}
+	a.sessionID = policy.GuardSessions(config, a.Keys, time.Now)
 	return config
 }
 
@@ -164,6 +183,7 @@ func (a *Acceptor[V]) chooseCertificates(server V) error {
 		name = "" // it is about to become part of a path
 	}
 	certificates, err := a.Choose(server, &TLSState{ConnectionState: tls.ConnectionState{ServerName: name}})
+	a.chosen = certificates
 	// This goes first, so that a hook's choice of certificate wins.
 	a.hooked.Edits = slices.Insert(a.hooked.Edits, 0, func(c *tls.Config) { c.Certificates = certificates })
 	return err

@@ -48,6 +48,12 @@ func Variables[S Session]() config.Variables[S] {
 		ofProxy("proxy_protocol_port", func(p *ProxyHeader) string { return PortText(p.Source) }),
 		ofProxy("proxy_protocol_server_addr", func(p *ProxyHeader) string { return p.Destination.Addr().String() }),
 		ofProxy("proxy_protocol_server_port", func(p *ProxyHeader) string { return PortText(p.Destination) }),
+		{Name: "proxy_protocol_tlv_", Prefix: func(s S, name string) (string, bool) {
+			if header := s.Connection().Proxy; header != nil {
+				return header.TLVs.Get(name)
+			}
+			return "", false
+		}},
 		{Name: "connection", Append: func(dst []byte, s S) ([]byte, bool) { return strconv.AppendUint(dst, s.Connection().Number, 10), true }},
 		always("nginx_version", func(S) string { return config.Version }),
 		always("hostname", func(S) string { return host }),

@@ -71,7 +71,7 @@ func (x *exchange) readProxyHeader(address *httpcore.Address) bool {
 		return false
 	}
 	if header.Source.IsValid() {
-		x.conn.info.Proxy = &inbound.ProxyHeader{Source: header.Source, Destination: header.Destination}
+		x.conn.info.Proxy = &inbound.ProxyHeader{Source: header.Source, Destination: header.Destination, TLVs: header.TLVs}
 	}
 	x.taken += header.Length
 	return true

@@ -48,6 +48,8 @@ func (c *conn) adopt(g *Generation, address *httpcore.Address) bool {
 		return false
 	}
 	server := address.ServerOfSNI(old.ServerName)
-	c.info = c.info.WithTLS(&httpcore.TLSState{ConnectionState: old.ConnectionState, Server: server.Base(), Trust: old.Trust})
+	c.info = c.info.WithTLS(&httpcore.TLSState{
+		ConnectionState: old.ConnectionState, Offer: old.Offer, SessionID: old.SessionID, Server: server.Base(), Trust: old.Trust,
+	})
 	return true
 }

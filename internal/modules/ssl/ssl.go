@@ -5,6 +5,7 @@ package ssl
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,8 +44,12 @@ type settings struct {
 	verify, depth            int
 	clientCA, trustedCA, crl string
 	passwords                Passwords
+	sessions                 tlsopt.Store
+	ocsp                     clientOCSP
+	stapling                 stapling
 
 	trust *certcheck.Trust
+	scope *config.Scope
 }
 
 var key = config.NewSettings[settings](nil)
@@ -54,7 +59,7 @@ const in = conf.HTTP | conf.Server | streamcore.Anywhere
 // Module returns the module.
 func Module() *config.Module {
 	one := conf.Takes(1)
-	return &config.Module{Name: "ssl", Protocol: conf.HTTP, Variables: variables(verdict), Attach: attachHTTP, Directives: []config.Directive{
+	return &config.Module{Name: "ssl", Protocol: conf.HTTP, Variables: variables(verdict), Attach: attachHTTP, Directives: append([]config.Directive{
 		fileList("ssl_certificate", func(s *settings) *[]*config.Template { return &s.certificates }),
 		fileList("ssl_certificate_key", func(s *settings) *[]*config.Template { return &s.keys }),
 		{Name: "ssl_protocols", In: in, Args: conf.AtLeast(1), Repeat: true, Default: "TLSv1.2 TLSv1.3", Set: setProtocols,
@@ -79,24 +84,21 @@ func Module() *config.Module {
 		key.Text("ssl_trusted_certificate", in, "", func(s *settings) *string { return &s.trustedCA }),
 		key.Text("ssl_crl", in, "", func(s *settings) *string { return &s.crl }),
 		onlyOff("ssl", `use "listen ... ssl"`),
-		onlyOff("ssl_ocsp", "client certificates are not checked by OCSP; use ssl_crl"),
-		config.NoEffect("ssl_ocsp_cache", in, one),
-		config.NoEffect("ssl_ocsp_responder", in, one),
 		config.NoEffect("ssl_buffer_size", in, one),
 		config.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
 		config.Unhonoured("ssl_dhparam", in, one, "there are no DHE suites"),
-		config.Unhonoured("ssl_session_cache", in, conf.Between(1, 2), "sessions resume by ticket only"),
+		{Name: "ssl_session_cache", In: in, Args: conf.Between(1, 2), Set: setSessionCache,
+			Support: conf.Partial, Note: "used when tickets are off, for clients that support tickets: theirs holds only an ID"},
+		config.Unhonoured("ssl_certificate_cache", in, conf.Between(1, 3), "a certificate that variables name is read for each handshake"),
+		config.Unhonoured("ssl_certificate_compression", in, one, "certificates are sent uncompressed"),
+		config.Refused("ssl_ech_file", in, "there is no Encrypted Client Hello"),
 		config.Unhonoured("ssl_early_data", in, one, "early data is not accepted"),
-		config.Unhonoured("ssl_stapling", in, one, "no OCSP response is stapled"),
-		config.Unhonoured("ssl_stapling_file", in, one, "no OCSP response is stapled"),
-		config.Unhonoured("ssl_stapling_responder", in, one, "no OCSP response is stapled"),
-		config.Unhonoured("ssl_stapling_verify", in, one, "no OCSP response is stapled"),
 		{Name: "ssl_password_file", In: in, Args: one, Set: func(l *config.Loader, n *conf.Node) (err error) {
 			key.Of(l.Scope).passwords, err = ReadPasswords(l, n)
 			return err
 		}},
 		config.Refused("ssl_conf_command", in, "there is no OpenSSL to configure"),
-	}}
+	}, ocspDirectives()...)}
 }
 
 func onlyOff(name, why string) config.Directive {
@@ -180,6 +182,17 @@ func attachHTTP(l *config.Loader, scope *config.Scope) error {
 // attach gives the server of any protocol its TLS configuration.
 func attach(l *config.Loader, scope *config.Scope) error {
 	s, server := key.Of(scope), inbound.ServerOf(scope)
+	s.scope = scope
+	if s.ocsp.mode != ocspOff && s.verify != verifyOff {
+		if s.verify == verifyOptionalNoCA {
+			return errors.New(`"ssl_ocsp" is incompatible with "ssl_verify_client optional_no_ca"`)
+		}
+		server.AfterHandshake = func(state *inbound.TLSState) {
+			if len(state.PeerCertificates) > 0 {
+				_ = s.judgeOnce(state) // now, so that no script has to wait for it
+			}
+		}
+	}
 	server.RejectHandshake, server.TLSPolicy = s.reject, s.policy()
 	cfg := &tls.Config{CipherSuites: s.ciphers, SessionTicketsDisabled: !s.tickets}
 	if s.verify != verifyOff {
@@ -211,12 +224,15 @@ func attach(l *config.Loader, scope *config.Scope) error {
 	for _, pair := range cfg.Certificates {
 		server.TLSPolicy.Bind(pair.Certificate[0])
 	}
+	if err == nil && s.stapling.on {
+		server.Stapled, err = s.staples(l, scope, cfg.Certificates)
+	}
 	return err
 }
 
 func (s *settings) policy() tlsopt.Policy {
 	policy := tlsopt.Policy{
-		Lowest: s.lowest, Highest: s.highest, VersionsStated: s.protocolsStated, Curves: s.curves, SessionTimeout: s.timeout,
+		Lowest: s.lowest, Highest: s.highest, VersionsStated: s.protocolsStated, Curves: s.curves, SessionTimeout: s.timeout, Store: s.sessions,
 	}
 	if len(s.ticketKeys) > 0 {
 		policy.TicketKeys = new(tls.Config)

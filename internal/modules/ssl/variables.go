@@ -58,9 +58,13 @@ func variables[S inbound.Session](verdict func(S) *certcheck.Error) config.Varia
 			}
 			return "SUCCESS", true
 		}},
-		// Sessions have no id here, and early data is never accepted.
-		{Name: "ssl_session_id"},
-		{Name: "ssl_early_data"},
+		ofConnection[S]("ssl_ciphers", func(s *inbound.TLSState) string { return s.Offer.CipherNames() }),
+		ofConnection[S]("ssl_curves", func(s *inbound.TLSState) string { return s.Offer.CurveNames() }),
+		ofConnection[S]("ssl_sigalgs", func(s *inbound.TLSState) string { return s.Offer.SignatureNames() }),
+		ofConnection[S]("ssl_session_id", func(s *inbound.TLSState) string { return fmt.Sprintf("%x", s.SessionID) }),
+		// Early data and ECH are never accepted, and crypto/tls does not tell which signatures it used.
+		// nginx leaves these empty too, with an OpenSSL that lacks them.
+		{Name: "ssl_early_data"}, {Name: "ssl_ech_status"}, {Name: "ssl_ech_outer_server_name"}, {Name: "ssl_sigalg"}, {Name: "ssl_client_sigalg"},
 		ofClient[S]("ssl_client_raw_cert", rawCertificate),
 		ofClient[S]("ssl_client_escaped_cert", func(c *x509.Certificate) string { return uri.Escape(rawCertificate(c), uri.Component) }),
 		ofClient[S]("ssl_client_cert", func(c *x509.Certificate) string {

@@ -56,7 +56,7 @@ func LoadCRLs(c *config.Config, path string) ([]*certcheck.CRL, error) {
 func (s *settings) loadTrust(c *config.Config) (named *certcheck.Bundle, err error) {
 	s.trust = &certcheck.Trust{Depth: s.depth, Strength: s.strength}
 	if s.verify != verifyOff {
-		if s.clientCA == "" && len(s.certificates) > 0 && s.verify != verifyOptionalNoCA {
+		if s.clientCA == "" && s.trustedCA == "" && len(s.certificates) > 0 && s.verify != verifyOptionalNoCA {
 			return nil, errors.New("no ssl_client_certificate for ssl_verify_client")
 		}
 		named, err = LoadBundle(c, s.clientCA)
@@ -85,7 +85,15 @@ func (s *settings) judge(state *httpcore.TLSState) *certcheck.Error {
 			trust.Depth = hooked.Depth
 		}
 	}
-	return trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth)
+	return s.verifyBy(&trust, state.PeerCertificates)
+}
+
+func (s *settings) verifyBy(trust *certcheck.Trust, peer []*x509.Certificate) *certcheck.Error {
+	failure := trust.Verify(peer, x509.ExtKeyUsageClientAuth)
+	if failure != nil || s.ocsp.mode == ocspOff {
+		return failure
+	}
+	return s.ocsp.check(s.scope, trust.Chain(peer))
 }
 
 // judgeOnce is judge, with its result kept for the connection.
@@ -109,7 +117,7 @@ func verdict(r *httpcore.Request) (failure *certcheck.Error) {
 	if own.verify == verifyOff || own.sameTrust(first) || failure != nil && !failure.UnknownIssuer() {
 		return failure
 	}
-	return cmp.Or(own.trust.Verify(state.PeerCertificates, x509.ExtKeyUsageClientAuth), failure)
+	return cmp.Or(own.verifyBy(own.trust, state.PeerCertificates), failure)
 }
 
 // judgeFor is the server's settings or, if it has neither certificate nor CA, the default server's.
@@ -122,7 +130,7 @@ func judgeFor(address *httpcore.Address, server *inbound.Server) *settings {
 
 func (s *settings) sameTrust(other *settings) bool {
 	return s == other || other.verify != verifyOff && s.clientCA == other.clientCA && s.trustedCA == other.trustedCA &&
-		s.crl == other.crl && s.depth == other.depth && s.strength == other.strength
+		s.crl == other.crl && s.depth == other.depth && s.strength == other.strength && s.ocsp == other.ocsp
 }
 
 func (s *settings) checkClient(r *httpcore.Request) httpcore.Result {
@@ -149,7 +157,11 @@ func admits[S inbound.Session](s *settings, r S, verdict func(S) *certcheck.Erro
 		return s.verify != verifyOn
 	}
 	if failure := verdict(r); failure != nil && (s.verify != verifyOptionalNoCA || !failure.UnknownIssuer()) {
-		r.Logf(errlog.Info, "client SSL certificate verify error: (%d:%s)", failure.Code, failure.Text)
+		text := failure.Text
+		if failure.Code != 0 { // what OCSP found has none
+			text = fmt.Sprintf("(%d:%s)", failure.Code, text)
+		}
+		r.Logf(errlog.Info, "client SSL certificate verify error: %s", text)
 		return false
 	}
 	return true

@@ -84,6 +84,7 @@ func Directives(prefix string, in conf.Context, of config.Rows[Options]) []confi
 			of(l.Scope).passwords, err = ssl.ReadPasswords(l, n)
 			return err
 		}},
+		config.Unhonoured(prefix+"certificate_cache", in, conf.Between(1, 3), "a certificate that variables name is read for each handshake"),
 		config.Refused(prefix+"conf_command", in, "TLS is Go's, not OpenSSL's"),
 	}
 }

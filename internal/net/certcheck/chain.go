@@ -144,3 +144,14 @@ func (v *verification) buildChain(peer []*x509.Certificate) {
 		v.fail(errNoIssuer)
 	}
 }
+
+// Chain returns the peer's certificate and its issuers as Verify finds them, as far as it can. It judges nothing.
+func (t *Trust) Chain(peer []*x509.Certificate) []*x509.Certificate {
+	v := verification{Trust: t, now: time.Now()}
+	v.buildChain(peer)
+	chain := make([]*x509.Certificate, len(v.chain))
+	for i, c := range v.chain {
+		chain[i] = c.Certificate
+	}
+	return chain
+}

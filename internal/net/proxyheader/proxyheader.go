@@ -16,6 +16,7 @@ import (
 // Header is a parsed header. Its addresses are not valid if it names no client.
 type Header struct {
 	Source, Destination netip.AddrPort
+	TLVs                TLVs
 	// Length is how many bytes it took.
 	Length int
 }
@@ -105,7 +106,7 @@ func parseBinary(data []byte) (Header, error) {
 		addr, _ := netip.AddrFromSlice(body[i*size:][:size])
 		return netip.AddrPortFrom(addr.Unmap(), binary.BigEndian.Uint16(body[2*size+2*i:]))
 	}
-	h.Source, h.Destination = address(0), address(1)
+	h.Source, h.Destination, h.TLVs = address(0), address(1), TLVs(body[2*size+4:])
 	return h, nil
 }
 
@@ -122,4 +123,21 @@ func Append(dst []byte, source, destination netip.AddrPort) []byte {
 		from, to, family = netip.AddrFrom16(from.As16()), netip.AddrFrom16(to.As16()), "TCP6"
 	}
 	return fmt.Appendf(dst, "PROXY %s %s %s %d %d\r\n", family, from, to, source.Port(), destination.Port())
+}
+
+// AppendBinary is Append for version 2.
+func AppendBinary(dst []byte, source, destination netip.AddrPort, datagram bool) []byte {
+	dst = append(dst, binarySignature...)
+	if !source.IsValid() || !destination.IsValid() {
+		return append(dst, 0x21, 0, 0, 0)
+	}
+	from, to, kind := source.Addr(), destination.Addr(), byte(0x11)
+	if from.Is6() || to.Is6() {
+		from, to, kind = netip.AddrFrom16(from.As16()), netip.AddrFrom16(to.As16()), 0x21
+	}
+	if datagram {
+		kind++
+	}
+	dst = append(append(append(dst, 0x21, kind, 0, byte(from.BitLen()/4+4)), from.AsSlice()...), to.AsSlice()...)
+	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(dst, source.Port()), destination.Port())
 }

@@ -20,6 +20,8 @@ type Policy struct {
 	SessionContext [sha256.Size]byte
 	// TicketKeys holds the keys of ssl_session_ticket_key, or is nil.
 	TicketKeys *tls.Config
+	// Store, which may be nil, keeps sessions when tickets are off.
+	Store Store
 }
 
 // Bind makes sessions depend on one more thing, such as a certificate.
@@ -39,6 +41,9 @@ func (p Policy) Under(def Policy) Policy {
 	if p.Curves == nil {
 		p.Curves = def.Curves
 	}
+	if p.Store == nil {
+		p.Store = def.Store
+	}
 	if p.TicketKeys == nil {
 		p.TicketKeys = def.TicketKeys
 	}
@@ -51,7 +56,11 @@ const labelVersion = 1
 // GuardSessions has the configuration of one handshake resume only sessions of the
 // same context that are younger than the timeout; others get a full handshake.
 // keys seals the tickets unless the policy has keys, or config its own way to keep sessions.
-func (p Policy) GuardSessions(config, keys *tls.Config, now func() time.Time) {
+// After the handshake, id returns the session's ID, which resumptions keep, or nil if it cannot be resumed.
+func (p Policy) GuardSessions(config, keys *tls.Config, now func() time.Time) (id func() []byte) {
+	if config.SessionTicketsDisabled && p.Store != nil {
+		p.keepInStore(config)
+	}
 	if p.TicketKeys != nil {
 		keys = p.TicketKeys
 	}
@@ -60,17 +69,17 @@ func (p Policy) GuardSessions(config, keys *tls.Config, now func() time.Time) {
 		wrap, unwrap = keys.EncryptTicket, keys.DecryptTicket
 	}
 	prefix := append([]byte{labelVersion, byte(config.ClientAuth)}, p.SessionContext[:]...)
-	var resumed []byte
+	var resumed, sessionID []byte
 	config.UnwrapSession = func(ticket []byte, state tls.ConnectionState) (*tls.SessionState, error) {
 		session, err := unwrap(ticket, state)
-		if session == nil || len(session.Extra) != 1 {
+		if session == nil || len(session.Extra) == 0 {
 			return nil, err
 		}
 		start, ok := bytes.CutPrefix(session.Extra[0], prefix)
 		if !ok || len(start) != 8 || now().Sub(time.UnixMilli(int64(binary.BigEndian.Uint64(start)))) > p.SessionTimeout {
 			return nil, nil
 		}
-		resumed = session.Extra[0]
+		resumed, sessionID = session.Extra[0], bytes.Join(session.Extra[1:], nil)
 		return session, nil
 	}
 	config.WrapSession = func(state tls.ConnectionState, session *tls.SessionState) ([]byte, error) {
@@ -79,7 +88,11 @@ func (p Policy) GuardSessions(config, keys *tls.Config, now func() time.Time) {
 		if !state.DidResume || state.Version >= tls.VersionTLS13 {
 			label = binary.BigEndian.AppendUint64(bytes.Clone(prefix), uint64(now().UnixMilli()))
 		}
-		session.Extra = [][]byte{label}
+		if !state.DidResume {
+			sessionID = newID()
+		}
+		session.Extra = [][]byte{label, sessionID}
 		return wrap(state, session)
 	}
+	return func() []byte { return sessionID }
 }

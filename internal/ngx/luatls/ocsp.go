@@ -7,10 +7,9 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ocsp"
-)
 
-// clockSkew is how far a responder's clock may be from ours, as in nginx.
-const clockSkew = 5 * time.Minute
+	"gateway/internal/net/ocspcheck"
+)
 
 func leafAndIssuer(der []byte) (leaf, issuer *x509.Certificate, err error) {
 	switch chain, err := ParseDERChain(der); {
@@ -50,19 +49,6 @@ func CheckOCSP(response, chain []byte) error {
 	if err != nil {
 		return err
 	}
-	answer, err := ocsp.ParseResponseForCert(response, leaf, issuer)
-	switch now := time.Now(); {
-	case err != nil:
-		return errors.New("OCSP_basic_verify() failed: " + err.Error())
-	case answer.Certificate != nil && !answer.Certificate.Equal(issuer) &&
-		!slices.Contains(answer.Certificate.ExtKeyUsage, x509.ExtKeyUsageOCSPSigning):
-		return errors.New("OCSP_basic_verify() failed: the signer is not a responder")
-	case answer.Status == ocsp.Revoked:
-		return errors.New(`certificate status "revoked" in the OCSP response`)
-	case answer.Status != ocsp.Good:
-		return errors.New(`certificate status "unknown" in the OCSP response`)
-	case answer.ThisUpdate.After(now.Add(clockSkew)), !answer.NextUpdate.IsZero() && answer.NextUpdate.Before(now.Add(-clockSkew)):
-		return errors.New("OCSP_check_validity() failed")
-	}
-	return nil
+	_, err = ocspcheck.Subject{Certificate: leaf, Issuer: issuer}.Judge(response, true, time.Now())
+	return err
 }

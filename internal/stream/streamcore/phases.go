@@ -130,7 +130,7 @@ func (s *Session) readProxyHeader() Status {
 			return BadRequest
 		}
 		if header.Source.IsValid() {
-			s.Conn.Proxy = &inbound.ProxyHeader{Source: header.Source, Destination: header.Destination}
+			s.Conn.Proxy = &inbound.ProxyHeader{Source: header.Source, Destination: header.Destination, TLVs: header.TLVs}
 		}
 		s.ahead = s.ahead[header.Length:]
 		return Next
