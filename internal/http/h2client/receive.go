@@ -88,6 +88,9 @@ func (c *Client) Settle() {
 			return
 		}
 		frame, err := c.framer.ReadFrame()
+		if reset, ok := frame.(*http2.RSTStreamFrame); ok && reset.ErrCode == http2.ErrCodeNo {
+			continue // it only declines the rest of the request
+		}
 		if err == nil {
 			_, err = c.take(frame, nil)
 		}

@@ -24,6 +24,8 @@ type Block struct {
 	http2.MetaHeadersFrame
 	// Invalid is set if a field broke a rule. Like Truncated, it means that Fields is incomplete.
 	Invalid bool
+	// Size is that of the encoded fields.
+	Size int
 }
 
 // Decoder holds one connection's compression state.
@@ -53,6 +55,7 @@ func (d *Decoder) Decode(first *http2.HeadersFrame, limit, fieldLimit int) (*Blo
 	allowance := 2*limit + frameSize
 	for fragment, ended := first.HeaderBlockFragment(), first.HeadersEnded(); ; {
 		allowance -= frameHeaderSize + len(fragment)
+		block.Size += len(fragment)
 		if allowance < 0 {
 			return nil, http2.ConnectionError(http2.ErrCodeProtocol)
 		}

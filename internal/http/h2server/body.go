@@ -84,6 +84,7 @@ func (s *Stream) Read(p []byte, timeout time.Duration) (n int, err error) {
 			return n, nil
 		}
 		if !s.wait(&s.readable, timeout) {
+			s.readTimedOut = true
 			return 0, os.ErrDeadlineExceeded
 		}
 	}

@@ -40,8 +40,10 @@ type Options struct {
 	MaxStreams int
 	// MaxHeadSize is counted as HTTP/2 counts, with 32 bytes added for each field.
 	MaxHeadSize int
-	// FirstTimeout limits the wait for the first request, and IdleTimeout that for later ones.
-	FirstTimeout, IdleTimeout time.Duration
+	// Preread is how much of a body may come before it is read. It is at least 64k.
+	Preread int
+	// HeadTimeout limits the wait for the first request and the arrival of each head, and IdleTimeout the wait for later requests.
+	HeadTimeout, IdleTimeout time.Duration
 	// Start must not wait, or use the stream. It has the stream served, and in the end released.
 	Start func(*Stream)
 }
@@ -78,6 +80,7 @@ type Conn struct {
 	running, answered int
 	// lastSeen is the highest stream that the client has opened, and lastTaken the highest not refused.
 	lastSeen, lastTaken uint32
+	lateHead            uint32 // the stream that timeHead has reset
 	idleSince           time.Time
 	timer               *time.Timer
 
@@ -90,6 +93,7 @@ type Conn struct {
 	encoder  *hpack.Encoder
 
 	sendWindow, initialWindow int64
+	peerFrameSize             int
 	shutSince                 time.Time // when sendWindow last fell to 0
 	windowUsed                uint32    // received and not yet given back
 	// received counts all of the client's bytes, and useful those of bodies and answered heads.
@@ -98,16 +102,19 @@ type Conn struct {
 
 // New prepares a connection whose preface is still to be read.
 func New(socket Socket, options Options) *Conn {
+	if options.Preread <= defaultWindow+1 {
+		options.Preread = defaultWindow
+	}
 	c := &Conn{
 		socket: socket, options: options, due: make(chan struct{}, 1), streams: map[uint32]*Stream{},
-		sendWindow: defaultWindow, initialWindow: defaultWindow,
+		sendWindow: defaultWindow, initialWindow: defaultWindow, peerFrameSize: frameSize,
 	}
 	c.encoder = hpack.NewEncoder(&c.block)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.queueSettings()
 	c.queueNumbers(http2.FrameWindowUpdate, 0, maxWindow-defaultWindow)
-	c.timer = time.AfterFunc(options.FirstTimeout, c.timerFired)
+	c.timer = time.AfterFunc(options.HeadTimeout, c.timerFired)
 	return c
 }
 

@@ -44,7 +44,7 @@ func connect(t *testing.T, settings ...http2.Setting) *peer {
 	p := &peer{Framer: http2.NewFramer(near, near), t: t, started: make(chan *Stream, 8), served: make(chan error, 1)}
 	p.AllowIllegalWrites, p.ReadMetaHeaders = true, hpack.NewDecoder(4096, nil)
 	p.server = New(pipeEnd{far}, Options{
-		MaxStreams: 2, MaxHeadSize: 1000, FirstTimeout: patience, IdleTimeout: patience,
+		MaxStreams: 2, MaxHeadSize: 1000, HeadTimeout: patience, IdleTimeout: patience,
 		Start: func(s *Stream) { p.started <- s },
 	})
 	go func() {
@@ -275,7 +275,7 @@ func (script) InterruptRead() {}
 func replay(t *testing.T, frames io.Reader, unread chan struct{}) (c *Conn, wait func() error) {
 	var running sync.WaitGroup
 	c = New(script{io.MultiReader(strings.NewReader(http2.ClientPreface), frames), unread}, Options{
-		MaxStreams: 4, MaxHeadSize: 1000, FirstTimeout: patience, IdleTimeout: patience,
+		MaxStreams: 4, MaxHeadSize: 1000, HeadTimeout: patience, IdleTimeout: patience,
 		Start: func(s *Stream) {
 			running.Go(func() {
 				defer s.Release()

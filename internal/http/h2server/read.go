@@ -43,17 +43,26 @@ func (c *Conn) read() error {
 	}
 	framer := http2.NewFramer(nil, reader)
 	framer.SetReuseFrames()
-	framer.SetMaxReadFrameSize(frameSize)
+	framer.SetMaxReadFrameSize(uint32(max(c.ownFrameSize(), c.options.MaxHeadSize)))
 	decoder := h2fields.NewDecoder(framer)
 	for {
 		header, err := framer.ReadFrameHeader()
 		var frame http2.Frame
+		if err == nil {
+			err = c.checkFrame(header)
+		}
+		arrived := func() {}
+		if err == nil && header.Type == http2.FrameHeaders &&
+			(reader.Buffered() < int(header.Length) || !header.Flags.Has(http2.FlagHeadersEndHeaders)) {
+			arrived = c.timeHead(header.StreamID)
+		}
 		if err == nil {
 			frame, err = framer.ReadFrameForHeader(header)
 		}
 		if first, ok := frame.(*http2.HeadersFrame); ok && err == nil {
 			frame, err = decoder.Decode(first, c.options.MaxHeadSize, c.options.MaxHeadSize)
 		}
+		arrived()
 		var watcher Watcher
 		c.mu.Lock()
 		if err == nil {
@@ -116,8 +125,10 @@ func (c *Conn) take(frame http2.Frame) error {
 		return streamError(frame.ErrCode)
 	case *http2.SettingsFrame:
 		if !frame.IsAck() {
-			defer c.queueAnswer(http2.FrameSettings, http2.FlagSettingsAck, 0, nil)
-			return c.takeSettings(frame)
+			if err := c.takeSettings(frame); err != nil {
+				return err
+			}
+			c.queueAnswer(http2.FrameSettings, http2.FlagSettingsAck, 0, nil)
 		}
 	case *http2.PingFrame:
 		if !frame.IsAck() {
@@ -129,8 +140,6 @@ func (c *Conn) take(frame http2.Frame) error {
 		if frame.StreamDep == frame.StreamID {
 			return breach("client sent PRIORITY frame for stream %d with incorrect dependency", frame.StreamID)
 		}
-	case *http2.PushPromiseFrame:
-		return breach("client sent PUSH_PROMISE frame")
 	}
 	return nil
 }
@@ -153,18 +162,18 @@ func (c *Conn) takeFields(frame *h2fields.Block) error {
 	switch {
 	case id%2 == 0 || id <= c.lastSeen && len(frame.PseudoFields()) > 0:
 		return breach("client sent HEADERS frame with incorrect identifier %d, the last was %d", id, c.lastSeen)
-	case id <= c.lastSeen || c.state >= parted: // trailers that crossed our reset, or a head that crossed GOAWAY
+	case id <= c.lastSeen || id == c.lateHead || c.state >= parted: // it crossed our reset or GOAWAY
 		c.lastSeen = max(c.lastSeen, id)
 		return nil
 	case frame.HasPriority() && frame.Priority.StreamDep == id:
-		return streamError(http2.ErrCodeProtocol)
+		return breach("client sent HEADERS frame for stream %d with incorrect dependency", id)
 	case len(c.streams) >= c.options.MaxStreams:
 		return streamError(http2.ErrCodeRefusedStream)
 	}
 	s := &Stream{
 		Fields: frame.Fields, Truncated: frame.Truncated, HasBody: !frame.StreamEnded(),
-		conn: c, id: id, headSize: int64(frame.Length), sendWindow: c.initialWindow,
-		receiveWindow: defaultWindow, expected: -1, bodyEnded: frame.StreamEnded(),
+		conn: c, id: id, HeadSize: int64(frame.Size), sendWindow: c.initialWindow,
+		receiveWindow: c.options.Preread, expected: -1, bodyEnded: frame.StreamEnded(),
 	}
 	for _, field := range frame.Fields {
 		if field.Name != "content-length" {
@@ -231,6 +240,8 @@ func (c *Conn) takeSettings(frame *http2.SettingsFrame) error {
 		switch setting.ID {
 		case http2.SettingHeaderTableSize:
 			c.encoder.SetMaxDynamicTableSize(setting.Val)
+		case http2.SettingMaxFrameSize:
+			c.peerFrameSize = int(setting.Val)
 		case http2.SettingInitialWindowSize:
 			c.initialWindow = int64(setting.Val)
 		}

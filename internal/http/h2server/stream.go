@@ -2,6 +2,7 @@ package h2server
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -37,10 +38,11 @@ type Stream struct {
 	// Truncated is set if the head was over MaxHeadSize.
 	Truncated bool
 	HasBody   bool
+	// HeadSize is the head's size as it was sent.
+	HeadSize int64
 
-	conn     *Conn
-	id       uint32
-	headSize int64
+	conn *Conn
+	id   uint32
 
 	// conn.mu guards the rest. The channels are made by the first wait.
 	watcher             Watcher
@@ -52,6 +54,7 @@ type Stream struct {
 	receiveWindow   int
 	readErr         error // follows the body
 	readInterrupted bool
+	readTimedOut    bool
 	readable        chan struct{}
 
 	sendWindow int64
@@ -67,6 +70,8 @@ type Output struct {
 	Head httphead.Fields
 	Body [2][]byte
 	End  bool
+	// Chunk is the most for one DATA frame, or 0 for 16k.
+	Chunk int64
 	// Trailers are sent only with End.
 	Trailers httphead.Fields
 }
@@ -89,7 +94,7 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 		return err
 	}
 	if len(out.Head) > 0 {
-		c.useful += s.headSize
+		c.useful += s.HeadSize
 		c.queueFields(s.id, out.Head, flags())
 	} else if flags() != 0 {
 		c.queueFrame(http2.FrameData, flags(), s.id, nil)
@@ -99,7 +104,7 @@ func (s *Stream) Send(out *Output, timeout time.Duration) error {
 			if err := s.awaitRoom(int64(left), timeout); err != nil {
 				return err
 			}
-			n := min(int64(len(part)), frameSize, c.sendWindow, s.sendWindow)
+			n := min(int64(len(part)), cmp.Or(out.Chunk, frameSize), int64(c.peerFrameSize), c.sendWindow, s.sendWindow)
 			c.sendWindow, s.sendWindow, c.useful, left = c.sendWindow-n, s.sendWindow-n, c.useful+n, left-int(n)
 			c.queueFrame(http2.FrameData, flags(), s.id, part[:n])
 			part = part[n:]
@@ -249,7 +254,11 @@ func (s *Stream) Release() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.streams[s.id] == s {
-		c.queueNumbers(http2.FrameRSTStream, s.id, uint32(http2.ErrCodeInternal))
+		code := http2.ErrCodeInternal
+		if s.readTimedOut {
+			code = http2.ErrCodeProtocol
+		}
+		c.queueNumbers(http2.FrameRSTStream, s.id, uint32(code))
 		s.close()
 	}
 	s.dropBody()

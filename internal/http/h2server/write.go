@@ -94,8 +94,16 @@ func (c *Conn) queueNumbers(kind http2.FrameType, id uint32, numbers ...uint32) 
 }
 
 func (c *Conn) queueSettings() {
-	setting := binary.BigEndian.AppendUint16(nil, uint16(http2.SettingMaxConcurrentStreams))
-	c.queueAnswer(http2.FrameSettings, 0, 0, binary.BigEndian.AppendUint32(setting, uint32(c.options.MaxStreams)))
+	var settings []byte
+	add := func(id http2.SettingID, value int) {
+		settings = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(settings, uint16(id)), uint32(value))
+	}
+	add(http2.SettingMaxConcurrentStreams, c.options.MaxStreams)
+	if c.options.Preread > defaultWindow {
+		add(http2.SettingInitialWindowSize, c.options.Preread)
+		add(http2.SettingMaxFrameSize, c.ownFrameSize())
+	}
+	c.queueAnswer(http2.FrameSettings, 0, 0, settings)
 }
 
 // queueFields queues a head or trailers, which must go out in the order they were encoded.
@@ -105,7 +113,7 @@ func (c *Conn) queueFields(id uint32, fields httphead.Fields, flags http2.Flags)
 		_ = c.encoder.WriteField(hpack.HeaderField{Name: field.Name, Value: field.Value}) // to memory
 	}
 	for kind := http2.FrameHeaders; ; kind, flags = http2.FrameContinuation, 0 {
-		piece := c.block.Next(frameSize)
+		piece := c.block.Next(c.peerFrameSize)
 		if c.block.Len() == 0 {
 			c.queueFrame(kind, flags|http2.FlagHeadersEndHeaders, id, piece)
 			return

@@ -99,14 +99,14 @@ func (b *BodyReader) readClient(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	if b.read == b.length {
-		return 0, io.EOF
+		return 0, b.awaitEnd()
 	}
 	if b.length > 0 {
 		p = p[:min(int64(len(p)), b.length-b.read)]
 	}
 	n, err := b.r.stream.ReadBody(p, b.Timeout)
 	switch whole := b.read+int64(n) == b.length; {
-	case whole && err == nil:
+	case whole && err == nil && b.r.Version != HTTP2:
 		err = io.EOF
 	case !whole && b.length > 0 && errors.Is(err, io.EOF):
 		b.r.Logf(errlog.Error, "request body is shorter than the Content-Length that was set")
@@ -121,6 +121,19 @@ func (b *BodyReader) readClient(p []byte) (int, error) {
 		return 0, ErrBodyTooLarge
 	}
 	return n, err
+}
+
+// awaitEnd returns io.EOF after a body of known length. An HTTP/2 client must end its stream too,
+// and might instead send more than it declared.
+func (b *BodyReader) awaitEnd() error {
+	if b.r.Version == HTTP2 && b.length > 0 && !b.ended.Load() {
+		// A byte comes only if a script has lowered the length.
+		if _, err := b.r.stream.ReadBody(make([]byte, 1), b.Timeout); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		b.ended.Store(true)
+	}
+	return io.EOF
 }
 
 // Interrupt makes a Read in progress, or else the next, fail with ErrInterrupted. Any goroutine may call it.
@@ -168,9 +181,9 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 	if !r.HasBody() && (c.BodyInFile == BodyFileOff || r.ContentLength < 0 || r.body.discarded) {
 		return nil
 	}
-	// nginx lets a body of known length run a quarter over.
+	// nginx lets an HTTP/1 body of known length run a quarter over.
 	room := max(c.BodyBufferSize, 1)
-	if r.ContentLength >= 0 && r.ContentLength < room+room/4 {
+	if r.ContentLength >= 0 && (r.ContentLength <= room || r.Version != HTTP2 && r.ContentLength < room+room/4) {
 		room = r.ContentLength + 1
 	}
 	body, reader := new(Body), r.BodyReader()
@@ -201,4 +214,14 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 	}
 	r.Body, r.ContentLength = body, body.Size
 	return nil
+}
+
+// refuseLength reports whether the body is declared to be over client_max_body_size, and logs that.
+func (r *Request) refuseLength() bool {
+	if limit := r.Scope.Core.MaxBodySize; limit <= 0 || r.limitedLength() <= limit {
+		return false
+	}
+	r.Logf(errlog.Error, "client intended to send too large body: %d bytes", r.limitedLength())
+	_ = r.discardBody(false) // the 413 stands whatever the body holds
+	return true
 }

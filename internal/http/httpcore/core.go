@@ -35,6 +35,10 @@ type Core struct {
 	LargeHeaderCount                  int
 	IgnoreInvalidHeaders, Underscores bool
 	MergeSlashes                      bool
+	// MaxHeaders is 0 for no limit.
+	MaxHeaders            int
+	earlyRead, earlyHints []*config.Template
+	quirks                browserQuirks
 
 	HeaderTimeout, BodyTimeout, SendTimeout time.Duration
 	// KeepAliveHeader is the time announced in a Keep-Alive header, or 0.
@@ -60,6 +64,8 @@ type Core struct {
 
 	HTTP2        bool
 	HTTP2Streams int
+	// HTTP2Preread is a request body's first window, and HTTP2Chunk the largest DATA frame of a response.
+	HTTP2Preread, HTTP2Chunk int64
 }
 
 // The values of Core.BodyInFile.
@@ -79,7 +85,7 @@ const (
 // CoreModule is the module of the http block. It goes first in the list.
 func CoreModule() *config.Module {
 	var directives []config.Directive
-	for _, rows := range [][]config.Directive{structureRows(), limitRows(), responseRows(), inertRows()} {
+	for _, rows := range [][]config.Directive{structureRows(), limitRows(), responseRows(), earlyRows(), browserRows(), inertRows()} {
 		directives = append(directives, rows...)
 	}
 	return &config.Module{
@@ -93,6 +99,9 @@ func attachCore(_ *config.Loader, block *config.Scope) error {
 		s.locations.index()
 	}
 	if s.Kind == conf.Server {
+		if s.Core.earlyRead != nil {
+			s.HandleFirst(PostRead, readEarly)
+		}
 		return s.service.listenByDefault(s.Server)
 	}
 	return nil
@@ -149,6 +158,7 @@ func limitRows() []config.Directive {
 		core.Choice("client_body_in_file_only", anywhere, "off", func(c *Core) *int { return &c.BodyInFile }, "off", "on", "clean"),
 		core.Size("client_header_buffer_size", inServer, "1k", func(c *Core) *int64 { return &c.HeaderBufferSize }),
 		{Name: "large_client_header_buffers", In: inServer, Args: conf.Takes(2), Default: "4 8k", Set: setLargeHeaderBuffers},
+		config.Noted(core.Number("max_headers", inServer, "0", func(c *Core) *int { return &c.MaxHeaders }), conf.Full, "0, the default, is no limit"),
 		core.Flag("ignore_invalid_headers", inServer, "on", func(c *Core) *bool { return &c.IgnoreInvalidHeaders }),
 		core.Flag("underscores_in_headers", inServer, "off", func(c *Core) *bool { return &c.Underscores }),
 		core.Flag("merge_slashes", inServer, "on", func(c *Core) *bool { return &c.MergeSlashes }),
@@ -163,6 +173,8 @@ func limitRows() []config.Directive {
 		core.Duration("lingering_timeout", anywhere, "5s", func(c *Core) *time.Duration { return &c.LingeringTimeout }),
 		core.Flag("reset_timedout_connection", anywhere, "off", func(c *Core) *bool { return &c.ResetTimedOut }),
 		core.Number("http2_max_concurrent_streams", inServer, "128", func(c *Core) *int { return &c.HTTP2Streams }),
+		config.Noted(core.Size("http2_body_preread_size", inServer, "64k", func(c *Core) *int64 { return &c.HTTP2Preread }), conf.Partial, "at least 64k"),
+		core.Size("http2_chunk_size", anywhere, "16k", func(c *Core) *int64 { return &c.HTTP2Chunk }),
 		core.Template("limit_rate", anywhereIf, "", func(c *Core) **config.Template { return &c.limitRate }),
 		core.Template("limit_rate_after", anywhereIf, "", func(c *Core) **config.Template { return &c.limitRateAfter }),
 		core.Size("subrequest_output_buffer_size", anywhere, "4k", func(c *Core) *int64 { return &c.SubrequestBufferSize }),
@@ -189,8 +201,7 @@ func inertRows() []config.Directive {
 	one := conf.Takes(1)
 	rows := []config.Directive{
 		config.NoEffect("output_buffers", anywhere, conf.Takes(2)),
-		config.Unhonoured("keepalive_disable", anywhere, conf.Between(1, 2), "keep-alive is offered to every browser"),
-		config.Unhonoured("msie_refresh", anywhere, one, "every browser gets a real redirect"),
+		config.Unhonoured("keepalive_min_timeout", anywhere, one, "a reload closes no idle connection, and a shutdown closes them at once"),
 		config.Unhonoured("http2_push", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
 		config.Unhonoured("http2_push_preload", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
 	}
@@ -205,14 +216,14 @@ func inertRows() []config.Directive {
 	}
 	for _, name := range []string{
 		"sendfile_max_chunk", "send_lowat", "aio", "aio_write", "read_ahead", "directio", "directio_alignment",
-		"types_hash_max_size", "types_hash_bucket_size", "http2_chunk_size",
+		"types_hash_max_size", "types_hash_bucket_size",
 	} {
 		rows = append(rows, config.NoEffect(name, anywhere, one))
 	}
 	for _, name := range []string{
 		"variables_hash_max_size", "variables_hash_bucket_size", "server_names_hash_max_size",
 		"server_names_hash_bucket_size", "connection_pool_size", "request_pool_size", "http2_recv_buffer_size",
-		"http2_pool_size", "http2_body_preread_size", "http2_streams_index_size", "http2_max_concurrent_pushes",
+		"http2_pool_size", "http2_streams_index_size", "http2_max_concurrent_pushes",
 		// These are obsolete in nginx too, which ignores them.
 		"http2_max_requests", "http2_max_field_size", "http2_max_header_size", "http2_recv_timeout", "http2_idle_timeout",
 	} {

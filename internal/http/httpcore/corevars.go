@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
+	"net"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -73,7 +74,9 @@ func requestVariables() config.Variables[*Request] {
 		{Name: "args", Get: args, Set: (*Request).SetArgs, Unset: func(r *Request) { r.Args, r.argsSet, r.Rewritten = "", false, true }},
 		{Name: "query_string", Get: args},
 		always("is_args", func(r *Request) string { return choose(r.Args != "", "?", "") }),
-		ifAny("uri", func(r *Request) string { return r.URI }),
+		{Name: "uri", Get: func(r *Request) (string, bool) { return r.URI, true }},
+		{Name: "request_port", Get: func(r *Request) (string, bool) { return r.requestPort(), true }},
+		{Name: "is_request_port", Get: func(r *Request) (string, bool) { return choose(r.requestPort() != "", ":", ""), true }},
 		ifAny("document_uri", func(r *Request) string { return r.URI }),
 		ifAny("request_uri", func(r *Request) string { return r.RequestURI }),
 		always("request", func(r *Request) string { return r.Line }),
@@ -241,4 +244,16 @@ func (r *Request) ChunkedResponse() bool {
 	out := &r.Out
 	return (out.ContentLength < 0 || out.ExpectTrailers) && r.Version == HTTP11 && r.Scope.Core.Chunked &&
 		r.Parent == nil && !r.headerOnly && out.Status >= 200
+}
+
+// requestPort is the port that the client named, in its request line or else in Host.
+func (r *Request) requestPort() string {
+	authority := r.Main.Headers.Get("Host")
+	if words := strings.Fields(r.Main.Line); len(words) > 1 && words[1][0] != '/' {
+		_, authority, _ = strings.Cut(words[1], "://")
+		authority = authority[:strings.IndexAny(authority+"/", "/?")]
+	}
+	_, text, _ := net.SplitHostPort(authority)
+	port, err := strconv.ParseUint(text, 10, 16)
+	return choose(err == nil && port > 0, strconv.FormatUint(port, 10), "")
 }

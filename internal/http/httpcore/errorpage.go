@@ -183,6 +183,9 @@ func (r *Request) useErrorPage(page *errorPage) Result {
 func (r *Request) sendStatusPage(body string) Result {
 	out := &r.Out
 	if body == "" {
+		body = r.refreshPage()
+	}
+	if body == "" {
 		body = r.statusPage(out.ErrorStatus)
 	}
 	if sentAs400(out.ErrorStatus) {

@@ -69,6 +69,9 @@ func (r *Request) TakeField(field httphead.Field, odd bool) int {
 	if c := &r.Scope.Core; c.IgnoreInvalidHeaders && (odd || !c.Underscores && strings.IndexByte(field.Name, '_') >= 0) {
 		return r.reject(0, `client sent invalid header line: "%s: %s"`, field.Name, field.Value)
 	}
+	if limit := r.Scope.Core.MaxHeaders; limit > 0 && len(r.Headers) >= limit {
+		return r.reject(StatusHeaderTooLarge, "client sent too many header lines")
+	}
 	if mustBeUnique(field.Name) {
 		if i := r.Headers.Index(field.Name); i >= 0 {
 			return r.reject(400, `client sent duplicate header line: "%s: %s", previous value: "%s: %s"`,

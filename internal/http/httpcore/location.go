@@ -225,7 +225,7 @@ func (r *Request) EnterScope(s *Scope) {
 		r.content = s.Content
 	}
 	if c := &s.Core; r.KeepAlive && (c.KeepAliveTimeout == 0 || r.Sequence >= c.KeepAliveRequests ||
-		r.Start.Sub(r.Conn.Start) > c.KeepAliveTime) {
+		r.Start.Sub(r.Conn.Start) > c.KeepAliveTime || c.quirks.forbidsKeepAlive(r)) {
 		r.KeepAlive = false
 	}
 }

@@ -46,10 +46,10 @@ func (g *Generation) serveHTTP2(c *conn, address *httpcore.Address, ahead []byte
 	c.socket.SetWriteTimeout(core.SendTimeout)
 	h := &http2Conn{owner: c, address: address, requests: map[*http2Stream]*httpcore.Request{}}
 	h.Conn = h2server.New(socket, h2server.Options{
-		MaxStreams: core.HTTP2Streams,
+		MaxStreams: core.HTTP2Streams, Preread: int(min(core.HTTP2Preread, 1<<30)),
 		// The limit itself is applied later, to sizes without the 32 bytes that HTTP/2 adds to each field.
-		MaxHeadSize:  int(min(2*headLimit(core), 1<<30)),
-		FirstTimeout: core.HeaderTimeout, IdleTimeout: max(core.KeepAliveTimeout, time.Second),
+		MaxHeadSize: int(min(2*headLimit(core), 1<<30)),
+		HeadTimeout: core.HeaderTimeout, IdleTimeout: max(core.KeepAliveTimeout, time.Second),
 		Start: h.start,
 	})
 	// Drain sets its flag and then looks for connections, so one of the two sees the other.

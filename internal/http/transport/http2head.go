@@ -55,7 +55,7 @@ func takeHTTP2Head(r *httpcore.Request, stream *h2server.Stream) int {
 	}
 	r.Version, r.ProtocolText, r.KeepAlive = httpcore.HTTP2, "HTTP/2.0", true
 	r.Line = r.Method + " " + path + " HTTP/2.0"
-	r.Received, r.Action = int64(len(r.Line)), "reading client request headers"
+	r.Received, r.Action = stream.HeadSize, "reading client request headers"
 	core := &r.Scope.Core
 	switch {
 	case int64(len(path)) > core.LargeHeaderSize:
@@ -73,13 +73,14 @@ func takeHTTP2Head(r *httpcore.Request, stream *h2server.Stream) int {
 		status = r.TakeField(httphead.Field{Name: "host", Value: authority}, false)
 	}
 	var cookies []string
+	decoded := int64(len(r.Line))
 	for _, field := range fields {
 		size := int64(len(field.Name) + len(field.Value))
-		r.Received += size
+		decoded += size
 		switch {
 		case status != 0:
 			return status
-		case size > core.LargeHeaderSize || r.Received > headLimit(core):
+		case size > core.LargeHeaderSize || decoded > headLimit(core):
 			return tooLong(r, field.Name+": "+field.Value)
 		case hopByHop(field.Name) || field.Name == "te" && field.Value != "trailers" && field.Value != "":
 			r.Logf(errlog.Info, `client sent "%s" header`, field.Name)

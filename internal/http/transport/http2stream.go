@@ -21,8 +21,9 @@ type http2Stream struct {
 	request  *httpcore.Request
 	out      *outbox
 	// head waits for the first send. It starts in room.
-	head httphead.Fields
-	room [8]httphead.Field
+	head  httphead.Fields
+	room  [8]httphead.Field
+	chunk int64
 
 	expectsContinue, ended bool
 }
@@ -122,7 +123,7 @@ func (s *http2Stream) WriteHead(r *httpcore.Request) {
 	}
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	s.head = head
+	s.head, s.chunk = head, core.HTTP2Chunk
 	s.out.headWritten(core, length)
 }
 
@@ -136,7 +137,7 @@ func (s *http2Stream) send(queued, direct, _ []byte, last bool) error {
 	if s.ended {
 		return nil
 	}
-	out := h2server.Output{Head: s.head, Body: [2][]byte{queued, direct}, End: last}
+	out := h2server.Output{Head: s.head, Body: [2][]byte{queued, direct}, End: last, Chunk: s.chunk}
 	s.head, s.ended = nil, last
 	if last {
 		var room [4]httphead.Field

@@ -27,6 +27,7 @@ type table struct {
 	source    *config.Var // nil for the client's address
 	proxies   cidr.List
 	recursive bool
+	volatile  bool
 	fallback  string
 
 	networks map[netip.Prefix]string
@@ -57,7 +58,7 @@ func setGeo(l *config.Loader, n *conf.Node) error {
 	}
 	slices.SortFunc(t.lengths, func(a, b int) int { return b - a })
 	t.lengths = slices.Clone(slices.Compact(t.lengths))
-	return l.DefineComputed(n, n.Args[len(n.Args)-1], true, t.lookup)
+	return l.DefineComputed(n, n.Args[len(n.Args)-1], !t.volatile, t.lookup)
 }
 
 func (t *table) add(l *config.Loader, entry *conf.Node) error {
@@ -73,6 +74,8 @@ func (t *table) add(l *config.Loader, entry *conf.Node) error {
 		}
 	case bare && entry.Name == "proxy_recursive":
 		t.recursive = true
+	case bare && entry.Name == "volatile":
+		t.volatile = true
 	case len(entry.Args) != 1:
 		return entry.Errorf("invalid number of the geo parameters")
 	case entry.Name == "default":

@@ -131,8 +131,7 @@ func (s *stream) ReadHead() (whole bool, err error) {
 		return false, upstream.ReplyError(`upstream sent invalid :status "` + part.Status + `"`)
 	}
 	if status < 200 {
-		reply.Headers.Reset()
-		return false, nil
+		return false, s.call.Interim(int(status))
 	}
 	if length, given := reply.Headers.Join("Content-Length", ", "); given {
 		reply.ContentLength, ok = httphead.ParseLength(length)

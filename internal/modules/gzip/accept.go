@@ -1,7 +1,6 @@
 package gzip
 
 import (
-	"strings"
 	"time"
 
 	"gateway/internal/config"
@@ -57,14 +56,7 @@ func (c *settings) accepted(r *httpcore.Request) bool {
 			return false
 		}
 	}
-	return !c.oldMSIE || !isOldMSIE(agent)
-}
-
-// isOldMSIE finds versions 4 to 6, but for 6 with Service Pack 2.
-func isOldMSIE(agent string) bool {
-	_, version, _ := strings.Cut(agent, "MSIE ")
-	return strings.HasPrefix(version, "4.") || strings.HasPrefix(version, "5.") ||
-		strings.HasPrefix(version, "6.") && !strings.Contains(version, "SV1")
+	return !c.oldMSIE || !httpcore.IsOldMSIE(agent)
 }
 
 // allow judges a request that came through a proxy. The first of the response's

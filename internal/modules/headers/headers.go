@@ -3,6 +3,7 @@
 package headers
 
 import (
+	"slices"
 	"time"
 
 	"gateway/internal/config"
@@ -13,10 +14,32 @@ import (
 )
 
 type settings struct {
-	headers, trailers []field
+	headers, trailers fields
 	expires           expiry
 	// dynamicExpires is set in place of expires when the time has variables.
 	dynamicExpires *config.Template
+}
+
+// fields is the lines of add_header or add_trailer in one block.
+type fields struct {
+	own     []field
+	inherit int
+	// all is what the block sends, once it is attached.
+	all []field
+}
+
+// The values of add_header_inherit.
+const (
+	inheritOn = iota
+	inheritOff
+	inheritMerge
+)
+
+func (f *fields) settle(parent *fields) {
+	f.all = f.own
+	if f.inherit == inheritMerge || f.inherit == inheritOn && f.own == nil {
+		f.all = slices.Concat(f.own, parent.all)
+	}
 }
 
 type field struct {
@@ -27,7 +50,7 @@ type field struct {
 	validator bool
 }
 
-var key = config.NewSettings[settings](nil)
+var key = config.NewSettings(func(c *settings, _ *config.Scope) { c.headers.own, c.trailers.own = nil, nil })
 
 // Module returns the module.
 func Module() *config.Module {
@@ -37,10 +60,15 @@ func Module() *config.Module {
 		Directives: []config.Directive{
 			{Name: "add_header", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
 			{Name: "add_trailer", In: anywhere, Args: conf.Between(2, 3), Repeat: true, Set: setField},
+			key.Choice("add_header_inherit", anywhere, "on", func(c *settings) *int { return &c.headers.inherit }, "on", "off", "merge"),
+			key.Choice("add_trailer_inherit", anywhere, "on", func(c *settings) *int { return &c.trailers.inherit }, "on", "off", "merge"),
 			{Name: "expires", In: anywhere, Args: conf.Between(1, 2), Set: setExpires},
 		},
 		Attach: func(_ *config.Loader, s *config.Scope) error {
-			if c := key.Of(s); c.headers != nil || c.trailers != nil || c.expires.kind != expiresOff || c.dynamicExpires != nil {
+			c, parent := key.Of(s), key.Of(s.Parent)
+			c.headers.settle(&parent.headers)
+			c.trailers.settle(&parent.trailers)
+			if len(c.headers.all)+len(c.trailers.all) > 0 || c.expires.kind != expiresOff || c.dynamicExpires != nil {
 				httpcore.ScopeOf(s).AddFilter(httpcore.FilterHeaders, c.filter)
 			}
 			return nil
@@ -49,12 +77,9 @@ func Module() *config.Module {
 }
 
 func setField(l *config.Loader, n *conf.Node) (err error) {
-	list := &key.Of(l.Scope).headers
+	list := &key.Of(l.Scope).headers.own
 	if n.Name == "add_trailer" {
-		list = &key.Of(l.Scope).trailers
-	}
-	if l.First(n) {
-		*list = nil
+		list = &key.Of(l.Scope).trailers.own
 	}
 	f := field{name: n.Args[0], always: len(n.Args) == 3}
 	if f.always && n.Args[2] != "always" {
@@ -83,13 +108,13 @@ func (c *settings) filter(r *httpcore.Request) httpcore.Result {
 	if usual {
 		c.expiry(r).apply(&r.Out)
 	}
-	for i := range c.headers {
-		if f := &c.headers[i]; usual || f.always {
+	for i := range c.headers.all {
+		if f := &c.headers.all[i]; usual || f.always {
 			f.addTo(&r.Out, f.value.Eval(r))
 		}
 	}
-	for i := range c.trailers {
-		if usual || c.trailers[i].always {
+	for i := range c.trailers.all {
+		if usual || c.trailers.all[i].always {
 			r.Out.ExpectTrailers = true
 			r.AddBodyFilter(c)
 			break
@@ -118,7 +143,7 @@ func (f *field) addTo(out *httpcore.Response, value string) {
 // FilterBody evaluates the trailers when the body ends.
 func (c *settings) FilterBody(next httpcore.Writer, p []byte, flags httpcore.WriteFlags) error {
 	if r := next.Request(); flags&httpcore.Last != 0 {
-		for _, f := range c.trailers {
+		for _, f := range c.trailers.all {
 			if value := f.value.Eval(r); value != "" && (f.always || usualStatus(r.Out.Status)) {
 				r.Out.Trailers.Add(f.name, value)
 			}

@@ -55,7 +55,7 @@ func directives() []config.Directive {
 	one := conf.Takes(1)
 	return []config.Directive{
 		{Name: "proxy_pass", In: conf.Location | conf.LocationIf | conf.LimitExcept, Args: one, Set: setPass},
-		key.Choice("proxy_http_version", in, "1.0", func(s *settings) *int { return &s.version }, "1.0", "1.1"),
+		{Name: "proxy_http_version", In: in, Args: conf.Takes(1), Default: "1.0", Set: setVersion, Support: conf.Partial, Note: "2 is refused."},
 		key.Template("proxy_method", in, "", func(s *settings) **config.Template { return &s.method }),
 		key.Template("proxy_set_body", in, "", func(s *settings) **config.Template { return &s.body }),
 		key.Flag("proxy_pass_trailers", in, "off", func(s *settings) *bool { return &s.passTrailers }),
@@ -121,4 +121,12 @@ func variables() config.Variables[*httpcore.Request] {
 			return strconv.FormatInt(r.ContentLength, 10), r.ContentLength >= 0
 		}},
 	}
+}
+
+func setVersion(l *config.Loader, n *conf.Node) (err error) {
+	if n.Args[0] == "2" {
+		return n.Fails("does not support 2: use 1.1, or grpc_pass, which speaks HTTP/2")
+	}
+	key.Of(l.Scope).version, err = n.Choice(0, "1.0", "1.1")
+	return err
 }

@@ -59,9 +59,10 @@ func (x *exchange) ReadHead() (whole bool, err error) {
 					x.pending = x.pending[length:]
 					return true, nil
 				}
-				// An interim reply, such as 100 or 103, is dropped.
 				x.pending, limit = x.pending[:copy(x.pending, x.pending[length:])], limit-length
-				c.Reply.Headers.Reset()
+				if err := c.Interim(c.Reply.Status); err != nil {
+					return false, err
+				}
 			}
 		}
 	}

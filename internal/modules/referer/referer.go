@@ -79,6 +79,9 @@ func splitHost(text, ends string) (host, rest string) {
 	return ascii.Lower(text), rest
 }
 
+// maxHost is the longest name that nginx looks at.
+const maxHost = 256
+
 func (v *validReferers) accept(r *httpcore.Request) bool {
 	referer, sent := r.Headers.Lookup("Referer")
 	if !sent {
@@ -89,6 +92,9 @@ func (v *validReferers) accept(r *httpcore.Request) bool {
 		return v.blocked
 	}
 	host, rest := splitHost(target, "/:")
+	if len(host) > maxHost {
+		return false
+	}
 	if start, known := v.hosts.Find(host); known {
 		_, path := splitHost(rest, "/")
 		return strings.HasPrefix(path, start)

@@ -74,7 +74,7 @@ func (s *sender) send(p Protocol, source io.Reader, left int64, space []byte) er
 			return err
 		}
 		left -= int64(n)
-		last := err != nil || left == 0
+		last := err != nil || left == 0 && s.client == nil // a client says itself when it has ended
 		s.readAll.Store(last)
 		if err := p.SendBody(space[:n], last); err != nil {
 			return sendError{err}

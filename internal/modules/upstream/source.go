@@ -19,8 +19,8 @@ func (f *fetch) Open(buffering bool) {
 // ReadBody is the protocol's, counted and kept to proxy_limit_rate.
 func (f *fetch) ReadBody(buf []byte) ([]byte, error) {
 	for f.rate > 0 {
-		// As in nginx, a second's worth may be read at once.
-		allowed := int64(float64(f.rate)*(f.Elapsed().Seconds()+1)) - f.Length
+		// As in nginx, only one buffer is read ahead of the rate.
+		allowed := int64(float64(f.rate)*f.Elapsed().Seconds()) + min(f.Options.HeadLimit, f.rate) - f.Length
 		if allowed >= min(max(f.rate/16, 1), int64(len(buf))) {
 			buf = buf[:min(allowed, int64(len(buf)))]
 			break

@@ -124,20 +124,3 @@ func Append(dst []byte, source, destination netip.AddrPort) []byte {
 	}
 	return fmt.Appendf(dst, "PROXY %s %s %s %d %d\r\n", family, from, to, source.Port(), destination.Port())
 }
-
-// AppendBinary is Append for version 2.
-func AppendBinary(dst []byte, source, destination netip.AddrPort, datagram bool) []byte {
-	dst = append(dst, binarySignature...)
-	if !source.IsValid() || !destination.IsValid() {
-		return append(dst, 0x21, 0, 0, 0)
-	}
-	from, to, kind := source.Addr(), destination.Addr(), byte(0x11)
-	if from.Is6() || to.Is6() {
-		from, to, kind = netip.AddrFrom16(from.As16()), netip.AddrFrom16(to.As16()), 0x21
-	}
-	if datagram {
-		kind++
-	}
-	dst = append(append(append(dst, 0x21, kind, 0, byte(from.BitLen()/4+4)), from.AsSlice()...), to.AsSlice()...)
-	return binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(dst, source.Port()), destination.Port())
-}

@@ -2,7 +2,6 @@ package proxyheader
 
 import (
 	"math/rand/v2"
-	"net/netip"
 	"testing"
 )
 
@@ -26,17 +25,6 @@ func TestTLVs(t *testing.T) {
 			if got, _ := TLVs(damaged).Get(name); len(got) > len(damaged)+10 {
 				t.Errorf("%s of %q: got %q", name, damaged, got)
 			}
-		}
-	}
-}
-
-func TestVersion2IsReadBack(t *testing.T) {
-	to := netip.MustParseAddrPort("127.0.0.2:443")
-	for _, text := range []string{"127.0.0.1:1000", "[::1]:1000"} {
-		from := netip.MustParseAddrPort(text)
-		data := AppendBinary(nil, from, to, false)
-		if got, err := Parse(data); err != nil || got != (Header{Source: from, Destination: to, Length: len(data)}) {
-			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func Matches(hash, password string) (bool, error) {
 	case has("{SSHA}"):
 		stored, err := base64.StdEncoding.DecodeString(hash[len("{SSHA}"):])
 		if err != nil || len(stored) < sha1.Size {
-			return false, ErrUnknownScheme
+			return false, nil //nolint:nilerr // as in nginx, it is a hash that no password has
 		}
 		made = "{SSHA}" + saltedSHA(password, stored[sha1.Size:])
 	case has("$apr1$"):

@@ -1,0 +1,29 @@
+package h2server
+
+import (
+	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
+)
+
+func TestALateHeadCostsOnlyItsStream(t *testing.T) {
+	p := connect(t)
+	p.server.mu.Lock()
+	p.server.options.HeadTimeout = time.Millisecond
+	p.server.mu.Unlock()
+	_ = p.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: encode(":method", "GET"), EndStream: true})
+	p.expect("RST_STREAM 1 PROTOCOL_ERROR")
+	_ = p.WriteContinuation(1, true, encode(":scheme", "http", ":path", "/"))
+	p.open(3, true)
+	p.sync()
+	if s := <-p.started; s.id != 3 {
+		t.Errorf("stream %d was started", s.id)
+	}
+}
+
+func TestWrongSettingsAreNotAcknowledged(t *testing.T) {
+	p := connect(t)
+	_ = p.WriteSettings(http2.Setting{ID: http2.SettingMaxFrameSize, Val: 1})
+	p.expect("GOAWAY 0 0 PROTOCOL_ERROR")
+}
