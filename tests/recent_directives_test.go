@@ -99,3 +99,12 @@ func TestEarlyHintsArePassedOnWhereAsked(t *testing.T) {
 		}
 	}
 }
+
+func TestNewerDirectivesAreRefusedWithAReason(t *testing.T) {
+	t.Parallel()
+	for directive, reason := range map[string]string{
+		"tunnel_pass;": "CONNECT is not served", "proxy_ssl_verify_by_lua_block { }": "use proxy_ssl_verify", "proxy_http_version 2;": "grpc_pass",
+	} {
+		harness.Refused(t, harness.Server("location / { "+directive+" }"), reason)
+	}
+}

@@ -159,5 +159,6 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 
 		// What is left is refused.
 		unsupported.Module(),
+		unsupported.Newer(),
 	}
 }

@@ -81,7 +81,7 @@ func ListenOption(spec *hostio.ListenSpec, n *nginxconf.Node, arg string) error 
 		"backlog": &spec.Backlog, "rcvbuf": &spec.ReceiveBuffer, "sndbuf": &spec.SendBuffer, "fastopen": new(int),
 	}
 	switch {
-	case arg == "bind", arg == "deferred":
+	case arg == "bind", arg == "deferred", arg == "multipath": // a Multipath TCP client falls back by itself
 	case arg == "reuseport":
 		spec.ReusePort = true
 	case arg == "transparent":

@@ -127,7 +127,7 @@ func (c *response) pass(field httphead.Field) error {
 	out, name := &c.Request.Out, field.Name
 	is := func(other string) bool { return httphead.EqualFold(name, other) }
 	switch {
-	case is("Content-Length"), is("Connection"), is("Keep-Alive"), is("Transfer-Encoding"), c.Options.hidden.Has(name):
+	case aboutConnection(name), c.Options.hidden.Has(name):
 		return nil
 	case is("Content-Type"):
 		out.SetTypeAndCharset(field.Value)
