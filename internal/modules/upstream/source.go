@@ -18,19 +18,18 @@ func (f *fetch) Open(buffering bool) {
 
 // ReadBody is the protocol's, counted and kept to proxy_limit_rate.
 func (f *fetch) ReadBody(buf []byte) ([]byte, error) {
-	for f.rate > 0 {
-		// As in nginx, only one buffer is read ahead of the rate.
-		allowed := int64(float64(f.rate)*f.Elapsed().Seconds()) + min(f.Options.HeadLimit, f.rate) - f.Length
-		if allowed >= min(max(f.rate/16, 1), int64(len(buf))) {
-			buf = buf[:min(allowed, int64(len(buf)))]
-			break
-		}
-		if err := f.Request.Sleep(time.Second/16, f.heedsClient()); err != nil {
-			return nil, err
-		}
+	if f.rate > 0 {
+		buf = buf[:min(max(f.rate/16, 1), int64(len(buf)))]
 	}
 	data, err := f.protocol.ReadBody(buf)
 	f.Length += int64(len(data))
+	// The wait follows the read, which also gives what came with the head. As in nginx, one buffer is free.
+	if ahead := f.Length - f.Options.HeadLimit; f.rate > 0 && ahead > 0 && len(data) > 0 {
+		due := time.Duration(float64(ahead) / float64(f.rate) * float64(time.Second))
+		if err := f.Request.Sleep(due-f.Elapsed(), f.heedsClient()); err != nil {
+			return nil, err
+		}
+	}
 	return data, err
 }
 
