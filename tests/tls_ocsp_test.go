@@ -77,7 +77,7 @@ func TestStaplingFetchesInTheBackground(t *testing.T) {
 	g.WaitLog(`"ssl_stapling" ignored, issuer certificate not found for certificate "site.crt"`)
 	harness.Eventually(t, "a stapled response", func() bool {
 		conn := tls.Client(g.Dial(), &tls.Config{ServerName: "site", RootCAs: ca.Pool})
-		defer conn.Close()
+		defer func() { _ = conn.Close() }()
 		_ = conn.Handshake()
 		_, err := ocsp.ParseResponseForCert(conn.OCSPResponse(), site.TLS.Leaf, ca.TLS.Leaf)
 		return err == nil

@@ -22,7 +22,7 @@ func askOverTLS(t *testing.T, g *harness.Gateway, port, host string, config *tls
 	if err != nil {
 		return "no handshake"
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	_, body := roundTrip(t, conn, "GET / HTTP/1.1\r\nHost: "+host+"\r\n\r\n")
 	return body
 }

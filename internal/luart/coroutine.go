@@ -77,10 +77,7 @@ func (co *coroutine) handOver(L *lua.LState) int {
 }
 
 func appendStack(values []lua.LValue, L *lua.LState, from int) []lua.LValue {
-	for _, v := range lval.Args(L)[from-1:] {
-		values = append(values, v)
-	}
-	return values
+	return append(values, lval.Args(L)[from-1:]...)
 }
 
 func toCoroutine(v lua.LValue) *coroutine {

@@ -29,7 +29,7 @@ func (s scenario) answer(g *harness.Gateway, host string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer reply.Body.Close()
+	defer func() { _ = reply.Body.Close() }()
 	body, err := io.ReadAll(reply.Body)
 	return string(body), err
 }

@@ -87,8 +87,8 @@ func TestBackOff(t *testing.T) {
 	t.Parallel()
 	var b backOff
 	now := time.Now()
-	for i, want := range []time.Duration{0, 0, 0, 10, 20, 40, 80, 160, 320, 640, 1280, 2000, 2000} {
-		if got := b.next(time.Time{}, now); got != want*time.Millisecond {
+	for i, want := range []int64{0, 0, 0, 10, 20, 40, 80, 160, 320, 640, 1280, 2000, 2000} {
+		if got := b.next(time.Time{}, now); got.Milliseconds() != want {
 			t.Errorf("pause %d is %v", i, got)
 		}
 	}

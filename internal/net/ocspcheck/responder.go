@@ -70,7 +70,7 @@ func (r *Responder) Ask(ctx context.Context, names *resolver.Settings, about Sub
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, conn.Interrupt)()
 	encoded := url.QueryEscape(base64.StdEncoding.EncodeToString(question))
 	if _, err := fmt.Fprintf(conn, "GET %s/%s HTTP/1.0\r\nHost: %s\r\n\r\n", r.path, encoded, r.host); err != nil {
@@ -80,7 +80,7 @@ func (r *Responder) Ask(ctx context.Context, names *resolver.Settings, about Sub
 	if err != nil {
 		return nil, fmt.Errorf("OCSP responder sent invalid response: %w", err)
 	}
-	defer reply.Body.Close()
+	defer func() { _ = reply.Body.Close() }()
 	if reply.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("OCSP responder sent status %d", reply.StatusCode)
 	}

@@ -70,7 +70,8 @@ func quickDictSet(a *lval.Activation, args []lval.Value) (lval.Value, int) {
 	if dict == nil {
 		return lval.Nil, lval.Declined
 	}
-	value, ok := shdict.Value{}, true
+	var value shdict.Value
+	ok := true
 	if args[2].IsNumber() {
 		value = shdict.Number(args[2].Float())
 	} else {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -21,7 +22,7 @@ func recorded(t testing.TB, config *tls.Config) []byte {
 	if _, bodyErr := io.ReadFull(server, body); err != nil || bodyErr != nil {
 		t.Fatal(err, bodyErr)
 	}
-	return append(header, body...)
+	return slices.Concat(header, body)
 }
 
 func TestHelloIsReadHoweverItIsCut(t *testing.T) {
