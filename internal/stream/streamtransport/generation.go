@@ -62,7 +62,7 @@ func (g *Generation) Start() {
 	for ln, wanted := range g.sockets {
 		if ln.binding.Swap(&binding{g, wanted}) == nil {
 			for _, socket := range ln.sockets {
-				go socket.serve()
+				ln.serving.Go(socket.serve)
 			}
 		}
 	}

@@ -7,8 +7,8 @@ package streamtransport
 import (
 	"crypto/tls"
 	"fmt"
-	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"gateway/internal/config"
@@ -39,13 +39,16 @@ type listener struct {
 	server  *Server
 	spec    hostio.ListenSpec
 	sockets []socket
+	serving sync.WaitGroup
 	binding atomic.Pointer[binding]
 }
 
-// socket starts sessions until it is closed.
+// socket starts sessions.
 type socket interface {
 	serve()
-	io.Closer
+	// stop makes serve return, and release follows once it has.
+	stop()
+	release()
 }
 
 // binding is what a configuration says of a listener.
@@ -75,9 +78,14 @@ func (s *Server) listen(spec hostio.ListenSpec) (*listener, error) {
 	return ln, nil
 }
 
+// close returns once every client that was accepted has its session, so a drain waits for them all.
 func (ln *listener) close() {
 	for _, socket := range ln.sockets {
-		_ = socket.Close() // nothing is lost if it fails
+		socket.stop()
+	}
+	ln.serving.Wait()
+	for _, socket := range ln.sockets {
+		socket.release()
 	}
 	if ln.spec.Path != "" {
 		_ = ln.server.host.Remove(ln.spec.Path) // nor here: the next start says if it is in the way
@@ -122,6 +130,10 @@ func newTCPSocket(ln *listener, file *os.File) (socket, error) {
 	l.OnError = func(err error) { ln.logFailure("accept4()", err) }
 	return tcpSocket{l, ln}, nil
 }
+
+func (t tcpSocket) stop() { _ = t.Close() } // nothing is lost if it fails
+
+func (tcpSocket) release() {}
 
 func (t tcpSocket) serve() {
 	for {

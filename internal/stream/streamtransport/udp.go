@@ -28,6 +28,8 @@ const (
 	maxQueued, queuedOverhead = 1 << 20, 64
 	// readPause is the rest after a failure to read, which might otherwise repeat at once.
 	readPause = 100 * time.Millisecond
+	// replyGrace is how long sessions can still reply through a socket that is read no more.
+	replyGrace = 5 * time.Second
 )
 
 // udpSocket sorts a socket's datagrams into flows.
@@ -37,6 +39,8 @@ type udpSocket struct {
 
 	mu    sync.Mutex // also guards the flows' queues
 	flows map[flowKey]*flow
+	// sessions counts those that are running, which may have left flows.
+	sessions sync.WaitGroup
 }
 
 // flowKey is a client, and the address that it sent to if the socket has several.
@@ -77,7 +81,7 @@ func (u *udpSocket) serve() {
 	data, control := make([]byte, maxDatagram), make([]byte, 128)
 	for {
 		n, key, err := u.read(data, control)
-		if errors.Is(err, net.ErrClosed) {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return
 		} else if err != nil {
 			u.owner.logFailure("recvmsg()", err)
@@ -86,6 +90,19 @@ func (u *udpSocket) serve() {
 		}
 		u.deliver(key, bytes.Clone(data[:n]))
 	}
+}
+
+func (u *udpSocket) stop() { _ = u.SetReadDeadline(time.Unix(1, 0)) } // fails only once closed
+
+// release keeps the socket for the replies that are on their way, which no other can send.
+func (u *udpSocket) release() {
+	closeSocket := func() { _ = u.Close() } // nothing is lost if it fails
+	late := time.AfterFunc(replyGrace, closeSocket)
+	go func() {
+		u.sessions.Wait()
+		late.Stop()
+		closeSocket()
+	}()
 }
 
 func (u *udpSocket) read(data, control []byte) (n int, key flowKey, err error) {
@@ -144,7 +161,7 @@ func (u *udpSocket) begin(key flowKey, queue [][]byte, queued int) {
 	if key.remote != (netio.Addr{}) { // Unix clients with no name cannot be told apart
 		u.flows[key] = f
 	}
-	go f.gen.run(s)
+	u.sessions.Go(func() { f.gen.run(s) })
 }
 
 func (f *flow) signal() {
