@@ -12,6 +12,7 @@ import (
 	"gateway/internal/modules/process"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
+	"gateway/internal/upstream/peers"
 )
 
 // ownedProcess applies the main context to the process itself.
@@ -21,7 +22,9 @@ type ownedProcess struct {
 
 	mu      sync.Mutex
 	account *process.Account // the user it has become, if any
-	pidFile hostio.PidFile
+	// transparent is set if it kept the right to connect from any address when it did.
+	transparent bool
+	pidFile     hostio.PidFile
 }
 
 func (p *ownedProcess) apply(c *config.Config) error {
@@ -31,6 +34,10 @@ func (p *ownedProcess) apply(c *config.Config) error {
 	account, err := p.accountToBecome(s)
 	if err != nil {
 		return err
+	}
+	transparent := peers.BindsTransparently(c)
+	if transparent && p.account != nil && !p.transparent {
+		return errors.New(`adding "transparent" to a "*_bind" directive needs a restart`)
 	}
 	if s.WorkingDirectory != "" {
 		if err := os.Chdir(c.Path(s.WorkingDirectory)); err != nil {
@@ -42,7 +49,7 @@ func (p *ownedProcess) apply(c *config.Config) error {
 		c.Main.Log.Logf(errlog.Alert, "%v", err)
 	}
 	if account != nil {
-		if err := p.become(account); err != nil {
+		if err := p.become(account, transparent); err != nil {
 			return fmt.Errorf(`%w (requests are to run as "%s"; "user root;" keeps root)`, err, account.Name)
 		}
 	}
@@ -77,7 +84,7 @@ func (p *ownedProcess) accountToBecome(s *process.Settings) (*process.Account, e
 }
 
 // become gives up root for good, on every thread. The supervisor keeps it.
-func (p *ownedProcess) become(account *process.Account) error {
+func (p *ownedProcess) become(account *process.Account, transparent bool) error {
 	if err := p.link.Confine(account.UID); err != nil {
 		return err
 	}
@@ -87,11 +94,17 @@ func (p *ownedProcess) become(account *process.Account) error {
 	if err := syscall.Setgid(account.GID); err != nil {
 		return &hostio.Error{Call: fmt.Sprintf("setgid(%d)", account.GID), Err: err}
 	}
-	if err := syscall.Setuid(account.UID); err != nil {
-		return &hostio.Error{Call: fmt.Sprintf("setuid(%d)", account.UID), Err: err}
+	setUser := func() error {
+		if err := syscall.Setuid(account.UID); err != nil {
+			return &hostio.Error{Call: fmt.Sprintf("setuid(%d)", account.UID), Err: err}
+		}
+		p.account, p.transparent = account, transparent
+		return nil
 	}
-	p.account = account
-	return nil
+	if transparent {
+		return hostio.KeepTransparency(setUser)
+	}
+	return setUser()
 }
 
 func (p *ownedProcess) release() error {

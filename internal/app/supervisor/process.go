@@ -122,6 +122,7 @@ func (s *supervisor) childExited(c *process) {
 	_ = c.orders.Close()
 	s.recoverLines(c)
 	s.child, s.retired = nil, nil
+	lostReload := c.committed && c.loading != nil
 	s.abort(c)
 	state, _ := c.Wait()
 	text, clean := describeExit(state), state != nil && state.Success()
@@ -130,6 +131,10 @@ func (s *supervisor) childExited(c *process) {
 	}
 	text = fmt.Sprintf("worker process %d %s", c.Pid(), text)
 	s.log.Logf(exitLevel(state), "%s", text)
+	if lostReload && !s.leaving && !s.reloadWanted {
+		// It is not tried again, since it may be what killed the child.
+		s.log.Logf(errlog.Alert, "the reload was cut short, and the old configuration stays in force")
+	}
 	switch {
 	case s.leaving:
 		s.finish(0)

@@ -64,6 +64,9 @@ func setBind(l *config.Loader, n *conf.Node, o *Settings) (err error) {
 	if n.Args[0] == "off" {
 		return nil
 	}
+	if o.transparent {
+		*bindsTransparently.Of(l.Config) = true
+	}
 	o.bind, err = l.Template(n.Args[0])
 	if err != nil {
 		return err
