@@ -86,6 +86,13 @@ func TestGatewayHTTPOnBadServers(t *testing.T) {
 		case "/short":
 			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok")
 			return false
+		case "/malformed":
+			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nSet-Cookie: secret\r\nContent-Length: x\r\n\r\n")
+		case "/reset":
+			_ = conn.(*net.TCPConn).SetLinger(0)
+			return false
+		case "/head":
+			_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(head), head)
 		case "/silent":
 			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\nbegun")
 			_, _ = rest.ReadByte()
@@ -103,6 +110,11 @@ func TestGatewayHTTPOnBadServers(t *testing.T) {
 	}
 	run(`return call("{{url}}/stray"), ", ", call("{{url}}/")`).Expect(200, "200 ok, 200 ok")
 	run(`return call("{{url}}/short")`).Expect(200, "closed")
+	run(`return call("{{url}}/malformed"), ", ", call("{{url}}/reset")`).Expect(200, "invalid response, closed")
+	for range 20 { // in whichever order the table gives the headers
+		run(`local head = call("{{url}}/head", { headers = { Cookie = 'a="b c";d', Trailer = "X-A", ["X-A"] = "1" } })
+			return head:match("Cookie: %C*"), ", ", head:match("X%-A: %C*")`).Expect(200, `Cookie: a="b c";d, X-A: 1`)
+	}
 	// A killed thread's call ends with it, and the worker is free meanwhile.
 	run(`local thread = ngx.thread.spawn(call, "{{url}}/silent", { timeout = 1e6 })
 		local outcome = call("{{url}}/silent", { timeout = 300 })

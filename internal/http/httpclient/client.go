@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -29,6 +30,8 @@ var (
 	ErrTimeout  = cosocket.ErrTimeout
 	ErrClosed   = cosocket.ErrClosed
 	ErrTooLarge = errors.New("response too large")
+	// ErrInvalid stands for fasthttp's errors, which quote the response, cookies and all.
+	ErrInvalid = errors.New("invalid response")
 )
 
 // maxHead is the longest head of a response.
@@ -161,8 +164,11 @@ func (c *Call) AddHeader(name, value string) error {
 		return fmt.Errorf("invalid header name %q", name)
 	case strings.ContainsFunc(value, func(r rune) bool { return r < 0x80 && ascii.IsControl(byte(r)) }):
 		return fmt.Errorf("invalid value of header %q: it has a control character", name)
-	case httphead.EqualFold(name, "Content-Length"), httphead.EqualFold(name, "Transfer-Encoding"):
+	case httphead.EqualFold(name, "Content-Length"), httphead.EqualFold(name, "Transfer-Encoding"), httphead.EqualFold(name, "Trailer"):
 		return nil
+	case httphead.EqualFold(name, "Cookie"):
+		c.request.Header.DisableSpecialHeader() // or fasthttp rewrites it, without its quotes
+		defer c.request.Header.EnableSpecialHeader()
 	case httphead.EqualFold(name, "Host"):
 		c.request.UseHostHeader = true
 	}
@@ -194,7 +200,8 @@ func reason(err error) error {
 		return ErrTimeout
 	case errors.Is(err, fasthttp.ErrBodyTooLarge):
 		return ErrTooLarge
-	case errors.Is(err, fasthttp.ErrConnectionClosed), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, fasthttp.ErrConnectionClosed), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return ErrClosed
 	case netio.Errno(err) != 0:
 		return netio.Errno(err)

@@ -167,6 +167,9 @@ func (c *conn) receive(call *Call, reader *bufio.Reader) error {
 	if c.failure != nil && (err != nil || !errors.Is(c.failure, io.EOF)) {
 		return c.failure
 	}
+	if err != nil && !errors.Is(err, fasthttp.ErrBodyTooLarge) {
+		return ErrInvalid
+	}
 	return err
 }
 
