@@ -22,6 +22,11 @@ import (
 func (m *mountedCall) takeHead(address *httpcore.Address) int {
 	h := &m.ctx.Request.Header
 	line := requestLine(&m.ctx.Request)
+	if hasTrailerFields(h) {
+		m.judge(address, append(append(line, h.RawHeaders()...), http1.CRLF...))
+		m.request.Logf(errlog.Info, "client sent trailers that cannot be told from headers that the program set")
+		return 400
+	}
 	current := currentFields(h)
 	if sent := h.RawHeaders(); len(sent) > 0 {
 		status := m.judge(address, append(line, sent...))
@@ -75,6 +80,13 @@ func currentFields(h *fasthttp.RequestHeader) (fields httphead.Fields) {
 	fields = make(httphead.Fields, 0, bytes.Count(text, []byte("\n")))
 	http1.ParseFields(&fields, string(text))
 	return fields
+}
+
+// hasTrailerFields reports whether fasthttp holds a value in the trailer section. A header that
+// an earlier handler sets goes there if the client has named it as a trailer, and the client's
+// own value stays in the head.
+func hasTrailerFields(h *fasthttp.RequestHeader) bool {
+	return slices.ContainsFunc(h.PeekTrailerKeys(), func(name []byte) bool { return len(h.PeekAllTrailer(string(name))) > 0 })
 }
 
 // isFraming reports whether fasthttp itself adds, drops or rewrites a header.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"net"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -111,8 +112,15 @@ func (c *call) fill(ctx *fasthttp.RequestCtx) (inherited []userValue) {
 		h.SetProtocol("HTTP/1.0")
 	}
 	for _, field := range r.Headers {
-		if !httphead.EqualFold(field.Name, "Content-Length") && !httphead.EqualFold(field.Name, "Expect") {
-			h.Add(field.Name, field.Value)
+		switch name := field.Name; {
+		// The body has been read. Under Trailer, fasthttp would move the headers that it names out of the head.
+		case httphead.EqualFold(name, "Content-Length"), httphead.EqualFold(name, "Expect"), httphead.EqualFold(name, "Trailer"):
+		case httphead.EqualFold(name, "Cookie"):
+			h.DisableSpecialHeader() // or fasthttp rewrites it, without its quotes
+			h.Add(name, field.Value)
+			h.EnableSpecialHeader()
+		default:
+			h.Add(name, field.Value)
 		}
 	}
 	// The handler must see the host and path that chose the location, which fasthttp could read otherwise.
@@ -200,14 +208,48 @@ func (c *call) reply(response *fasthttp.Response) httpcore.Result {
 			return httpcore.Abort
 		}
 	}
-	return c.relay(stream, length)
+	result := c.relay(stream, length)
+	if result == httpcore.Done {
+		for _, name := range response.Header.PeekTrailerKeys() {
+			for _, value := range response.Header.PeekAllTrailer(string(name)) {
+				r.Out.Trailers.Add(string(name), string(value))
+			}
+		}
+	}
+	return result
+}
+
+// streamCloser ends a read that waits for the handler's next piece.
+type streamCloser struct{ io.Closer }
+
+// Interrupt implements httpcore.Interrupter.
+func (s *streamCloser) Interrupt() { go func() { _ = s.Close() }() } // the read reports it
+
+// closerOf returns nil unless stream is of a kind that may be closed during a read.
+// SetBodyStreamWriter's is a net.Conn.
+func closerOf(stream io.Reader) *streamCloser {
+	switch stream := stream.(type) {
+	case *io.PipeReader:
+		return &streamCloser{stream}
+	case net.Conn:
+		return &streamCloser{stream}
+	}
+	return nil
 }
 
 // relay sends a body stream as it comes. One that fails, or has another length than it said, is cut short.
 func (c *call) relay(stream io.Reader, length int64) httpcore.Result {
 	r, buffer, sent := c.request, make([]byte, 16<<10), int64(0)
+	closer := closerOf(stream)
+	if closer != nil {
+		r.Watch(closer, true)
+		defer r.Unwatch(closer)
+	}
 	for {
 		n, err := stream.Read(buffer)
+		if err != nil && closer != nil && r.Err() != nil { // closing it may look like its end
+			return httpcore.Abort
+		}
 		sent += int64(n)
 		ended := errors.Is(err, io.EOF)
 		if length >= 0 && (sent > length || ended && sent < length) {
