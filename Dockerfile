@@ -15,6 +15,7 @@ COPY --from=build /prefix /usr/local/openresty/nginx
 RUN ln -s /usr/local/openresty/nginx/sbin/nginx /usr/local/bin/gateway \
     && ln -s /dev/stdout /usr/local/openresty/nginx/logs/access.log \
     && ln -s /dev/stderr /usr/local/openresty/nginx/logs/error.log
+# Unlike -g, this also suits a configuration that says `daemon off;` itself.
+ENV GATEWAY_DAEMON=off
 STOPSIGNAL SIGQUIT
 ENTRYPOINT ["/usr/local/openresty/nginx/sbin/nginx"]
-CMD ["-g", "daemon off;"]

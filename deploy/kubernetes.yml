@@ -1,5 +1,5 @@
-# A gateway that leaves its Service before it stops listening. The image's
-# configuration needs `daemon off;`. See docs/operations.md.
+# A gateway that leaves its Service before it stops listening.
+# See docs/operations.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -29,6 +29,10 @@ spec:
               value: "8070"
             - name: GATEWAY_SHUTDOWN_DELAY
               value: 10s
+            - name: GATEWAY_SHUTDOWN_TIMEOUT
+              value: 30s
+            - name: GATEWAY_DAEMON
+              value: "off"
           ports:
             - name: http
               containerPort: 8080

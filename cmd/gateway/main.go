@@ -6,6 +6,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -41,6 +42,7 @@ func runHelp(args []string) int {
 }
 
 func main() {
+	runtime.MemProfileRate = 0 // until a listener can serve the profile
 	if tz, ok := os.LookupEnv("TZ"); ok {
 		time.Local = ctime.Zone(tz)
 	}

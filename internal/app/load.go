@@ -80,7 +80,7 @@ func (a *App) Preamble() (p Preamble) {
 	if err != nil {
 		return p
 	}
-	p.Daemon = strings.EqualFold(mainArgument(tree, "daemon", "on"), "on")
+	p.Daemon = strings.EqualFold(mainArgument(tree, "daemon", cmp.Or(os.Getenv(process.DaemonVariable), "on")), "on")
 	p.Single = strings.EqualFold(mainArgument(tree, "master_process", "on"), "off")
 	for _, n := range tree.Nodes {
 		if zone, ok := strings.CutPrefix(strings.Join(n.Args, " "), "TZ="); ok && n.Name == "env" {

@@ -86,15 +86,16 @@ func (r *report) fail(err error) {
 		path = opts.Prefix + path
 	}
 	log := cmp.Or(r.app.Log(), r.log)
+	json, _ := errlog.JSONByDefault() // A wrong value is among the errors.
 	if log == nil && opts.Link != nil && !opts.Link.First {
 		// The supervisor has made this the log in force.
-		log = errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Notice})
+		log = errlog.New(errlog.Target{Sink: errlog.StandardError(), Level: errlog.Notice, JSON: json})
 	}
 	if log == nil && !opts.Embedded && opts.ErrorLog != "stderr" {
 		// Without this file the console still has the message.
 		if file, err := r.app.host.OpenLog(path); err == nil {
 			defer func() { _ = file.Close() }()
-			log = errlog.New(errlog.Target{Sink: errlog.NewFile(path, file), Level: errlog.Notice})
+			log = errlog.New(errlog.Target{Sink: errlog.NewFile(path, file), Level: errlog.Notice, JSON: json})
 		}
 	}
 	r.settle(log)

@@ -46,9 +46,9 @@ func (a *App) describe(c *config.Config) supervisor.Settings {
 	for _, target := range c.Main.Log.Targets() {
 		switch sink := target.Sink.(type) {
 		case *errlog.File:
-			s.ErrorLogs = append(s.ErrorLogs, supervisor.LogTarget{Path: sink.Path, Level: target.Level})
+			s.ErrorLogs = append(s.ErrorLogs, supervisor.LogTarget{Path: sink.Path, Level: target.Level, JSON: target.JSON})
 		case *errlog.Syslog:
-			s.ErrorLogs = append(s.ErrorLogs, supervisor.LogTarget{Syslog: sink.Parameters, Level: target.Level})
+			s.ErrorLogs = append(s.ErrorLogs, supervisor.LogTarget{Syslog: sink.Parameters, Level: target.Level, JSON: target.JSON})
 		}
 	}
 	return s

@@ -121,7 +121,7 @@ func (l *Loader) applyBlock(s *Scope, nodes []*nginxconf.Node) {
 	nested := l.nested
 	// As in nginx, a main context that logs only to syslog keeps the default file too.
 	if s.Parent == nil && !slices.ContainsFunc(nodes, namesErrorFile) {
-		l.fail(l.addErrorLog(cmp.Or(l.Config.ErrorLog, "logs/error.log"), errlog.Error))
+		l.fail(l.addErrorLog(cmp.Or(l.Config.ErrorLog, "logs/error.log"), errlog.Error, ""))
 	}
 	for _, block := range nested {
 		block.scope.Log = s.Log
@@ -218,15 +218,28 @@ func namesErrorFile(n *nginxconf.Node) bool {
 	return n.Name == "error_log" && len(n.Args) > 0 && !strings.HasPrefix(n.Args[0], "syslog:")
 }
 
-func (l *Loader) addErrorLog(target string, level errlog.Level) error {
+// addErrorLog takes a format of "text" or "json", or "" to leave it to the environment.
+func (l *Loader) addErrorLog(target string, level errlog.Level, format string) error {
+	json, err := errlog.JSONByDefault()
+	if err != nil {
+		return err
+	}
+	if format != "" {
+		json = format == "json"
+	}
 	sink, err := l.Config.LogSink(target)
 	if err != nil {
 		return err
 	}
+	switch sink.(type) {
+	case *errlog.File, *errlog.Syslog:
+	default:
+		json = false // The sink of Options.Sink, such as a terminal, reads the text.
+	}
 	if l.Scope.Log == nil && l.Config.Errors != nil {
 		l.Scope.Log = errlog.New(errlog.Target{Sink: l.Config.Errors, Level: min(level, errlog.Error)})
 	}
-	l.Scope.Log = l.Scope.Log.With(errlog.Target{Sink: sink, Level: level})
+	l.Scope.Log = l.Scope.Log.With(errlog.Target{Sink: sink, Level: level, JSON: json})
 	return nil
 }
 
@@ -236,8 +249,12 @@ func ErrorLog(in nginxconf.Context) Directive {
 }
 
 func setErrorLog(l *Loader, n *nginxconf.Node) error {
-	level := errlog.Error
+	level, format := errlog.Error, ""
 	for _, name := range n.Args[1:] {
+		if name == "text" || name == "json" {
+			format = name
+			continue
+		}
 		var ok bool
 		if strings.HasPrefix(name, "debug_") {
 			name = "debug"
@@ -250,5 +267,5 @@ func setErrorLog(l *Loader, n *nginxconf.Node) error {
 	if l.First(n) {
 		l.Scope.Log = nil
 	}
-	return l.addErrorLog(n.Args[0], level)
+	return l.addErrorLog(n.Args[0], level, format)
 }

@@ -94,6 +94,10 @@ func (m *Monitor) Handle(ctx *fasthttp.RequestCtx) {
 		answer(fasthttp.StatusForbidden, `other machines get only /healthz, /readyz and /metrics, unless status_listen has "public"`)
 		return
 	}
+	if name, ok := strings.CutPrefix(path, profilesPrefix); ok {
+		serveGoProfile(ctx, name)
+		return
+	}
 	switch path {
 	case "/":
 		servePage(ctx)
@@ -143,6 +147,7 @@ func (m *Monitor) Listen(host hostio.Host, spec hostio.ListenSpec) (*Listener, e
 		// A browser sends the cookies of every other local service here too.
 		ReadBufferSize: 16 << 10, MaxRequestBodySize: 4 << 10, Concurrency: 1024,
 	}}
+	sampleHeap()
 	go func() { _ = l.server.Serve(l.socket) }() // It ends when the socket is closed.
 	return l, nil
 }

@@ -103,7 +103,7 @@ func (s *supervisor) openOwnLog() {
 			}
 			sink, s.syslogs = syslog, append(s.syslogs, syslog)
 		}
-		s.log = s.log.With(errlog.Target{Sink: sink, Level: target.Level})
+		s.log = s.log.With(errlog.Target{Sink: sink, Level: target.Level, JSON: target.JSON})
 	}
 	// In the foreground it stays as it is, so that /dev/stderr keeps its meaning.
 	if log, ok := s.standardErrorLog(); ok && s.detached() {

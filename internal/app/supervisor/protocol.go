@@ -78,6 +78,7 @@ type Settings struct {
 type LogTarget struct {
 	Path, Syslog string
 	Level        errlog.Level
+	JSON         bool
 }
 
 // Load is how a child is to load a configuration.

@@ -40,6 +40,22 @@ func (r *Request) AppendLogContext(line []byte) []byte {
 	return appendQuoted(line, "referrer", r.Headers.Get("Referer"))
 }
 
+// LogFields implements errlog.Fielded.
+func (r *Request) LogFields(add func(name, value string)) {
+	add("while", r.Action)
+	add("client", r.RemoteText)
+	add("server", r.Scope.Server.Name)
+	add("request", r.Line)
+	if r.Parent != nil {
+		add("subrequest", r.URI)
+	}
+	if r.Upstream != nil {
+		add("upstream", string(r.Upstream.AppendUpstream(nil)))
+	}
+	add("host", r.Headers.Get("Host"))
+	add("referrer", r.Headers.Get("Referer"))
+}
+
 // appendQuoted adds a field of the context. A decoded URI may hold a line
 // break, which must not start a line of the client's choosing.
 func appendQuoted(line []byte, name, value string) []byte {

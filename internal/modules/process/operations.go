@@ -5,8 +5,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
@@ -15,8 +17,11 @@ import (
 
 // These stand in for a directive that the configuration does not have.
 const (
-	statusVariable = "GATEWAY_STATUS_LISTEN"
-	delayVariable  = "GATEWAY_SHUTDOWN_DELAY"
+	statusVariable  = "GATEWAY_STATUS_LISTEN"
+	delayVariable   = "GATEWAY_SHUTDOWN_DELAY"
+	timeoutVariable = "GATEWAY_SHUTDOWN_TIMEOUT"
+	// DaemonVariable is read before the configuration is loaded, and only checked here.
+	DaemonVariable = "GATEWAY_DAEMON"
 )
 
 // publicParameter opens the status page to other machines.
@@ -42,12 +47,21 @@ func operationRows() []config.Directive {
 }
 
 func (s *Settings) readEnvironment() error {
-	if text := os.Getenv(delayVariable); text != "" && !s.hasDelay {
-		var ok bool
-		s.ShutdownDelay, ok = conf.ParseDuration(text)
-		if !ok {
-			return fmt.Errorf(`invalid time %q in %s`, text, delayVariable)
+	for _, v := range []struct {
+		name    string
+		stated  bool
+		setting *time.Duration
+	}{{delayVariable, s.hasDelay, &s.ShutdownDelay}, {timeoutVariable, s.hasTimeout, &s.ShutdownTimeout}} {
+		if text := os.Getenv(v.name); text != "" && !v.stated {
+			var ok bool
+			*v.setting, ok = conf.ParseDuration(text)
+			if !ok {
+				return fmt.Errorf(`invalid time %q in %s`, text, v.name)
+			}
 		}
+	}
+	if text := os.Getenv(DaemonVariable); !slices.Contains([]string{"", "on", "off"}, strings.ToLower(text)) {
+		return fmt.Errorf(`invalid value %q in %s, it must be "on" or "off"`, text, DaemonVariable)
 	}
 	if text := os.Getenv(statusVariable); text != "" && !s.hasStatus {
 		args := []string{text} // a socket's path may have spaces
@@ -89,7 +103,9 @@ func parseStatusAddress(text string) (*hostio.ListenSpec, error) {
 		return nil, fmt.Errorf(`invalid port in "%s"`, text)
 	}
 	switch host {
-	case "", "*":
+	case "":
+		host = hostio.EveryAddress().String()
+	case "*":
 		host = "0.0.0.0"
 	case "localhost":
 		host = "127.0.0.1"

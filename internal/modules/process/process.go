@@ -43,9 +43,9 @@ type Settings struct {
 	// StatusPublic lets clients that are not on loopback read the status page.
 	StatusPublic bool
 
-	workers                        int
-	env                            []string
-	hasEvents, hasDelay, hasStatus bool
+	workers                                    int
+	env                                        []string
+	hasEvents, hasDelay, hasTimeout, hasStatus bool
 }
 
 var key = config.NewState[Settings]()
@@ -126,7 +126,11 @@ func mainRows() []config.Directive {
 		}).row("worker_rlimit_core", one, ""),
 		setter(setPriority).row("worker_priority", one, ""),
 		rows.Text("working_directory", conf.Main, "", func(s *Settings) *string { return &s.WorkingDirectory }),
-		rows.Duration("worker_shutdown_timeout", conf.Main, "0", func(s *Settings) *time.Duration { return &s.ShutdownTimeout }),
+		setter(func(s *Settings, n *conf.Node) (err error) {
+			s.hasTimeout = true
+			s.ShutdownTimeout, err = n.Duration(0)
+			return err
+		}).row("worker_shutdown_timeout", one, ""),
 		{
 			Name: "load_module", In: conf.Main, Args: one, Repeat: true, Set: loadModule,
 			Support: conf.Partial, Note: "nothing is loaded; a module that is not built in is refused if it could guard requests",

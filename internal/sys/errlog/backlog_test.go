@@ -18,7 +18,7 @@ func TestAFullPipeHoldsUpNeitherOwnLinesNorClosing(t *testing.T) {
 	if _, err := reader.Read(make([]byte, 2)); err != nil { // so the write has begun
 		t.Fatal(err)
 	}
-	log := New(Target{file, Notice})
+	log := New(Target{Sink: file, Level: Notice})
 	log.Logf(Notice, "one")
 	log.Logf(Notice, "two")
 	file.Close()

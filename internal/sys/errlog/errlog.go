@@ -1,4 +1,4 @@
-// Package errlog writes error logs in nginx's format and keeps log files open
+// Package errlog writes error logs in nginx's format or in JSON, and keeps log files open
 // across rotation. It knows nothing of configuration, HTTP or Lua.
 package errlog
 
@@ -55,6 +55,8 @@ type Sink interface {
 type Target struct {
 	Sink  Sink
 	Level Level
+	// JSON has each line written as an object.
+	JSON bool
 }
 
 // Source is what a line is about: a request, a connection or a timer.
@@ -63,6 +65,11 @@ type Source interface {
 	LogNumber() uint64
 	// AppendLogContext appends the line's tail, such as ", client: ...".
 	AppendLogContext(line []byte) []byte
+}
+
+// Witness is a Source that wants to know of the messages that are written about it.
+type Witness interface {
+	Logged(level Level, message string)
 }
 
 // Logger writes to a fixed set of targets. A nil Logger discards everything.
@@ -142,9 +149,16 @@ func (l *Logger) write(level, threshold Level, source Source, message string) {
 	}
 	line = append(line[:min(len(line), MaxLine-1)], '\n')
 	for _, target := range l.targets {
-		if threshold <= target.Level {
+		switch {
+		case threshold > target.Level:
+		case target.JSON:
+			deliver(target.Sink, level, source, jsonLine(level, source, message))
+		default:
 			deliver(target.Sink, level, source, line)
 		}
+	}
+	if witness, ok := source.(Witness); ok {
+		witness.Logged(level, message)
 	}
 }
 

@@ -70,7 +70,8 @@ func (f *File) WriteLog(_ Level, line []byte) {
 		f.lose(&loss{1, err})
 	} else if f.lost.Load() != nil {
 		if lost := f.lost.Swap(nil); lost != nil {
-			New(Target{f, Alert}).Logf(Alert, `%d lines were lost: write() to "%s" failed %s`, lost.lines, f.Path, Errno(lost.err))
+			like := Target{Sink: f, Level: Alert, JSON: line[0] == '{'}
+			New(like).Logf(Alert, `%d lines were lost: write() to "%s" failed %s`, lost.lines, f.Path, Errno(lost.err))
 		}
 	}
 }

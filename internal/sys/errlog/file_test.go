@@ -18,7 +18,7 @@ func TestLostLinesAreReportedOnceTheLogWorksAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	file := NewFile(path, broken)
-	log := New(Target{file, Error})
+	log := New(Target{Sink: file, Level: Error})
 	log.Logf(Error, "one")
 	log.Logf(Error, "two")
 	file.Replace(working)

@@ -13,7 +13,11 @@ func (l *Logger) WriteLog(level Level, line []byte) {
 		return
 	}
 	for _, target := range l.targets {
-		if level <= target.Level {
+		switch {
+		case level > target.Level:
+		case target.JSON:
+			deliver(target.Sink, level, nil, jsonLine(level, nil, messageOf(line)))
+		default:
 			deliver(target.Sink, level, nil, line)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -48,6 +49,18 @@ func (Direct) Listen(spec ListenSpec) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), spec.String()), nil
+}
+
+// EveryAddress is the wildcard on which a DualStack socket takes both families, or IPv4's on a kernel without IPv6.
+func EveryAddress() netip.Addr {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return netip.IPv4Unspecified()
+	}
+	_ = unix.Close(fd)
+	return netip.IPv6Unspecified()
 }
 
 func (s ListenSpec) sockaddr() (family int, address unix.Sockaddr) {
