@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gateway/internal/app/status"
 	"gateway/internal/app/supervisor"
@@ -202,6 +203,8 @@ func (a *App) Reload() error {
 func (a *App) install() (err error) {
 	old, report := a.current.Load(), a.newReport(errlog.Warn)
 	g := &generation{closed: make(chan struct{})}
+	began := time.Now()
+	defer func() { a.monitor.Loaded(began, err) }()
 	defer func() {
 		if err != nil {
 			report.fail(err)
@@ -294,6 +297,10 @@ func (a *App) generations() []*generation {
 
 // retire drains a generation in the background, and then forgets it.
 func (a *App) retire(g *generation) {
+	closed := func() {}
+	if g != a.current.Load() {
+		closed = a.monitor.Replaced(g.config)
+	}
 	g.drain()
 	go func() {
 		g.wait(a.cut)
@@ -301,6 +308,7 @@ func (a *App) retire(g *generation) {
 			g.config.Main.Log.Logf(errlog.Notice, "exiting")
 		}
 		g.close()
+		closed()
 		g.load.retire()
 		a.liveMu.Lock()
 		defer a.liveMu.Unlock()

@@ -27,7 +27,13 @@ func (w *Worker) AddTimer(host TimerHost, delay time.Duration, repeat bool, fn *
 	if err := w.timers.Add(job, min(delay, forever), repeat); err != nil {
 		return err
 	}
-	w.rt.timers.Expect(job.site())
+	how := timer.Once
+	if repeat {
+		how = timer.Every
+	} else if f := w.current; f != nil && f.task.Phase == Timer && f.task.handler == fn.Proto {
+		how = timer.Chain
+	}
+	w.rt.timers.Expect(job.site(), min(delay, forever), how)
 	return nil
 }
 

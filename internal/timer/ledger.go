@@ -51,7 +51,37 @@ type Record struct {
 	LastClean time.Time
 	// Recent holds the last runs, oldest first.
 	Recent []Run
+	// Period is 0 unless the timer repeats, and Set is then when it was last set.
+	Period time.Duration
+	Set    time.Time
+	// Chained is set if it repeats by setting itself again.
+	Chained bool
+
+	links int
 }
+
+// Continue puts the runs of the same timer in an earlier configuration before r's own.
+func (r *Record) Continue(earlier Record) {
+	r.Runs, r.Errors, r.SocketFailures = r.Runs+earlier.Runs, r.Errors+earlier.Errors, r.SocketFailures+earlier.SocketFailures
+	r.RedisRefusals, r.LoggedErrors = r.RedisRefusals+earlier.RedisRefusals, r.LoggedErrors+earlier.LoggedErrors
+	r.LastClean = cmp.Or(r.LastClean, earlier.LastClean)
+	r.Recent = slices.Concat(earlier.Recent, r.Recent)
+	r.Recent = r.Recent[max(0, len(r.Recent)-MaxRecent):]
+}
+
+// Repetition is how a timer that is being set comes to run again.
+type Repetition int
+
+// The repetitions.
+const (
+	Once Repetition = iota
+	Every
+	// Chain is a one-shot timer that a run of the same function sets.
+	Chain
+)
+
+// minLinks is how often a timer must set itself before it counts as repeating, since a retry does that too.
+const minLinks = 3
 
 // Ledger keeps a Record for each site. The zero value is ready.
 type Ledger struct {
@@ -61,10 +91,20 @@ type Ledger struct {
 
 // Expect lists site before its first run, so that a timer whose first run never
 // ends can be alerted on.
-func (l *Ledger) Expect(site Site) {
+func (l *Ledger) Expect(site Site, delay time.Duration, how Repetition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.record(site)
+	r := l.record(site)
+	switch {
+	case delay == 0 || r.Site == OtherSite:
+	case how == Every:
+		r.Period, r.Set = min(cmp.Or(r.Period, delay), delay), time.Now()
+	case how == Chain:
+		r.links++
+		if r.links >= minLinks {
+			r.Period, r.Set, r.Chained = delay, time.Now(), true
+		}
+	}
 }
 
 func (l *Ledger) record(site Site) *Record {

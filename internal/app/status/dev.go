@@ -55,17 +55,29 @@ type TracedRequest struct {
 	Target   string    `json:"target"`
 	Status   int       `json:"status"`
 	Duration float64   `json:"seconds"`
-	Steps    []Step    `json:"steps"`
+	// Error is the uncaught Lua error, or says that the response was cut short. The status may have been sent before it.
+	Error string    `json:"error,omitempty"`
+	Steps []Step    `json:"steps"`
+	Log   []LogLine `json:"log"`
 }
 
-// Step is a phase of a request, or a Redis call.
+// LogLine is a message that was logged about a request.
+type LogLine struct {
+	Level   string `json:"level"`
+	Message string `json:"message"`
+}
+
+// Step is a phase of a request, or a call that a script made.
 type Step struct {
-	// Kind is "lua", "content" or "redis".
+	// Kind is "lua", "content", "redis" or "http". A module that answers in any phase is "content".
 	Kind     string  `json:"kind"`
 	Name     string  `json:"name"`
 	Offset   float64 `json:"offset_seconds"`
 	Duration float64 `json:"seconds"`
 	Failure  string  `json:"failure,omitempty"`
+	// Note says what came of it short of a failure, and Status is the HTTP status that it gave or got.
+	Note   string `json:"note,omitempty"`
+	Status int    `json:"status,omitempty"`
 }
 
 const actionPrefix = "/dev/"

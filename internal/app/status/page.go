@@ -16,8 +16,14 @@ var (
 	pageHTML string
 	//go:embed page/page.css
 	pageStyle string
+	//go:embed page/dom.js
+	domScript string
+	//go:embed page/timers.js
+	timersScript string
+	//go:embed page/requests.js
+	requestsScript string
 	//go:embed page/page.js
-	pageScript string
+	mainScript string
 )
 
 // page returns the one document, and the policy that lets nothing else run in it or frame it.
@@ -26,6 +32,7 @@ var page = sync.OnceValues(func() (document, policy string) {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	}
+	pageScript := domScript + timersScript + requestsScript + mainScript
 	document = strings.NewReplacer(
 		"<style></style>", "<style>"+pageStyle+"</style>", "<script></script>", "<script>"+pageScript+"</script>",
 	).Replace(pageHTML)

@@ -32,6 +32,8 @@ type report struct {
 	Connections      int64         `json:"connections"`
 	Reloads          uint64        `json:"reloads"`
 	LastReloadFailed bool          `json:"last_reload_failed"`
+	ReloadErrors     []string      `json:"reload_errors"`
+	StartErrors      []string      `json:"start_errors"`
 	Workers          []workerRow   `json:"workers"`
 	Stuck            []stuckRow    `json:"stuck"`
 	Timers           []timerRow    `json:"timers"`
@@ -70,6 +72,9 @@ type timerRow struct {
 	RedisRefusals  uint64    `json:"redis_refusals"`
 	LoggedErrors   uint64    `json:"logged_errors"`
 	LastClean      time.Time `json:"last_clean,omitzero"`
+	Period         float64   `json:"period_seconds"`
+	Set            time.Time `json:"set,omitzero"`
+	Gone           bool      `json:"gone"`
 	Recent         []runRow  `json:"recent"`
 }
 
@@ -131,7 +136,7 @@ func (m *Monitor) report() *report {
 		Version: version.String(), Now: time.Now(), Started: m.started, Reasons: append([]string{}, m.Unready()...),
 		Reloads: m.counts.reloads.Load(), LastReloadFailed: m.counts.lastReloadFailed.Load(), Errors: m.errors.newestFirst(),
 		Workers: []workerRow{}, Stuck: []stuckRow{}, Timers: []timerRow{}, Names: []nameRow{},
-		Pools: []poolRow{}, Upstreams: []upstreamRow{}, Dictionaries: []dictRow{},
+		ReloadErrors: []string{}, StartErrors: []string{}, Pools: []poolRow{}, Upstreams: []upstreamRow{}, Dictionaries: []dictRow{},
 	}
 	r.Ready = len(r.Reasons) == 0
 	for status := range m.counts.byStatus {
@@ -143,7 +148,7 @@ func (m *Monitor) report() *report {
 	}
 	if cfg := m.process.Config(); cfg != nil {
 		r.Connections = cfg.Stats.Active.Load()
-		r.addLua(cfg)
+		r.addLua(cfg, &m.history)
 		r.addNetwork(cfg)
 	}
 	if m.Dev != nil {
@@ -152,11 +157,23 @@ func (m *Monitor) report() *report {
 	return r
 }
 
-func (r *report) addLua(cfg *config.Config) {
+func (r *report) addLua(cfg *config.Config, h *history) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	snapshot := lua.Snapshot(cfg)
+	for _, old := range h.draining {
+		snapshot.Stuck = append(lua.Snapshot(old).Stuck, snapshot.Stuck...)
+	}
 	short := func(path string) string { return strings.TrimPrefix(path, cfg.Prefix) }
+	relative := func(message string) string { return strings.ReplaceAll(" "+message, " "+cfg.Prefix, " ")[1:] }
 	for i := range r.Errors {
-		r.Errors[i].Message = strings.ReplaceAll(" "+r.Errors[i].Message, " "+cfg.Prefix, " ")[1:]
+		r.Errors[i].Message = relative(r.Errors[i].Message)
+	}
+	for _, message := range h.reloadErrors {
+		r.ReloadErrors = append(r.ReloadErrors, relative(Mask(message)))
+	}
+	for _, message := range h.startErrors {
+		r.StartErrors = append(r.StartErrors, relative(Mask(message)))
 	}
 	for _, w := range snapshot.Workers {
 		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})
@@ -164,8 +181,11 @@ func (r *report) addLua(cfg *config.Config) {
 	for _, s := range snapshot.Stuck {
 		r.Stuck = append(r.Stuck, stuckRow{s.Phase.Name, short(s.Handler), short(s.At), s.WaitingOn, s.Elapsed.Seconds(), s.Count})
 	}
-	for _, t := range snapshot.Timers {
-		row := timerRow{short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.RedisRefusals, t.LoggedErrors, t.LastClean, []runRow{}}
+	for _, t := range continueTimers(h.timers, snapshot.Timers, r.Now) {
+		row := timerRow{
+			short(t.File), t.Line, t.Runs, t.Errors, t.SocketFailures, t.RedisRefusals, t.LoggedErrors, t.LastClean,
+			t.Period.Seconds(), t.Set, !t.gone.IsZero(), []runRow{},
+		}
 		for _, run := range t.Recent {
 			row.Recent = append(row.Recent, runRow{
 				run.Start, run.Duration.Seconds(), run.Failed, run.SocketFailures, run.RedisRefusals, run.LoggedErrors,

@@ -42,6 +42,7 @@ type Monitor struct {
 	started time.Time
 	counts  counts
 	errors  recentErrors
+	history history
 	metrics func() fasthttp.RequestHandler
 }
 

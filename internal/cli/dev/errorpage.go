@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"gateway/internal/app/status"
 	"gateway/internal/http/httpcore"
 )
 
@@ -32,10 +33,10 @@ func (t *trace) ErrorPage(r *httpcore.Request) string {
 		fmt.Fprintf(&page, format+"\n", escaped...)
 	}
 	relative := t.session.terminal.relative
-	message, traceback := splitTraceback(relative(failure))
+	message, traceback := splitTraceback(status.Mask(relative(failure)))
 	page.WriteString(`<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">` +
 		`<link rel="icon" href="data:,"><title>500 Lua error</title><style>` + strings.Join(strings.Fields(errorPageStyle), " ") + "</style>\n\n")
-	write("<header>Lua error in %s: %s %s</header>", phase, r.Method, shorten(r.RequestURI, maxText))
+	write("<header>Lua error in %s: %s %s</header>", phase, r.Method, maskTarget(r.RequestURI))
 	write("<h1>%s</h1>", message)
 	if source := t.sources.locate(failure); source != nil {
 		write("<h2>%s</h2><pre>", fmt.Sprint(relative(source.Path), ":", source.Line))

@@ -1,16 +1,17 @@
 package dev
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"gateway/internal/app/status"
 	"gateway/internal/http/httpcore"
+	"gateway/internal/sys/errlog"
 )
 
 // Bounds on what is kept for the page.
@@ -18,8 +19,13 @@ const (
 	maxRequests = 50
 	maxSteps    = 60
 	maxCommands = 4 // named of one pipeline
+	maxLogLines = 20
 	maxText     = 200
+	maxMessage  = 400
+	maxTarget   = 2000
 )
+
+const cutShort = "closed the connection before the response was whole"
 
 // trace implements httpcore.Trace.
 type trace struct {
@@ -28,7 +34,9 @@ type trace struct {
 
 	mu         sync.Mutex
 	steps      []step
+	log        []status.LogLine
 	redisCalls int
+	cut        bool // the main response
 	// failure is the last uncaught Lua error, and phase where it was raised.
 	failure, phase string
 }
@@ -37,22 +45,29 @@ type step struct {
 	kind, name, failure string
 	start               time.Time
 	took                time.Duration
+	note                string
+	status              int
+	// request and phase are set for a handler, and passed once it can no longer be the one that ends the request.
+	request *httpcore.Request
+	phase   string
+	passed  bool
 }
 
 // add needs the lock. A body filter runs once for each chunk, and is shown once.
+// Many calls do not crowd out the phases and failures that follow them.
 func (t *trace) add(s step) {
-	s.took, s.failure = time.Since(s.start), status.Mask(shorten(s.failure, maxText))
+	s.took, s.failure = time.Since(s.start), status.Mask(shorten(s.failure, maxMessage))
 	if last := len(t.steps) - 1; last >= 0 && s.name == "body_filter_by_lua" && t.steps[last].name == s.name {
 		t.steps[last].took += s.took
-		t.steps[last].failure = s.failure
-	} else if len(t.steps) < maxSteps {
+		t.steps[last].failure = cmp.Or(t.steps[last].failure, s.failure)
+	} else if len(t.steps) < maxSteps || len(t.steps) < 2*maxSteps && (s.request != nil && !s.request.IsSubrequest() || s.failure != "" || s.passed) {
 		t.steps = append(t.steps, s)
 	}
 }
 
 func stepName(r *httpcore.Request, name string) string {
 	if r.IsSubrequest() {
-		return name + " in subrequest " + shorten(r.URI, maxText)
+		return name + " in subrequest " + maskTarget(r.URI)
 	}
 	return name
 }
@@ -60,9 +75,9 @@ func stepName(r *httpcore.Request, name string) string {
 func (t *trace) Handler(r *httpcore.Request, phase string, start time.Time, failure error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := step{kind: "lua", name: stepName(r, phase+"_by_lua"), start: start}
+	s := step{kind: "lua", name: stepName(r, phase+"_by_lua"), start: start, request: r, phase: phase}
 	if failure != nil {
-		s.failure, _, _ = strings.Cut(t.session.terminal.relative(failure.Error()), "\n")
+		s.failure = status.Headline(t.session.terminal.relative(failure.Error()))
 		if !r.IsSubrequest() {
 			t.failure, t.phase = failure.Error(), s.name
 		}
@@ -78,7 +93,7 @@ func (t *trace) Content(r *httpcore.Request, start time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !slices.ContainsFunc(t.steps, func(s step) bool { return s.name == script && !s.start.Before(start) }) {
-		t.add(step{kind: "content", name: stepName(r, name), start: start})
+		t.add(step{kind: "content", name: stepName(r, name), start: start, request: r, phase: httpcore.Content.String()})
 	}
 }
 
@@ -89,46 +104,50 @@ func upstreamOf(r *httpcore.Request) (peers string) {
 	return peers
 }
 
-func (t *trace) Redis(sent []byte, start time.Time, failure string) {
-	commands := describeCommands(sent)
-	if len(commands) == 0 {
-		return
-	}
-	name := strings.Join(commands[:min(len(commands), maxCommands)], "; ")
-	if len(commands) > maxCommands {
-		name += "; " + plural(len(commands)-maxCommands, "other")
-	}
-	// Redis quotes the arguments of a command that it does not know.
-	failure, _, _ = strings.Cut(failure, ", with args")
+// Ended marks the step that gave the result, or adds one for a module that has none.
+func (t *trace) Ended(r *httpcore.Request, phase httpcore.Phase, result httpcore.Result) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !strings.HasPrefix(name, "connect ") {
-		t.redisCalls++
+	last := -1
+	for i, s := range t.steps {
+		if s.request == r && s.phase == phase.String() && !s.passed {
+			last = i
+		}
+		t.steps[i].passed = s.passed || s.request == r
 	}
-	t.add(step{kind: "redis", name: name, start: start, failure: failure})
+	code := max(int(result), 0)
+	if code == 0 {
+		code = r.FinalStatus()
+	}
+	note := "ended the request with " + strconv.Itoa(code)
+	switch {
+	case result == httpcore.Restart:
+		code, note = 0, "redirected to "+maskTarget(r.URI)
+	case result == httpcore.Abort || result > 0 && r.HeaderSent():
+		code, note = 0, cutShort
+		t.cut = t.cut || !r.IsSubrequest()
+	case phase == httpcore.Content && code < 400:
+		return
+	case r.IsSubrequest():
+		note = "ended the subrequest with " + strconv.Itoa(code)
+	}
+	if last < 0 {
+		t.add(step{kind: "content", name: stepName(r, phase.String()+" phase"), start: time.Now(), passed: true, note: note, status: code})
+	} else {
+		t.steps[last].note, t.steps[last].status = note, code
+	}
 }
 
-// keyless are the commands whose first argument is a secret or a value.
-var keyless = []string{"AUTH", "HELLO", "ECHO", "PING", "EVAL", "EVAL_RO"}
-
-// describeCommands gives each command's name and key, and never a value.
-func describeCommands(sent []byte) (commands []string) {
-	for in := bufio.NewReader(bytes.NewReader(sent)); ; {
-		if first, _ := in.Peek(1); string(first) != "*" {
-			return commands
-		}
-		words, err := readCommand(in)
-		if err != nil || len(words) == 0 {
-			return commands
-		}
-		text := strings.ToUpper(words[0])
-		if text == "CONNECT" {
-			text = "connect"
-		}
-		if len(words) > 1 && !slices.Contains(keyless, text) {
-			text += " " + words[1]
-		}
-		commands = append(commands, printable(shorten(text, maxText)))
+func (t *trace) Logged(r *httpcore.Request, level errlog.Level, message string) {
+	message = status.Headline(t.session.terminal.relative(message))
+	if r.Action != "" {
+		message += " while " + r.Action
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Errors still get in when lesser lines have filled it.
+	if len(t.log) < maxLogLines || level <= errlog.Error && len(t.log) < 2*maxLogLines {
+		t.log = append(t.log, status.LogLine{Level: level.String(), Message: status.Mask(shorten(message, maxMessage))})
 	}
 }
 
@@ -142,7 +161,7 @@ func (s *Session) finished(r *httpcore.Request) {
 	// An error page may have changed r.Method.
 	method, _, _ := strings.Cut(cmp.Or(r.Line, r.Method, "-"), " ")
 	request := status.TracedRequest{
-		Start: r.Start, Method: shorten(method, maxText), Host: shorten(r.Host, maxText), Target: maskQuery(shorten(r.RequestURI, maxText)),
+		Start: r.Start, Method: shorten(method, maxText), Host: shorten(r.Host, maxText), Target: maskTarget(r.RequestURI),
 		Status: r.FinalStatus(), Duration: took.Seconds(), Steps: []status.Step{},
 	}
 	var notes []string
@@ -152,14 +171,19 @@ func (s *Session) finished(r *httpcore.Request) {
 	t.mu.Lock()
 	for _, s := range t.steps {
 		request.Steps = append(request.Steps, status.Step{
-			Kind: s.kind, Name: s.name, Failure: s.failure, Offset: s.start.Sub(r.Start).Seconds(), Duration: s.took.Seconds(),
+			Kind: s.kind, Name: s.name, Failure: s.failure, Note: s.note, Status: s.status, Offset: s.start.Sub(r.Start).Seconds(), Duration: s.took.Seconds(),
 		})
+	}
+	request.Log = append([]status.LogLine{}, t.log...)
+	if t.cut {
+		request.Error = cutShort
 	}
 	if t.redisCalls > 0 {
 		notes = append(notes, plural(t.redisCalls, "Redis call"))
 	}
 	if t.failure != "" {
 		notes = append(notes, "error in "+t.phase) // The status may have been sent before it.
+		request.Error = status.Mask(shorten(status.Headline(s.terminal.relative(t.failure)), maxMessage))
 	}
 	t.mu.Unlock()
 	slices.SortStableFunc(request.Steps, func(a, b status.Step) int { return cmp.Compare(a.Offset, b.Offset) })
@@ -170,9 +194,12 @@ func (s *Session) finished(r *httpcore.Request) {
 	s.terminal.request(request.Status, request.Method+" "+shorten(r.RequestURI, maxText), took, notes)
 }
 
-// maskQuery keeps the names of a target's arguments, since a value may be a token.
-func maskQuery(target string) string {
-	path, query, found := strings.Cut(target, "?")
+var pathParameter = regexp.MustCompile(`(;[^;/=]*=)[^;/]*`)
+
+// maskTarget keeps the names of a target's arguments and path parameters, since a value may be a token.
+func maskTarget(target string) string {
+	path, query, found := strings.Cut(shorten(target, maxTarget), "?")
+	path = pathParameter.ReplaceAllString(path, "${1}***")
 	if !found {
 		return path
 	}

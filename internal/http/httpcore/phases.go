@@ -159,7 +159,8 @@ func (r *Request) log() {
 func (r *Request) runPhases() Result {
 	for {
 		var result Result
-		switch r.phase {
+		phase := r.phase // A redirect changes it.
+		switch phase {
 		case findConfig:
 			result = r.findConfig()
 		case Access:
@@ -173,6 +174,9 @@ func (r *Request) runPhases() Result {
 			result = r.runHandlers()
 		}
 		if result != Next && result != Allow {
+			if r.Main.trace != nil {
+				r.Main.trace.Ended(r, phase, result)
+			}
 			return result
 		}
 		if r.phase != Rewrite || !r.rematch {

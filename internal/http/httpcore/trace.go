@@ -1,6 +1,10 @@
 package httpcore
 
-import "time"
+import (
+	"time"
+
+	"gateway/internal/sys/errlog"
+)
 
 // Trace follows one client request and its subrequests, for `gateway dev`. Its
 // methods may be called from several goroutines. Each step is reported as it ends.
@@ -9,6 +13,10 @@ type Trace interface {
 	Handler(r *Request, phase string, start time.Time, failure error)
 	// Content reports the content phase, whichever module answered.
 	Content(r *Request, start time.Time)
+	// Ended reports the result with which a phase ended the request, or sent it elsewhere.
+	Ended(r *Request, phase Phase, result Result)
+	// Logged reports a message of the error log about the request.
+	Logged(r *Request, level errlog.Level, message string)
 	// Redis reports bytes that a script sent, which are ignored unless they are Redis
 	// commands. failure is "" or the error that the script got. It must not keep sent.
 	Redis(sent []byte, start time.Time, failure string)
@@ -20,8 +28,23 @@ type Trace interface {
 func (r *Request) Trace() Trace { return r.Main.trace }
 
 func (r *Request) traceContent() Result {
-	defer r.Main.trace.Content(r, time.Now())
-	return r.runContent()
+	start := time.Now()
+	result := r.runContent()
+	r.Main.trace.Content(r, start)
+	r.Main.trace.Ended(r, Content, result)
+	return result
+}
+
+// Logged implements errlog.Witness.
+func (r *Request) Logged(level errlog.Level, message string) {
+	if r.Main != nil && r.Main.trace != nil {
+		r.Main.trace.Logged(r, level, message)
+	}
+}
+
+// String names a phase as the *_by_lua directives do.
+func (p Phase) String() string {
+	return [phaseCount]string{"post_read", "server_rewrite", "find_location", "rewrite", "pre_access", "access", "pre_content", "content"}[p]
 }
 
 // tracedPage is the trace's page for a status, or "". A subrequest's would land
