@@ -26,6 +26,8 @@ type Server struct {
 	ChooseCertificates func(config.Session) ([]tls.Certificate, error)
 	// Stapled, if set, gives the certificates of TLS with their OCSP responses.
 	Stapled func() []tls.Certificate
+	// Renewed, if set, gives the certificates that have replaced those of TLS, or nil.
+	Renewed func() []tls.Certificate
 	// AfterHandshake, if set, may wait, as for an OCSP responder.
 	AfterHandshake func(*TLSState)
 	// RejectHandshake is ssl_reject_handshake.

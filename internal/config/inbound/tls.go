@@ -151,7 +151,13 @@ func (a *Acceptor[V]) config(server V) *tls.Config {
 	if owner.TLS != nil {
 		config = owner.TLS.Clone()
 	}
-	if owner.Stapled != nil {
+	var renewed []tls.Certificate
+	if owner.Renewed != nil {
+		renewed = owner.Renewed()
+	}
+	if renewed != nil {
+		config.Certificates = renewed
+	} else if owner.Stapled != nil {
 		config.Certificates = owner.Stapled()
 	}
 	config.NextProtos = a.Protocols(server)
@@ -163,7 +169,7 @@ func (a *Acceptor[V]) config(server V) *tls.Config {
 	if hooked.Trust != nil && hooked.Trust.Roots != nil {
 		policy.Bind(hooked.Trust.Roots.Digest[:])
 	}
-	for _, pair := range a.chosen {
+	for _, pair := range slices.Concat(a.chosen, renewed) {
 		policy.Bind(pair.Certificate[0])
 	}
 	a.sessionID = policy.GuardSessions(config, a.Keys, time.Now)

@@ -143,11 +143,16 @@ func (s *settings) staples(l *config.Loader, scope *config.Scope, pairs []tls.Ce
 		}
 		return nil, err
 	}
+	return s.fetchedStaples(l.Config.Log, scope, pairs), nil
+}
+
+// fetchedStaples is staples for responses that come from the responder.
+func (s *settings) fetchedStaples(log *errlog.Logger, scope *config.Scope, pairs []tls.Certificate) func() []tls.Certificate {
 	staples := make([]*ocspcheck.Staple, len(pairs))
 	for i, pair := range pairs {
 		about, err := s.subjectOf(pair)
 		if err != nil {
-			l.Logf(errlog.Warn, scope.Pos, `"ssl_stapling" ignored, %v "%.200s"`, err, s.certificates[i].Source)
+			log.Logf(errlog.Warn, `"ssl_stapling" ignored, %v "%.200s" in %s`, err, s.certificates[i].Source, scope.Pos)
 			continue
 		}
 		staples[i] = &ocspcheck.Staple{Fetch: func() ([]byte, time.Time) {
@@ -166,7 +171,7 @@ func (s *settings) staples(l *config.Loader, scope *config.Scope, pairs []tls.Ce
 			}
 		}
 		return stapled
-	}, nil
+	}
 }
 
 // subjectOf finds a certificate's issuer, beside it or among the trusted ones, and sees that there is a responder.

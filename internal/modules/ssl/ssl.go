@@ -50,6 +50,8 @@ type settings struct {
 
 	trust *certcheck.Trust
 	scope *config.Scope
+	// watch is ssl_certificate_watch, or nil if no block has it.
+	watch *time.Duration
 }
 
 var key = config.NewSettings[settings](nil)
@@ -83,6 +85,7 @@ func Module() *config.Module {
 		key.Text("ssl_client_certificate", in, "", func(s *settings) *string { return &s.clientCA }),
 		key.Text("ssl_trusted_certificate", in, "", func(s *settings) *string { return &s.trustedCA }),
 		key.Text("ssl_crl", in, "", func(s *settings) *string { return &s.crl }),
+		watchDirective(),
 		onlyOff("ssl", `use "listen ... ssl"`),
 		config.NoEffect("ssl_buffer_size", in, one),
 		config.Unhonoured("ssl_prefer_server_ciphers", in, one, "Go orders the cipher suites"),
@@ -227,7 +230,10 @@ func attach(l *config.Loader, scope *config.Scope) error {
 	if err == nil && s.stapling.on {
 		server.Stapled, err = s.staples(l, scope, cfg.Certificates)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.watchCertificates(l, server, cfg.Certificates)
 }
 
 func (s *settings) policy() tlsopt.Policy {
@@ -289,21 +295,30 @@ func (s *settings) loadCertificates(r config.Session) (list []tls.Certificate, e
 
 // LoadKeyPair reads a certificate and its key.
 func LoadKeyPair(c *config.Config, certificatePath, keyPath string, passwords Passwords, strength certcheck.Strength) (tls.Certificate, error) {
-	certificate, err := Read(c, "certificate", certificatePath)
+	files := keyFiles{certificatePath, keyPath, passwords, strength}
+	certificate, private, err := readKeyPair(c, files)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	private, err := Read(c, "certificate key", keyPath)
-	if err != nil {
-		return tls.Certificate{}, err
+	return parseKeyPair(files, certificate, private)
+}
+
+func readKeyPair(c *config.Config, files keyFiles) (certificate, private []byte, err error) {
+	certificate, err = Read(c, "certificate", files.certificate)
+	if err == nil {
+		private, err = Read(c, "certificate key", files.key)
 	}
-	private, err = keyfile.DecryptPEM(certcheck.WithoutBOM(private), passwords.list()...)
+	return certificate, private, err
+}
+
+func parseKeyPair(files keyFiles, certificate, private []byte) (tls.Certificate, error) {
+	private, err := keyfile.DecryptPEM(certcheck.WithoutBOM(private), files.passwords.list()...)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf(`cannot load certificate key "%.200s" (%w)`, withoutData(keyPath), err)
+		return tls.Certificate{}, fmt.Errorf(`cannot load certificate key "%.200s" (%w)`, withoutData(files.key), err)
 	}
-	pair, err := KeyPair(certificate, private, strength)
+	pair, err := KeyPair(certificate, private, files.strength)
 	if err != nil {
-		return pair, fmt.Errorf(`cannot load certificate "%.200s" with its key (%w)`, certificatePath, err)
+		return pair, fmt.Errorf(`cannot load certificate "%.200s" with its key (%w)`, files.certificate, err)
 	}
 	return pair, nil
 }
