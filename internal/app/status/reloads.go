@@ -64,7 +64,7 @@ var blockLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 // continueTimers puts each past timer's runs before those of the current one that it became.
 // A save moves lines, so a timer that has left its line is taken to be the nearest new one in its file.
 func continueTimers(past []pastTimer, current []timer.Record, now time.Time) []pastTimer {
-	past = slices.DeleteFunc(slices.Clone(past), func(p pastTimer) bool { return now.Sub(p.gone) > goneFor })
+	past = slices.Clone(past)
 	all := make([]pastTimer, len(current))
 	var moved []int
 	for i, record := range current {
@@ -92,5 +92,6 @@ func continueTimers(past []pastTimer, current []timer.Record, now time.Time) []p
 			past = slices.Delete(past, nearest, nearest+1)
 		}
 	}
+	past = slices.DeleteFunc(past, func(p pastTimer) bool { return now.Sub(p.gone) > goneFor })
 	return append(all, past[:min(len(past), timer.MaxSites)]...)
 }

@@ -15,7 +15,7 @@ func TestTimersContinueAcrossASave(t *testing.T) {
 		return timer.Record{Site: timer.Site{File: file, Line: line}, Runs: runs, Period: period}
 	}
 	past := []pastTimer{
-		{record("a.lua", 5, 10, 0), now}, {record("a.lua", 20, 100, time.Second), now}, {record("lua(n.conf:3)", 2, 7, 0), now},
+		{record("a.lua", 5, 10, 0), now.Add(-time.Hour)}, {record("a.lua", 20, 100, time.Second), now}, {record("lua(n.conf:3)", 2, 7, 0), now},
 		{record("b.lua", 1, 50, time.Second), now}, {record("old.lua", 1, 9, time.Second), now.Add(-time.Hour)},
 	}
 	current := []timer.Record{
