@@ -47,6 +47,7 @@ var apart = map[string][]string{
 	"internal/net":       {gopherLua, fastHTTP},
 	"internal/timer":     {gopherLua, fastHTTP},
 	"internal/shdict":    {gopherLua, fastHTTP},
+	"cmd":                {"google.golang.org/grpc", "text/template"}, // they keep the linker from dropping unused methods
 	"tests/harness":      {"gateway/internal"},
 	"internal/ngx/api":   {httpCore, transport, fastHTTP},
 	"internal/ngx/redis": {httpCore, transport, fastHTTP},

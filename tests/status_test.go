@@ -154,7 +154,9 @@ func TestMetricsShowAHeartbeatThatSwallowsItsErrors(t *testing.T) {
 		local red = require("resty.redis"):new()
 		if red:connect("redis.test", `+strconv.Itoa(redis.Port)+`) and red:ping() then red:set_keepalive() end
 	end)`)
-	g.Start(withStatus + harness.Server(`location /ok { return 200; } location /up { proxy_pass http://self/ok; }`, `
+	g.WriteCert("site", harness.NewCert(t, "site.test"))
+	g.Start(withStatus + harness.Server(`ssl_certificate site.crt; ssl_certificate_key site.key;
+		location /ok { return 200; } location /up { proxy_pass http://self/ok; }`, `
 		upstream self { server 127.0.0.1:{{port}}; }
 		resolver `+dns.Addr.String()+` valid=1s ipv6=off; lua_shared_dict d 1m; init_worker_by_lua_file heartbeat.lua;`))
 	g.Get("/missing")
@@ -163,15 +165,15 @@ func TestMetricsShowAHeartbeatThatSwallowsItsErrors(t *testing.T) {
 	site := `{file="` + g.Path("heartbeat.lua") + `",line="1"}`
 	const lastClean = "gateway_timer_last_clean_run_timestamp_seconds"
 	for series, want := range map[string]float64{
-		`gateway_http_requests_total{code="200"}`:                         2,
-		`gateway_http_requests_total{code="404"}`:                         1,
-		`gateway_http_request_duration_seconds_bucket{le="60"}`:           3,
-		`gateway_upstream_tries_total{result="answered",upstream="self"}`: 1,
-		`gateway_reloads_total{result="ok"}`:                              1,
-		`gateway_shared_dict_capacity_bytes{dict="d"}`:                    1 << 20,
+		`gateway_http_requests_total{code="200",listener="127.0.0.1:{{port}}"}`:               2,
+		`gateway_http_requests_total{code="404",listener="127.0.0.1:{{port}}"}`:               1,
+		`gateway_http_request_duration_seconds_bucket{listener="127.0.0.1:{{port}}",le="60"}`: 3,
+		`gateway_upstream_tries_total{result="answered",upstream="self"}`:                     1,
+		`gateway_reloads_total{result="ok"}`:                                                  1,
+		`gateway_shared_dict_capacity_bytes{dict="d"}`:                                        1 << 20,
 		`gateway_ready`: 1,
 	} {
-		harness.Eventually(t, series, func() bool { return metricValue(g, series) == want })
+		harness.Eventually(t, series, func() bool { return metricValue(g, g.Expand(series)) == want })
 	}
 	harness.Eventually(t, "a clean run", func() bool { return metricValue(g, lastClean+site) > float64(time.Now().Unix()-60) })
 	mustContain(t, g.Get(statusURL+"/metrics").Body, `gateway_cosocket_pool_connections{state="idle",target="redis.test:`)

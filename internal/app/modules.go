@@ -30,6 +30,7 @@ import (
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/memcached"
+	"gateway/internal/modules/otel"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
 	"gateway/internal/modules/randomindex"
@@ -143,6 +144,9 @@ func modulesWith(extension gopass.Extension) []*config.Module {
 
 		// Logs.
 		accesslog.Module(),
+
+		// Tracing.
+		otel.Module(),
 
 		// Streams.
 		streamcore.Module(),

@@ -76,6 +76,8 @@ type Config struct {
 	Main *Scope
 	// MaxConnections bounds the open client connections; 0 is no bound.
 	MaxConnections int
+	// Measured is set before the start if metrics are served, and so upstreams are to be timed.
+	Measured bool
 	// LogsToStandardError is set if any block has `error_log stderr`.
 	LogsToStandardError bool
 

@@ -122,7 +122,7 @@ func (s *Socket) follow(c Caller, req *Request) *resolver.Answer {
 
 func (s *Socket) lookUp(c Caller, names *resolver.Settings, name string) (answer *resolver.Answer) {
 	s.wait(c, &s.connecting, Wait{Op: "resolve", Peer: label(name), Call: newJob(func(ctx context.Context) {
-		answer, _ = names.LookupBriefly(ctx, name)
+		answer, _ = names.LookupBriefly(c.Span().In(ctx), name)
 	})})
 	return answer
 }
@@ -162,7 +162,7 @@ func (s *Socket) dial(c Caller, target dial.Target, dialer dial.Dialer) error {
 		}
 	}()
 	s.wait(c, &s.connecting, Wait{Op: "connect to", Peer: target, Call: newJob(func(ctx context.Context) {
-		fresh.Conn, fresh.peer, err = dialer.Dial(ctx, target)
+		fresh.Conn, fresh.peer, err = dialer.Dial(c.Span().In(ctx), target)
 	})})
 	if err != nil {
 		return s.dialFailure(c, fresh.peer.Addr, err)

@@ -20,6 +20,7 @@ import (
 	"gateway/internal/net/resolver/dnstest"
 	"gateway/internal/net/resp"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 )
 
 const name = "redis.test"
@@ -65,6 +66,7 @@ func parallelRig(t *testing.T) *rig {
 func (r *rig) Wait(w Wait)                        { w.Call.Run() }
 func (r *rig) Log(_ errlog.Level, message string) { r.logs <- message }
 func (r *rig) Failed()                            {}
+func (r *rig) Span() *tracing.Span                { return nil }
 func (r *rig) Redis() *resp.Tally                 { return new(resp.Tally) }
 
 func (r *rig) expire() { r.elapsed.Add(int64(6 * time.Second)) }

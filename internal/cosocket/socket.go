@@ -18,6 +18,7 @@ import (
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resp"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 )
 
 // The texts of errors from a Socket are those that nginx gives to scripts.
@@ -60,6 +61,8 @@ type Caller interface {
 	Failed()
 	// Redis returns where the caller's Redis commands and errors are noted.
 	Redis() *resp.Tally
+	// Span returns the parent for the spans of lookups, or nil. It may be called within Wait.
+	Span() *tracing.Span
 }
 
 // A Wait is a blocking call, described for the watchdog.

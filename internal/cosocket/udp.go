@@ -81,7 +81,7 @@ func (d *Datagram) SetPeer(c Caller, settings *Settings, names *resolver.Setting
 func (d *Datagram) resolve(c Caller, names *resolver.Settings, target dial.Target) (err error) {
 	answer := names.Cached(target.Name)
 	if answer == nil {
-		d.wait(c, "resolve", target, func(ctx context.Context) { answer, err = names.Lookup(ctx, target.Name) })
+		d.wait(c, "resolve", target, func(ctx context.Context) { answer, err = names.Lookup(c.Span().In(ctx), target.Name) })
 	}
 	if err == nil {
 		d.peer = dial.Peer{Addr: netio.Addr{IP: netip.AddrPortFrom(answer.Addrs[rand.N(len(answer.Addrs))], target.Port)}, Answer: answer}

@@ -86,6 +86,9 @@ type Options struct {
 // Runtime is what the workers of one configuration share: options, compiled
 // code and the records that the status page shows.
 type Runtime struct {
+	// phaseTimes is nil until TimePhases.
+	phaseTimes atomic.Pointer[phaseTimes]
+
 	opts    Options
 	modules map[string]Module
 	epoch   time.Time

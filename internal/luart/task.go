@@ -10,6 +10,7 @@ import (
 
 	"gateway/internal/net/resp"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 )
 
 // Call describes one run of a handler.
@@ -24,6 +25,8 @@ type Call struct {
 	Source errlog.Source
 	// Host is the caller's own object, which bindings get back from the Task.
 	Host Holder
+	// Span, which may be nil, is the parent of the spans of the calls that the task makes.
+	Span *tracing.Span
 	// Begin, if set, is called with the worker's lock before any Lua runs.
 	Begin func(*Task)
 	// Quiet leaves it to the caller to report Result.Err.
@@ -68,6 +71,7 @@ type Task struct {
 	Log    *errlog.Logger
 	Source errlog.Source
 	Host   Holder
+	Span   *tracing.Span
 	// Redis is for the record of the timer that the task runs.
 	Redis resp.Tally
 
@@ -153,7 +157,7 @@ func (w *Worker) newTask(call *Call, now time.Duration) *Task {
 		t.entry.init(t)
 	}
 	w.lastTask++
-	t.id, t.started = w.lastTask, now
+	t.id, t.started, t.Span = w.lastTask, now, call.Span
 	t.Phase, t.Log, t.Source, t.Host, t.quiet = call.Phase, call.Log, call.Source, call.Host, call.Quiet
 	t.result = Result{Value: lua.LNil}
 	w.live.add(t)
@@ -213,9 +217,10 @@ func (t *Task) execute(call *Call) {
 
 func (t *Task) recycle() {
 	w := t.worker
+	t.measure()
 	w.live.remove(t)
 	t.id, t.excused, t.failures, t.repeats, t.stopped, t.threadFailed = 0, 0, 0, false, false, false
-	t.Redis, t.loggedErrors = resp.Tally{}, 0
+	t.Redis, t.loggedErrors, t.Span = resp.Tally{}, 0, nil
 	t.Source, t.Host, t.outer, t.onAbort, t.handler = nil, nil, nil, nil, nil
 	t.result, t.entry.raised = Result{}, raisedError{}
 	t.entry.killed, t.entry.reported, t.entry.wrapped = false, false, nil

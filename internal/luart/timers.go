@@ -13,7 +13,8 @@ import (
 
 // TimerHost gives each run of a timer its surroundings.
 type TimerHost interface {
-	// Prepare sets the call's Log, Source and Host. It holds the worker's lock.
+	// Prepare sets the call's Log, Source, Host and any Span, which ends with the run.
+	// It holds the worker's lock.
 	Prepare(call *Call)
 }
 
@@ -79,6 +80,9 @@ func (j *timerJob) Start(premature bool, done func()) {
 		run.Duration, run.SocketFailures = time.Since(run.Start), t.failures
 		run.RedisRefusals, run.LoggedErrors = t.Redis.Refusals(), t.loggedErrors
 		run.Failed = t.threadFailed || t.result.Outcome == Failed
+		if t.Span != nil {
+			t.endTimerSpan(j.site(), run)
+		}
 		t.recycle()
 		w.rt.timers.Add(j.site(), run)
 	}()

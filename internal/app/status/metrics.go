@@ -1,6 +1,8 @@
 package status
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +15,14 @@ import (
 	"github.com/valyala/fasthttp/fasthttpadaptor"
 
 	"gateway/internal/config"
+	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/lua"
+	"gateway/internal/modules/otel"
+	"gateway/internal/modules/ssl"
 	"gateway/internal/net/resolver"
 	"gateway/internal/ngx/api"
+	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/histogram"
 	"gateway/internal/sys/version"
 	"gateway/internal/upstream/balance"
 	"gateway/internal/upstream/peers"
@@ -42,7 +49,16 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := scrape{out}
 	s.gauge("build_info", "Always 1.", 1, "version", version.String())
 	s.gauge("ready", "1 while /readyz is 200.", oneIf(len(c.Unready()) == 0))
-	s.requests(&c.counts)
+	for listener, counts := range c.counts.byListener() {
+		s.requests(listener, counts)
+	}
+	for level := errlog.Emerg; level <= errlog.Debug; level++ {
+		s.counter("error_log_lines_total", "Lines written to error logs, by level.", errlog.Written(level), "level", level.String())
+	}
+	if ended, exported := otel.Counts(); ended > 0 {
+		s.counter("trace_spans_total", "Spans that were recorded.", ended)
+		s.counter("trace_spans_exported_total", "Spans that the collector took.", exported)
+	}
 	s.counter("reloads_total", "Reloads, by result.", c.counts.reloads.Load(), "result", "ok")
 	s.counter("reloads_total", "Reloads, by result.", c.counts.failedReloads.Load(), "result", "failed")
 	s.counter("restarts_total", "Serving processes that died and were replaced.", c.Restarts)
@@ -56,18 +72,32 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.caches(cfg)
 		s.pools(cfg)
 		s.dictionaries(cfg)
+		s.certificates(cfg)
 	}
 }
 
 type scrape struct{ out chan<- prometheus.Metric }
 
-// send takes labels as alternating names and values.
-func (s scrape) send(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+// describe takes labels as alternating names and values, and returns the values.
+func describe(name, help string, labels []string) (*prometheus.Desc, []string) {
 	var names, values []string
 	for pair := range slices.Chunk(labels, 2) {
 		names, values = append(names, pair[0]), append(values, strings.ToValidUTF8(pair[1], "\uFFFD"))
 	}
-	s.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("gateway_"+name, help, names, nil), kind, value, values...)
+	return prometheus.NewDesc("gateway_"+name, help, names, nil), values
+}
+
+func (s scrape) send(kind prometheus.ValueType, name, help string, value float64, labels []string) {
+	desc, values := describe(name, help, labels)
+	s.out <- prometheus.MustNewConstMetric(desc, kind, value, values...)
+}
+
+// histogram leaves out one that is empty, since each is many series.
+func (s scrape) histogram(name, help string, h *histogram.Histogram, labels ...string) {
+	if count, sum, buckets := h.Snapshot(); count > 0 {
+		desc, values := describe(name, help, labels)
+		s.out <- prometheus.MustNewConstHistogram(desc, count, sum, buckets, values...)
+	}
 }
 
 func (s scrape) gauge(name, help string, value float64, labels ...string) {
@@ -88,22 +118,26 @@ func oneIf(condition bool) float64 {
 // timestamp gives the zero time as 0.
 func timestamp(t time.Time) float64 { return max(float64(t.UnixMilli())/1000, 0) }
 
-func (s scrape) requests(c *counts) {
-	for status := range c.byStatus {
-		if n := c.byStatus[status].Load(); n > 0 {
-			s.counter("http_requests_total", "Finished client requests, by status.", n, "code", strconv.Itoa(status))
+func (s scrape) requests(listener string, c *listenerCounts) {
+	c.each(func(grpcStatus, status int, n uint64) {
+		labels := []string{"listener", listener, "code", strconv.Itoa(status)}
+		if grpcStatus == httpcore.NoGRPCStatus {
+			labels = append(labels, "grpc_status", "none")
+		} else if grpcStatus != httpcore.NotGRPC {
+			labels = append(labels, "grpc_status", strconv.Itoa(grpcStatus))
 		}
+		s.counter("http_requests_total", "Finished client requests, by status.", n, labels...)
+	})
+	s.histogram("http_request_duration_seconds", "Time from a request's first byte to its end.", &c.latency, "listener", listener)
+}
+
+// certificates lists those that expire first.
+func (s scrape) certificates(cfg *config.Config) {
+	expiries := ssl.Expiries(cfg)
+	files := slices.SortedFunc(maps.Keys(expiries), func(a, b string) int { return cmp.Or(expiries[a].Compare(expiries[b]), cmp.Compare(a, b)) })
+	for _, file := range files[:min(len(files), maxRuntimeLabels)] {
+		s.gauge("ssl_certificate_expiry_timestamp_seconds", "When a server certificate expires.", timestamp(expiries[file]), "file", file)
 	}
-	var total uint64
-	buckets := map[float64]uint64{}
-	for i := range c.byLatency {
-		total += c.byLatency[i].Load()
-		if i < len(latencyBounds) {
-			buckets[latencyBounds[i].Seconds()] = total
-		}
-	}
-	desc := prometheus.NewDesc("gateway_http_request_duration_seconds", "Time from a request's first byte to its end.", nil, nil)
-	s.out <- prometheus.MustNewConstHistogram(desc, total, float64(c.microseconds.Load())/1e6, buckets)
 }
 
 func (s scrape) lua(cfg *config.Config) {
@@ -121,6 +155,9 @@ func (s scrape) lua(cfg *config.Config) {
 	s.counter("lua_stalls_total", "Calls that passed lua_stall_warn.", snapshot.Stalls)
 	s.counter("lua_long_waits_total", "Calls that passed lua_wait_warn.", snapshot.LongWaits)
 	s.counter("lua_aborts_total", "Calls aborted at lua_busy_limit.", snapshot.Aborts)
+	for phase, times := range lua.PhaseTimes(cfg) {
+		s.histogram("lua_phase_duration_seconds", "Time of a handler's run, with its waits.", times, "phase", phase)
+	}
 	for _, t := range snapshot.Timers {
 		site := []string{"file", t.File, "line", strconv.Itoa(t.Line)}
 		s.counter("timer_runs_total", "Finished runs of a timer's function.", t.Runs, site...)
@@ -154,6 +191,7 @@ func (s scrape) upstreams(cfg *config.Config) {
 			s.counter("upstream_tries_total", "Tries of an upstream, by result.", n,
 				"upstream", u.Name, "result", peers.Result(result).String())
 		}
+		s.histogram("upstream_header_duration_seconds", "Time from the start of a try to the head of its reply.", u.Latency, "upstream", u.Name)
 		s.gauge("upstream_idle_connections", "Connections in an upstream's keepalive pool.", float64(u.Idle), "upstream", u.Name)
 		if u.Scripted || u.Name == peers.Dynamic {
 			continue

@@ -139,12 +139,13 @@ func (m *Monitor) report() *report {
 		ReloadErrors: []string{}, StartErrors: []string{}, Pools: []poolRow{}, Upstreams: []upstreamRow{}, Dictionaries: []dictRow{},
 	}
 	r.Ready = len(r.Reasons) == 0
-	for status := range m.counts.byStatus {
-		n := m.counts.byStatus[status].Load()
-		r.Requests += n
-		if status/100 == 5 {
-			r.ServerErrors += n
-		}
+	for _, listener := range m.counts.byListener() {
+		listener.each(func(_, status int, n uint64) {
+			r.Requests += n
+			if status/100 == 5 {
+				r.ServerErrors += n
+			}
+		})
 	}
 	if cfg := m.process.Config(); cfg != nil {
 		r.Connections = cfg.Stats.Active.Load()

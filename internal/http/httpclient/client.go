@@ -23,6 +23,7 @@ import (
 	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/sys/ascii"
+	"gateway/internal/sys/tracing"
 )
 
 // The reasons for a failure that scripts can match on. The first two are cosockets' too.
@@ -99,6 +100,7 @@ type Call struct {
 
 	request  fasthttp.Request
 	deadline time.Time
+	span     *tracing.Span
 	*stopper
 }
 
@@ -184,8 +186,12 @@ func (c *Call) Host() string { return string(c.request.URI().Host()) }
 
 type callKey struct{}
 
-// Do sends the request and reads the whole response.
-func (s *Set) Do(c *Call) error {
+// Do sends the request and reads the whole response. The call gets a span under parent, unless that is nil.
+func (s *Set) Do(c *Call, parent *tracing.Span) (err error) {
+	if parent != nil {
+		c.beginSpan(parent)
+		defer func() { c.endSpan(err) }()
+	}
 	c.deadline = time.Now().Add(c.Timeout)
 	c.request.SetUserValue(callKey{}, c)
 	return reason(s.client(c.Options).Do(&c.request, &c.Response))

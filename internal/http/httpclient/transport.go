@@ -101,7 +101,7 @@ func (c *conn) drained() bool {
 func (c *conn) usable(call *Call) bool {
 	if c.name != "" && call.Names.Follow {
 		// No failure of DNS takes a live connection away.
-		answer, err := call.Names.LookupBriefly(context.Background(), c.name)
+		answer, err := call.Names.LookupBriefly(call.span.In(context.Background()), c.name)
 		if err == nil && c.peer.LeftBehind(answer) {
 			return false
 		}
@@ -114,7 +114,7 @@ func (c *conn) connect(call *Call, secure bool) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), call.deadline)
+	ctx, cancel := context.WithDeadline(call.span.In(context.Background()), call.deadline)
 	defer cancel()
 	call.stopWith(cancel)
 	timeout := min(cmp.Or(call.ConnectTimeout, call.Timeout), call.Timeout)

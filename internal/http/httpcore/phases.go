@@ -5,6 +5,7 @@ import (
 
 	"gateway/internal/http/uri"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 )
 
 // Phase is a step of a request at which modules have handlers.
@@ -73,8 +74,9 @@ type progress struct {
 	// refusal is what an access handler answered under `satisfy any`. It stands,
 	// through internal redirects too, until a handler allows the request.
 	refusal Result
-	// trace is set on a main request only.
+	// trace and span are set on a main request only.
 	trace Trace
+	span  *tracing.Span
 }
 
 // Serve takes the request through its phases, logs it, and cleans up. It

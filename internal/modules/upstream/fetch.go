@@ -71,6 +71,8 @@ type fetch struct {
 	sender *sender
 	rate   int64
 	failed failure // why Fetch gave no reply, if the upstream is to blame
+	// traceparent is the one that the built request has from us, if tries are to change it.
+	traceparent string
 }
 
 // Fetch tries peers until one gives a reply to use. It leaves the head in c.Reply, and returns
@@ -83,6 +85,9 @@ func (c *Call) Fetch() (Source, httpcore.Result) {
 	c.Start(c.Request, &c.Options.Settings, &c.Target.Destination, c.Target.TLS)
 	c.Request.Watch(c, c.heedsClient()) // last, since it lets the parent of a subrequest go on
 	for {
+		if c.Request.Span() != nil {
+			f.beginSpan()
+		}
 		err := f.tryOnce()
 		if err == nil {
 			kind := failureOfStatus(c.Reply.Status)
@@ -90,10 +95,12 @@ func (c *Call) Fetch() (Source, httpcore.Result) {
 				c.Count(peers.Answered)
 				return f, httpcore.Next
 			}
+			f.failSpan(peers.BadStatus, nil)
 			f.failTry(peers.BadStatus, c.Reply.Status)
 			continue
 		}
 		failed, result := f.diagnose(err)
+		f.failSpan(failed, err)
 		if failed == peers.Answered {
 			if result == httpcore.Status(502) {
 				f.failed = failError // its name did not resolve
@@ -127,8 +134,11 @@ func (f *fetch) build() bool {
 func (f *fetch) connect() error {
 	f.doing("connecting to upstream")
 	err := f.Next()
-	if f.Choice.Recreate && !f.build() {
-		return ending(httpcore.Status(500))
+	if f.Choice.Recreate {
+		if !f.build() {
+			return ending(httpcore.Status(500))
+		}
+		f.reparentRebuilt()
 	}
 	if err == nil {
 		err = f.Connect(&f.Options.Pass.traits.Protocol)
@@ -173,6 +183,9 @@ func (f *fetch) tryOnce() error {
 	}
 	t := f.Current()
 	t.Status, t.Header, t.Received = f.Reply.Status, f.Elapsed(), f.Received
+	if f.Request.Scope.Config.Measured {
+		f.CountLatency(t.Header)
+	}
 	return nil
 }
 
@@ -194,6 +207,9 @@ func (f *fetch) failTry(result peers.Result, status int) {
 func (f *fetch) finishTry() {
 	_ = f.stopSender() // its failure shows in Reusable
 	f.Finish(f.reusable)
+	if f.Span != nil {
+		f.endSpan()
+	}
 }
 
 func (f *fetch) reusable() bool { return f.sent && f.protocol.Reusable() }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"gateway/internal/sys/tracing"
 )
 
 const (
@@ -72,6 +74,20 @@ func (s *Settings) lookup(ctx context.Context, name string, brief bool) (*Answer
 	if a := s.Cached(name); a != nil {
 		return a, nil
 	}
+	span := tracing.From(ctx).Call("dns")
+	defer span.End()
+	span.Text("dns.question.name", name)
+	answer, err := s.ask(ctx, name, brief)
+	if err != nil {
+		span.Fail(err.Error())
+	} else if span != nil {
+		span.Text("dns.answers", formatAddrs(answer.Addrs))
+	}
+	return answer, err
+}
+
+// ask is lookup for a name that has no current answer.
+func (s *Settings) ask(ctx context.Context, name string, brief bool) (*Answer, error) {
 	r := s.Resolver
 	if r == nil {
 		return nil, &NoResolverError{name}

@@ -16,6 +16,7 @@ import (
 	"gateway/internal/luart/lval"
 	"gateway/internal/net/resp"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 )
 
 func socketRows() []Row {
@@ -51,6 +52,8 @@ func (c socketCaller) env() *Env { return c.task.Host.(*Env) }
 func (c socketCaller) Failed()   { c.task.SocketFailed() }
 
 func (c socketCaller) Redis() *resp.Tally { return &c.task.Redis }
+
+func (c socketCaller) Span() *tracing.Span { return c.task.Span }
 
 func (c socketCaller) Wait(w cosocket.Wait) {
 	c.task.Wait(luart.Wait{On: w.Call, Op: w.Op, Peer: w.Peer, Long: w.Long}, w.Call.Run)

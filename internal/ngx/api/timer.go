@@ -94,6 +94,9 @@ func (o *timerOrigin) Prepare(call *luart.Call) {
 	run := &timerRun{timerOrigin: o, env: Env{Block: o.scope}, number: ConfigOf(o.scope.Config).NextLogNumber()}
 	run.moves = o.series.Start(run)
 	call.Log, call.Source, call.Host = o.scope.Log, run, &run.env
+	if begin := *TimerSpans.Of(o.scope); begin != nil {
+		call.Span = begin()
+	}
 }
 
 // LogNumber implements errlog.Source.

@@ -45,7 +45,7 @@ func httpRequest(L *lua.LState) int {
 		return lval.Fail(L, err.Error())
 	}
 	task := luart.TaskOf(L)
-	task.Wait(luart.Wait{On: call.Stopper(), Op: "gateway.http " + call.Host()}, func() { err = Clients.Of(scope.Config).Do(call) })
+	task.Wait(luart.Wait{On: call.Stopper(), Op: "gateway.http " + call.Host()}, func() { err = Clients.Of(scope.Config).Do(call, task.Span) })
 	defer call.Release()
 	if err != nil {
 		task.SocketFailed()

@@ -45,7 +45,8 @@ type Exchange struct {
 	holder *luart.Task
 	verdict
 	output
-	builder *bodyBuilder
+	builder   *bodyBuilder
+	filtering *filterSpan
 	// reading is set while a script reads from the client, and after such a read has failed.
 	reading atomic.Bool
 }
@@ -71,6 +72,13 @@ func (x *Exchange) Run(call *luart.Call) luart.Result {
 }
 
 func (x *Exchange) run(call *luart.Call) luart.Result {
+	if x.Request.Span() != nil {
+		return x.runInSpan(call)
+	}
+	return x.runInWorker(call)
+}
+
+func (x *Exchange) runInWorker(call *luart.Call) luart.Result {
 	call.Log, call.Source = x.Request.Scope.Log, x.Request
 	holder := x.holder
 	if holder == nil {

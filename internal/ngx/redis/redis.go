@@ -128,10 +128,10 @@ func awaitRedis(L *lua.LState, name string, client *redisclient.Client, commands
 	task.Redis.Sent()
 	redisclient.TallyErrors(&task.Redis, reply.Value)
 	if err, ok := reply.Value.(error); ok {
-		span.End(lua.LString(err.Error()))
+		span.Refused(lua.LString(err.Error()))
 		return lval.Return(L, lua.LFalse, lua.LString(err.Error()))
 	}
-	span.End(lua.LNil)
+	span.EndPipeline(lua.LNil)
 	return lval.Return(L, redisValue(reply.Value))
 }
 

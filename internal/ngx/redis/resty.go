@@ -268,7 +268,11 @@ func (s client) exchange(L *lua.LState, name string, args []lua.LValue) (reply r
 	} else {
 		reply = s.readAnswer(L)
 	}
-	span.End(reply.problem)
+	if reply.value == lua.LFalse {
+		span.Refused(reply.problem)
+	} else {
+		span.End(reply.problem)
+	}
 	return reply
 }
 
@@ -302,7 +306,7 @@ func redisCommitPipeline(s client, L *lua.LState) int {
 		return lval.Fail(L, err.Error())
 	}
 	replies := s.readReplies(L, p.count, 1)
-	span.End(replies.problem)
+	span.EndPipeline(replies.problem)
 	if replies.failed() {
 		return lval.Return(L, replies.value, replies.problem)
 	}

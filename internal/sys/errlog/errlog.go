@@ -134,6 +134,7 @@ var (
 )
 
 func (l *Logger) write(level, threshold Level, source Source, message string) {
+	written[level].Add(1)
 	storage := lines.Get().(*[MaxLine]byte)
 	defer lines.Put(storage)
 	line := time.Now().AppendFormat(storage[:0], "2006/01/02 15:04:05 [")

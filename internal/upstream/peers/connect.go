@@ -65,7 +65,7 @@ func (t *Tries) dialName(key backend.Key) error {
 		Names: t.session.Block().Names(), Options: t.settings.dialOptions(key.Local, t.Choice.Timeouts.Connect),
 		Skip: func(addr netip.AddrPort) bool { return slices.Contains(t.visited, addr) },
 	}
-	socket, peer, err := dialer.Dial(ctx, t.to.Dial)
+	socket, peer, err := dialer.Dial(t.Span.In(ctx), t.to.Dial)
 	switch {
 	case errors.Is(err, netio.ErrInterrupted):
 		return err

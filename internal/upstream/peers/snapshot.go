@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gateway/internal/config"
+	"gateway/internal/sys/histogram"
 	"gateway/internal/upstream/balance"
 )
 
@@ -29,15 +30,27 @@ func (r Result) String() string {
 }
 
 // results are counters that an upstream hands to its namesake on a reload.
-type results [resultCount]atomic.Uint64
+type results struct {
+	counts  [resultCount]atomic.Uint64
+	latency histogram.Histogram
+}
 
-func (r *results) count(result Result) { r[result].Add(1) }
+func (r *results) count(result Result) { r.counts[result].Add(1) }
 
 func (r *results) snapshot() (counts [resultCount]uint64) {
-	for i := range r {
-		counts[i] = r[i].Load()
+	for i := range r.counts {
+		counts[i] = r.counts[i].Load()
 	}
 	return counts
+}
+
+// CountLatency adds the time that the head of a reply took to the metrics.
+func (t *Tries) CountLatency(d time.Duration) {
+	if u := t.to.Group; u != nil {
+		u.results.latency.Observe(d)
+	} else {
+		t.to.dynamic.latency.Observe(d)
+	}
 }
 
 // Dynamic is the name under which Snapshot counts the addresses that variables gave.
@@ -54,6 +67,8 @@ type Info struct {
 	Idle int
 	// Results counts tries since the process started, and is indexed by Result.
 	Results [resultCount]uint64
+	// Latency has the times given to CountLatency.
+	Latency *histogram.Histogram
 }
 
 // Snapshot describes the upstreams of a configuration. Any goroutine may call it.
@@ -63,11 +78,11 @@ func (f *Family) Snapshot(cfg *config.Config) []Info {
 	for _, u := range reg.all {
 		infos = append(infos, Info{
 			Name: u.Name, Scripted: u.script != nil,
-			Peers: u.balancer.Snapshot(now), Idle: u.pool.Len(), Results: u.results.snapshot(),
+			Peers: u.balancer.Snapshot(now), Idle: u.pool.Len(), Results: u.results.snapshot(), Latency: &u.results.latency,
 		})
 	}
 	if reg.dynamic != nil && reg.dynamic.snapshot() != [resultCount]uint64{} {
-		infos = append(infos, Info{Name: Dynamic, Results: reg.dynamic.snapshot()})
+		infos = append(infos, Info{Name: Dynamic, Results: reg.dynamic.snapshot(), Latency: &reg.dynamic.latency})
 	}
 	return infos
 }

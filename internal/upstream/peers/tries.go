@@ -11,6 +11,7 @@ import (
 	"gateway/internal/net/dial"
 	"gateway/internal/net/netio"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/sys/tracing"
 	"gateway/internal/upstream/backend"
 	"gateway/internal/upstream/balance"
 )
@@ -38,6 +39,8 @@ type Tries struct {
 type pass struct {
 	// Choice starts as the settings, which the group's script may change.
 	Choice balance.Choice
+	// Span is that of the try in hand, or nil. The protocol begins and ends it.
+	Span *tracing.Span
 
 	session    config.Session
 	settings   *Settings
