@@ -94,3 +94,57 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }}: the configuration on disk was refused, and a restart would fail"
+
+      # Each listener is judged alone, so that probes do not dilute the traffic.
+      - alert: GatewayServerErrors
+        expr: >
+          sum without (code, grpc_status) (rate(gateway_http_requests_total{code=~"5.."}[5m]))
+          / sum without (code, grpc_status) (rate(gateway_http_requests_total[5m])) > 0.05
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }}: over 5% of the requests to {{ $labels.listener }} get a 5xx"
+
+      # These are the statuses that blame the server. Such a call is a 200 to HTTP.
+      - alert: GatewayGRPCErrors
+        expr: >
+          sum without (code, grpc_status) (rate(gateway_http_requests_total{grpc_status=~"2|4|12|13|14|15"}[5m]))
+          / sum without (code, grpc_status) (rate(gateway_http_requests_total{grpc_status!=""}[5m])) > 0.05
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }}: over 5% of the gRPC calls to {{ $labels.listener }} fail"
+
+      # This also sees a container that is restarted whole, which GatewayCrashed cannot.
+      - alert: GatewayRestarting
+        expr: changes(process_start_time_seconds{job="gateway"}[30m]) >= 3
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }}: the gateway has started three times or more in 30 minutes"
+
+      # Leave out a dictionary that is a cache and is meant to be full.
+      - alert: GatewayDictionaryFull
+        expr: >
+          increase(gateway_shared_dict_evictions_total[10m]) > 0
+          or increase(gateway_shared_dict_refusals_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }}: lua_shared_dict {{ $labels.dict }} evicts live entries or refuses writes"
+
+      - alert: GatewayCertificateExpiring
+        expr: gateway_ssl_certificate_expiry_timestamp_seconds - time() < 14 * 86400 >= 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }}: {{ $labels.file }} expires within 14 days"
+
+      - alert: GatewayCertificateLastDay
+        expr: gateway_ssl_certificate_expiry_timestamp_seconds - time() < 86400
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }}: {{ $labels.file }} expires within a day, or has expired"

@@ -104,3 +104,70 @@ tests:
           - {labels: '{alertname="GatewayReloadFailed"}', value: 1}
     alert_rule_test:
       - {alertname: GatewayRedisAddressChanged, eval_time: 11m}
+
+  - name: errors are judged by listener, and gRPC's by their own status
+    interval: 60s
+    input_series:
+      - {series: 'gateway_http_requests_total{instance="a", listener="probes", code="200"}', values: 0+10000x20}
+      - {series: 'gateway_http_requests_total{instance="a", listener="probes", code="503"}', values: 0+100x20}
+      - {series: 'gateway_http_requests_total{instance="a", listener="web", code="200"}', values: 0+90x20}
+      - {series: 'gateway_http_requests_total{instance="a", listener="web", code="502"}', values: 0+10x10 100x9}
+      - {series: 'gateway_http_requests_total{instance="a", listener="web", code="200", grpc_status="5"}', values: 0+10x20}
+      - {series: 'gateway_http_requests_total{instance="a", listener="rpc", code="200", grpc_status="0"}', values: 0+90x20}
+      - {series: 'gateway_http_requests_total{instance="a", listener="rpc", code="200", grpc_status="14"}', values: 0+10x20}
+    alert_rule_test:
+      - {alertname: GatewayServerErrors, eval_time: 4m}
+      - alertname: GatewayServerErrors
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, listener: web}
+            exp_annotations: {summary: "a: over 5% of the requests to web get a 5xx"}
+      - {alertname: GatewayServerErrors, eval_time: 16m}
+      - alertname: GatewayGRPCErrors
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, listener: rpc}
+            exp_annotations: {summary: "a: over 5% of the gRPC calls to rpc fail"}
+
+  - name: one restart is a deployment, and three are a loop
+    interval: 60s
+    input_series:
+      - {series: 'process_start_time_seconds{job="gateway", instance="a"}', values: 1 60 120 180x40}
+      - {series: 'process_start_time_seconds{job="gateway", instance="b"}', values: 1 60x40}
+    alert_rule_test:
+      - alertname: GatewayRestarting
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gateway, instance: a}
+            exp_annotations: {summary: "a: the gateway has started three times or more in 30 minutes"}
+      - {alertname: GatewayRestarting, eval_time: 35m}
+
+  - name: dictionaries evict and refuse
+    interval: 60s
+    input_series:
+      - {series: 'gateway_shared_dict_evictions_total{instance="a", dict="routes"}', values: 0 5x15}
+      - {series: 'gateway_shared_dict_evictions_total{instance="a", dict="once"}', values: 7x16}
+      - {series: 'gateway_shared_dict_refusals_total{instance="a", dict="state"}', values: 0 1x15}
+    promql_expr_test:
+      - expr: count by (dict) (ALERTS{alertname="GatewayDictionaryFull", alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{dict="routes"}', value: 1}
+          - {labels: '{dict="state"}', value: 1}
+    alert_rule_test:
+      - {alertname: GatewayDictionaryFull, eval_time: 12m}
+
+  - name: each certificate has at most one alert
+    interval: 60s
+    input_series:
+      - {series: 'gateway_ssl_certificate_expiry_timestamp_seconds{instance="a", file="month"}', values: 2592000x5}
+      - {series: 'gateway_ssl_certificate_expiry_timestamp_seconds{instance="a", file="week"}', values: 604800x5}
+      - {series: 'gateway_ssl_certificate_expiry_timestamp_seconds{instance="a", file="hour"}', values: 3600x5}
+      - {series: 'gateway_ssl_certificate_expiry_timestamp_seconds{instance="a", file="past"}', values: 1x5}
+    promql_expr_test:
+      - expr: count by (file, severity) (ALERTS{alertname=~"GatewayCertificate.*", alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{file="week", severity="warning"}', value: 1}
+          - {labels: '{file="hour", severity="critical"}', value: 1}
+          - {labels: '{file="past", severity="critical"}', value: 1}
