@@ -20,6 +20,7 @@ import (
 
 const (
 	plainValues = "never a table, function, userdata or coroutine"
+	builtin     = "a result of lval.NewBuiltin, which refers to nothing and never leaves a weak table"
 	oneCall     = "lasts for one call of a binding, and has only what that made, was given, or got by calling Lua"
 )
 
@@ -38,6 +39,9 @@ var harmlessHolders = map[string]string{
 	"ngxapi.builder":              "it only fills the globals of a new VM",
 	"ngxapi.cachedString":         plainValues,
 	"ngxapi.extras":               "it only fills the globals of a new VM",
+	"ngxapi.getBuiltin":           builtin,
+	"ngxapi.incrBuiltin":          builtin,
+	"ngxapi.setBuiltin":           builtin,
 	"ngxapi.knownVariable":        plainValues,
 	"ngxhttp.headerTable":         oneCall,
 	"ngxredis.redisOK":            plainValues,
