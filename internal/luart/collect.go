@@ -33,7 +33,7 @@ var Finalizer = &Phase{Name: InitWorker.Name, Context: "__gc", Bit: InitWorker.B
 type collector struct {
 	// weak is set once the worker may have a weak table.
 	weak bool
-	// proxies may have a __gc. They are in the order they were made.
+	// proxies are the userdata that may have a __gc. They are in the order they were made.
 	proxies []*lua.LUserData
 	// dying are the proxies whose __gc is due, the next one last.
 	dying      []*lua.LUserData
@@ -84,9 +84,16 @@ func mentionsMode(code *lua.FunctionProto) bool {
 func (w *Worker) track(u *lua.LUserData) {
 	if u.Value == (proxy{}) && !lval.IsNil(u.Metatable) {
 		u.Value = proxy{tracked: true}
-		w.gc.proxies = append(w.gc.proxies, u)
-		w.pace()
+		w.finalizeLater(u)
 	}
+}
+
+// FinalizeLater has the __gc of u called once, when no script can reach u.
+func FinalizeLater(L *lua.LState, u *lua.LUserData) { WorkerOf(L).finalizeLater(u) }
+
+func (w *Worker) finalizeLater(u *lua.LUserData) {
+	w.gc.proxies = append(w.gc.proxies, u)
+	w.pace()
 }
 
 func (w *Worker) addCoroutine(co *coroutine) {

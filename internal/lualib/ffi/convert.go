@@ -211,7 +211,11 @@ func (v *vm) construct(t *ctype.Type, first int) lua.LValue {
 	if isAggregate(t) {
 		p := v.allocate(size)
 		v.initialize(t, p, items)
-		return v.box(t, word{pointer: p})
+		object := v.box(t, word{pointer: p})
+		if t.Kind == ctype.Struct {
+			v.setFinalizer(object, v.custom(object, "__gc"))
+		}
+		return object
 	}
 	if len(items) > 1 {
 		v.fail("too many initializers for '%s'", t)

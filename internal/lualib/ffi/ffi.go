@@ -24,7 +24,11 @@ type state struct {
 	parsed               map[string]*ctype.Type
 	metatypes            map[*ctype.Record]*lua.LTable
 	metatable, namespace *lua.LTable
-	errno                int
+	// finalizers has a function, or false, for each cdata whose __gc is still to be called. Its keys are weak.
+	finalizers *lua.LTable
+	// freeFunction is ffi.C.free, once a script has asked for it.
+	freeFunction lua.LValue
+	errno        int
 }
 
 var stateClass = lval.NewClass("ffi", (*state).clone, (*state).visit)
@@ -34,6 +38,7 @@ func (s *state) clone(copied func(lua.LValue) lua.LValue) *state {
 	c := &state{
 		scope: s.scope.Clone(), parsed: maps.Clone(s.parsed), metatypes: maps.Clone(s.metatypes),
 		metatable: table(s.metatable), namespace: table(s.namespace),
+		finalizers: table(s.finalizers), freeFunction: copied(s.freeFunction),
 	}
 	for record, metatype := range s.metatypes {
 		c.metatypes[record] = table(metatype)
@@ -44,6 +49,8 @@ func (s *state) clone(copied func(lua.LValue) lua.LValue) *state {
 func (s *state) visit(visit func(lua.LValue)) {
 	visit(s.metatable)
 	visit(s.namespace)
+	visit(s.finalizers)
+	visit(s.freeFunction)
 	for _, metatype := range s.metatypes {
 		visit(metatype)
 	}
@@ -76,6 +83,7 @@ func (all bindings) table(L *lua.LState, state lua.LValue) *lua.LTable {
 // Open returns the module.
 func Open(L *lua.LState) lua.LValue {
 	s := &state{scope: newScope(), parsed: map[string]*ctype.Type{}, metatypes: map[*ctype.Record]*lua.LTable{}}
+	s.finalizers = newFinalizers()
 	self := stateClass.New(s, lua.LNil)
 	s.metatable = metamethods().table(L, self)
 	lval.SetString(s.metatable, "__metatable", lua.LString("ffi"))
@@ -254,14 +262,6 @@ func (v *vm) cast() int {
 		lval.ArgError(v.L, 1, "invalid C type")
 	}
 	return v.result(v.box(t, v.convert(t, value, true)))
-}
-
-// gc has nothing to do for memory, which Go's collector frees.
-func (v *vm) gc() int {
-	if typeOf(v.arg(1)) == nil && !isHandle(v.arg(1)) {
-		lval.TypeError(v.L, 1, "cdata")
-	}
-	return v.result(v.arg(1))
 }
 
 func (v *vm) toLuaString() int {

@@ -92,6 +92,9 @@ func (v *vm) symbol() int {
 	default:
 		value = v.L.NewClosure(bind(func(v *vm) int { return function.invoke(v, symbol.Type) }), v.L.Get(lua.UpvalueIndex(1)))
 	}
+	if name == "free" {
+		v.freeFunction = value
+	}
 	lval.SetString(v.namespace, name, value)
 	return v.result(value)
 }

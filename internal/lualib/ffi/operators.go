@@ -13,7 +13,7 @@ import (
 func metamethods() bindings {
 	all := bindings{
 		"__index": (*vm).index, "__newindex": (*vm).setIndex, "__call": (*vm).call, "__tostring": (*vm).toString,
-		"__add": (*vm).add, "__sub": (*vm).subtract, "__eq": (*vm).equal,
+		"__add": (*vm).add, "__sub": (*vm).subtract, "__eq": (*vm).equal, "__gc": (*vm).finalize,
 		"__lt": ordering("__lt", func(x, y uint64) bool { return x < y }),
 		"__le": ordering("__le", func(x, y uint64) bool { return x <= y }),
 	}

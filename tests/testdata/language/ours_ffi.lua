@@ -64,3 +64,9 @@ refuse("lacking is not available", require, "outer")
 refuse("lacking is not available", function() require "lacking" end)
 assert(pcall(require, "whole"))
 require "unprobed"
+
+-- A block that is left to free lasts as long as any pointer into it.
+local inside = coroutine.wrap(function() return ffi.cast("char *", ffi.gc(C.malloc(2), C.free)) + 1 end)()
+collectgarbage()
+collectgarbage()
+assert(inside[0] == 0)
