@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync"
 	"syscall"
+
+	"gateway/internal/sys/gcpace"
 )
 
 const (
@@ -50,7 +52,7 @@ func (r *reader) free() {
 	r.buf, r.start, r.room, r.unreported = nil, 0, nil, nil
 }
 
-// makeRoom returns space for up to want bytes after the buffered ones.
+// makeRoom returns space for up to want bytes after the buffered ones, or nil if memory is short.
 func (r *reader) makeRoom(want int) []byte {
 	kept := r.buf[r.start:]
 	switch {
@@ -60,7 +62,11 @@ func (r *reader) makeRoom(want int) []byte {
 	case cap(r.buf)-len(kept) >= (want+1)/2:
 		r.buf, r.start = r.buf[:copy(r.buf, kept)], 0
 	default:
-		larger := append(make([]byte, 0, max(2*len(kept), len(kept)+want)), kept...)
+		size := max(2*len(kept), len(kept)+want)
+		if !gcpace.Admit(size) {
+			return nil
+		}
+		larger := append(make([]byte, 0, size), kept...)
 		r.free()
 		r.buf = larger
 	}
@@ -109,6 +115,9 @@ func (s *Socket) fill(c Caller, want int) error {
 		return errNoMemory
 	}
 	r.room = r.makeRoom(int(min(max(int64(want), s.settings.BufferSize, 1), maxRead)))
+	if r.room == nil {
+		return errNoMemory
+	}
 	r.n, r.err = 0, nil
 	if s.conn != nil && !s.conn.Encrypted() {
 		// As in nginx, bytes that are there already are taken without yielding.

@@ -98,6 +98,9 @@ func (m *marker) expand(v lua.LValue) {
 		m.Visit(u.Metatable)
 		m.Visit(u.Env)
 		m.visitHolder(u.Value)
+		if sized, ok := u.Value.(lval.Sized); ok {
+			m.Bytes += sized.Size()
+		}
 	} else if co := toCoroutine(v); co != nil {
 		m.expandCoroutine(co)
 	}

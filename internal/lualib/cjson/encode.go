@@ -11,7 +11,11 @@ import (
 	"gateway/internal/luart/lval"
 )
 
-const maxPooledBuffer = 1 << 20
+const (
+	maxPooledBuffer = 1 << 20
+	// slack is room for a number, an escape or punctuation, so that the buffer grows only where that is checked.
+	slack = 64
+)
 
 type encoder struct {
 	L *lua.LState
@@ -76,12 +80,13 @@ var escapes = func() (table [256]byte) {
 
 func (e *encoder) text(s string) {
 	const hex = "0123456789abcdef"
-	out, copied := append(e.out, '"'), 0
+	out, copied := append(lval.Grow(e.out, len(s)+slack), '"'), 0
 	for i := range len(s) {
 		letter := escapes[s[i]]
 		if letter == 0 || letter == '/' && !e.escapeSlash {
 			continue
 		}
+		out = lval.Grow(out, len(s)-copied+slack)
 		out, copied = append(append(out, s[copied:i]...), '\\', letter), i+1
 		if letter == 'u' {
 			out = append(out, '0', '0', hex[s[i]>>4], hex[s[i]&15])
@@ -165,7 +170,7 @@ func (e *encoder) highestIndex(t *lua.LTable) (highest int, ok bool) {
 }
 
 func (e *encoder) array(t *lua.LTable, n int) {
-	e.checkRoom(2 * n)
+	lval.CheckAppend(e.out, 2*n)
 	raw := lval.IsNil(t.Metatable)
 	e.out = append(e.out, '[')
 	first := len(e.out)
@@ -210,7 +215,7 @@ func (e *encoder) object(t *lua.LTable) {
 // checkRoom stops output that grows without bound, as that of a table which
 // holds the same table twice at each level does.
 func (e *encoder) checkRoom(more int) {
-	lval.CheckAppend(e.out, more)
+	e.out = lval.Grow(e.out, more+slack)
 	lval.Poll(e.L)
 }
 
@@ -227,6 +232,7 @@ func (e *encoder) separate(first int) int {
 }
 
 func (e *encoder) finish(first int, closer byte) {
+	e.out = lval.Grow(e.out, 1)
 	if len(e.out) > first {
 		e.newline(e.depth - 1)
 	}

@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"gateway/internal/lualib/ffi/ctype"
+	"gateway/internal/luart/lval"
 )
 
 func memoryFunctions() map[string]cFunction {
@@ -49,7 +50,7 @@ func found(in word, index int) word {
 }
 
 func (v *vm) malloc(count, size uint64) word {
-	if count > ctype.MaxSize || size > ctype.MaxSize || count*size > ctype.MaxSize {
+	if count > ctype.MaxSize || size > ctype.MaxSize || count*size > ctype.MaxSize || !lval.HasRoom(int(count*size)) {
 		v.errno = int(syscall.ENOMEM)
 		return word{}
 	}

@@ -49,6 +49,9 @@ func (b *block) visit(visit func(lua.LValue)) {
 	}
 }
 
+// Size implements lval.Sized.
+func (b *block) Size() int { return len(b.data) }
+
 // pointer is a place in a block. With no owner it is a bare address, which leads nowhere.
 type pointer struct {
 	owner  lua.LValue

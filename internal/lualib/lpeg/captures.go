@@ -1,8 +1,6 @@
 package lpeg
 
 import (
-	"slices"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"gateway/internal/luart/lval"
@@ -231,7 +229,7 @@ func (m *matcher) format(text []byte, start int) ([]byte, int) {
 		}
 	}
 	template := m.marks[start].open.node.text
-	text = slices.Grow(text, len(template))
+	text = lval.Grow(text, len(template))
 	for i := 0; i < len(template); i++ {
 		escaped := template[i] == '%' && i+1 < len(template)
 		if escaped {
@@ -239,7 +237,7 @@ func (m *matcher) format(text []byte, start int) ([]byte, int) {
 		}
 		switch number := int(template[i] - '0'); {
 		case !escaped || number > 9:
-			text = append(text, template[i])
+			text = lval.AppendText(text, template[i:i+1])
 		case number >= len(numbered):
 			lval.Errorf(m.L, "invalid capture index (%d)", number)
 		case number == 0 || m.marks[numbered[number]].open.node.capture == captureSimple:

@@ -2,7 +2,6 @@ package luasocket
 
 import (
 	"bytes"
-	"errors"
 	"maps"
 	"math"
 	"strings"
@@ -14,8 +13,6 @@ import (
 )
 
 const bufferSize = 8192
-
-var errTooLong = errors.New("not enough memory")
 
 func tcpMethods() lval.Functions {
 	methods := commonMethods()
@@ -111,9 +108,6 @@ func (s *socket) read(c call, text []byte, wanted int, line bool) ([]byte, error
 		return text, s.fill(c) // scripts ask for nothing to learn whether the peer has closed
 	}
 	for len(text) < wanted {
-		if len(text) > lval.MaxStringLength {
-			return nil, errTooLong
-		}
 		if len(s.unread) == 0 {
 			if err := s.fill(c); err != nil {
 				return text, err
@@ -125,6 +119,7 @@ func (s *socket) read(c call, text []byte, wanted int, line bool) ([]byte, error
 			piece, _, ended = bytes.Cut(piece, []byte("\n"))
 			used, piece = len(piece)+oneIf(ended), bytes.ReplaceAll(piece, []byte("\r"), nil)
 		}
+		lval.CheckAppend(text, len(piece))
 		text, s.unread, s.received = append(text, piece...), s.unread[used:], s.received+used
 		if ended {
 			break

@@ -89,11 +89,18 @@ func cipherKey(L *lua.LState, c *evp.Cipher) int {
 	return lval.Return(L, textOf(key), textOf(iv))
 }
 
+// checkPart returns argument n, if there is room to add it to what is kept of a message.
+func checkPart(L *lua.LState, n int, message lval.Sized) []byte {
+	lval.CheckRoom(message.Size() + len(lval.CheckString(L, n)))
+	return checkBytes(L, n)
+}
+
 func sumMethods() lval.Functions {
 	return lval.Functions{
 		"update": func(L *lua.LState) int {
 			for n := 2; n <= L.GetTop() && !lval.IsNil(L.Get(n)); n++ {
-				sumClass.Check(L, 1).Update(checkBytes(L, n))
+				s := sumClass.Check(L, 1)
+				s.Update(checkPart(L, n, s))
 			}
 			return lval.Return(L, lua.LTrue)
 		},
@@ -112,7 +119,8 @@ func sumMethods() lval.Functions {
 func streamMethods() lval.Functions {
 	return lval.Functions{
 		"update": func(L *lua.LState) int {
-			out, err := streamClass.Check(L, 1).Update(checkBytes(L, 2))
+			s := streamClass.Check(L, 1)
+			out, err := s.Update(checkPart(L, 2, s))
 			return lval.ReturnOr(L, textOf(out), err)
 		},
 		"final": func(L *lua.LState) int {
@@ -127,7 +135,8 @@ func streamMethods() lval.Functions {
 			return lval.ReturnOr(L, lua.LTrue, streamClass.Check(L, 1).SetTag(checkBytes(L, 2)))
 		},
 		"add_data": func(L *lua.LState) int {
-			return lval.ReturnOr(L, lua.LTrue, streamClass.Check(L, 1).AddData(checkBytes(L, 2)))
+			s := streamClass.Check(L, 1)
+			return lval.ReturnOr(L, lua.LTrue, s.AddData(checkPart(L, 2, s)))
 		},
 		"set_padding": func(L *lua.LState) int {
 			streamClass.Check(L, 1).Padding = lval.Truthy(L.Get(2))

@@ -37,6 +37,9 @@ func (b *buffer) visit(visit func(lua.LValue)) {
 	}
 }
 
+// Size implements lval.Sized.
+func (b *buffer) Size() int { return cap(b.data) }
+
 func (b *buffer) unread() []byte { return b.data[b.read:] }
 
 func (b *buffer) reset() { b.data, b.read = b.data[:0], 0 }

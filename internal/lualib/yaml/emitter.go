@@ -19,12 +19,14 @@ type emitter struct {
 	open      []*yaml.Node // the document, and the collections in it that have not ended
 	bareStart bool
 	output    []byte
+	// size is the length of all the scalars so far.
+	size int
 	// err stays, since lyaml looks only at the result of its last event.
 	err error
 }
 
 var emitterClass = lval.NewClass("yaml emitter", func(e *emitter, _ func(lua.LValue) lua.LValue) *emitter {
-	twin := &emitter{bareStart: e.bareStart, output: slices.Clone(e.output), err: e.err}
+	twin := &emitter{bareStart: e.bareStart, output: slices.Clone(e.output), size: e.size, err: e.err}
 	for _, n := range e.open {
 		twin.open = append(twin.open, &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Anchor: n.Anchor, Content: slices.Clone(n.Content)})
 	}
@@ -88,6 +90,7 @@ func (e *emitter) take(fields *lua.LTable) error {
 		n.Kind, e.open = yaml.MappingNode, append(e.open, n)
 	case "SCALAR":
 		n.Kind, n.Value = yaml.ScalarNode, field(fields, "value")
+		e.size += len(n.Value)
 		e.add(n)
 	case "ALIAS":
 		e.add(&yaml.Node{Kind: yaml.AliasNode, Value: n.Anchor})
@@ -116,6 +119,7 @@ func (e *emitter) end(name string, implicit bool) error {
 	case len(n.Content) != 1:
 		return errors.New("a document must have one node")
 	}
+	lval.CheckRoom(e.size)
 	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(true), yaml.WithUnicode(true), yaml.WithLineWidth(80),
 		yaml.WithExplicitStart(!e.bareStart), yaml.WithExplicitEnd(!implicit))
 	if rest, marked := bytes.CutPrefix(text, []byte("---\n")); marked && sharesMarkerLine(n.Content[0]) {

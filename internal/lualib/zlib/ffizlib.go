@@ -146,6 +146,9 @@ func (c callbacks) deflate(z *deflater) int {
 		if !more {
 			mode = flushFinish
 		}
+		if !lval.HasRoom(len(data)) {
+			return verdict(L, false, "DEFLATE: insufficient memory")
+		}
 		if refusal, refused := c.write([]byte(z.write(data, mode))); refused {
 			return verdict(L, false, "DEFLATE: "+refusal)
 		}

@@ -7,13 +7,15 @@ import (
 	"errors"
 	"io"
 	"runtime"
+
+	"gateway/internal/sys/gcpace"
 )
 
 // maxInflated bounds what one piece of input may inflate to.
 const maxInflated = 128 << 20
 
 var (
-	errTooLarge   = errors.New("one piece of input inflates to more than 128 MiB")
+	errTooLarge   = errors.New("one piece of input inflates to more than 128 MiB, or than the memory limit allows")
 	errDictionary = zlib.ErrDictionary
 )
 
@@ -114,7 +116,7 @@ func (f *feed) Read(p []byte) (int, error) {
 }
 
 func (f *feed) Write(p []byte) (int, error) {
-	if len(f.output)+len(p) > maxInflated {
+	if size := len(f.output) + len(p); size > maxInflated || size > cap(f.output) && !gcpace.Admit(size) {
 		f.output = nil
 		return 0, errTooLarge
 	}

@@ -90,6 +90,7 @@ func deflatePiece(L *lua.LState) int {
 	if s == nil {
 		return lval.Return(L, lua.LString(""), lua.LTrue)
 	}
+	lval.CheckRoom(len(data))
 	return s.report(L, s.deflater.write(data, mode), len(data), mode == flushFinish)
 }
 

@@ -43,7 +43,12 @@ func NoValues[T any](value T, visit func(lua.LValue)) { VisitFields(value, visit
 type Instance interface {
 	CloneForWorker(copied func(lua.LValue) lua.LValue) Instance
 	VisitValues(visit func(lua.LValue))
+	Sized
 }
+
+// Sized is implemented by the value of a class if a script can make it large. When memory
+// is short, its bytes count against the task that holds it.
+type Sized interface{ Size() int }
 
 type instance[T any] struct {
 	class *Class[T]
@@ -55,6 +60,13 @@ func (i *instance[T]) CloneForWorker(copied func(lua.LValue) lua.LValue) Instanc
 }
 
 func (i *instance[T]) VisitValues(visit func(lua.LValue)) { i.class.visit(i.value, visit) }
+
+func (i *instance[T]) Size() int {
+	if sized, ok := any(i.value).(Sized); ok {
+		return sized.Size()
+	}
+	return 0
+}
 
 // userData makes one allocation of an object's parts.
 type userData[T any] struct {

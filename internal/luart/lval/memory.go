@@ -1,6 +1,7 @@
 package lval
 
 import (
+	"slices"
 	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
@@ -8,9 +9,7 @@ import (
 	"gateway/internal/sys/gcpace"
 )
 
-// largeBlock is the size from which an allocation asks first. Go cannot recover from
-// one that fails. Smaller ones are noticed after a collection.
-const largeBlock = 1 << 20
+const largeBlock = gcpace.LargeBlock
 
 // errorMemory is the type of the error "not enough memory".
 const errorMemory = lua.ApiErrorError
@@ -35,6 +34,12 @@ func CheckAppend(buffer []byte, n int) {
 	if size := len(buffer) + n; size > cap(buffer) || size > MaxStringLength {
 		CheckRoom(size)
 	}
+}
+
+// Grow is slices.Grow, after CheckAppend.
+func Grow(buffer []byte, n int) []byte {
+	CheckAppend(buffer, n)
+	return slices.Grow(buffer, n)
 }
 
 // AppendText is append, after CheckAppend.

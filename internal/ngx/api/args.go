@@ -45,15 +45,20 @@ func appendArg(L *lua.LState, query []byte, name string, value lua.LValue) []byt
 	if value == lua.LFalse {
 		return query
 	}
-	query = uri.AppendEscaped(query, name, uri.LuaComponent)
+	query = appendEscaped(query, name)
 	if value != lua.LTrue {
 		text, ok := lval.AsString(value)
 		if !ok {
 			lval.Errorf(L, "attempt to use %s as query arg value", lval.TypeName(value))
 		}
-		query = uri.AppendEscaped(append(query, '='), text, uri.LuaComponent)
+		query = appendEscaped(append(query, '='), text)
 	}
 	return append(query, '&')
+}
+
+// appendEscaped leaves room for the separator that follows.
+func appendEscaped(query []byte, text string) []byte {
+	return uri.AppendEscaped(lval.Grow(query, len("%00")*len(text)+1), text, uri.LuaComponent)
 }
 
 func decodeArgsBinding(L *lua.LState) int {

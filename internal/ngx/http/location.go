@@ -167,6 +167,9 @@ var captureShape = lval.NewShape("status", "truncated", "body", "header")
 func runCaptures(L *lua.LState, captures []*luahttp.Capture) int {
 	luahttp.RunCaptures(luart.TaskOf(L), captures)
 	for _, c := range captures {
+		if c.TooLarge {
+			lval.OutOfMemory()
+		}
 		L.Push(captureShape.New(lval.Int(c.Status()), lval.Bool(!c.Whole), lua.LString(c.Body), capturedHeaders(L, &c.Request.Out)))
 	}
 	return len(captures)

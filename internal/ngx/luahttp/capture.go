@@ -4,11 +4,13 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"gateway/internal/http/httpcore"
 	"gateway/internal/http/httphead"
 	"gateway/internal/luart"
+	"gateway/internal/luart/lval"
 	"gateway/internal/sys/ascii"
 )
 
@@ -38,6 +40,8 @@ type Capture struct {
 	Body    []byte
 	// Whole is set if the body's end was seen, which a HEAD's never is.
 	Whole bool
+	// TooLarge is set if there was no memory for the body.
+	TooLarge bool
 }
 
 // Status is the response's status, or 500 if the subrequest failed before it had one.
@@ -49,6 +53,10 @@ func (c *Capture) Status() int {
 }
 
 func (c *Capture) collect(p []byte, flags httpcore.WriteFlags) error {
+	if size := len(c.Body) + len(p); c.TooLarge || size > cap(c.Body) && !lval.HasRoom(size) {
+		c.Body, c.TooLarge = nil, true
+		return syscall.ENOMEM
+	}
 	c.Body = append(c.Body, p...)
 	c.Whole = c.Whole || flags&httpcore.Last != 0 && !c.Request.HeaderOnly()
 	return nil

@@ -23,6 +23,10 @@ type limits struct {
 	chosen, system int64
 }
 
+// LargeBlock is the size from which an allocation asks Admit first. Go cannot recover from
+// one that fails. Smaller ones are noticed after a collection.
+const LargeBlock = 1 << 20
+
 const none = math.MaxInt64
 
 var current atomic.Pointer[limits]
@@ -66,7 +70,7 @@ func Limit() int {
 
 // Admit reports whether there is room for a block of n bytes. It collects before it refuses.
 func Admit(n int) bool {
-	if Limit() == none {
+	if n < LargeBlock || Limit() == none {
 		return true
 	}
 	l, size := current.Load(), int64(n)

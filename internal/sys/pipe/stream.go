@@ -26,6 +26,8 @@ type Stream struct {
 
 const chunk = 4096
 
+var errNoMemory = errors.New("no memory")
+
 // Pattern says how much a read wants. Given what has arrived, of which the first
 // seen bytes were not enough, it returns how many bytes to take, or -1 for more.
 type Pattern func(buffer []byte, seen int) int
@@ -76,6 +78,10 @@ func (s *Stream) Read(want Pattern) ([]byte, error) {
 			return s.take(len(s.buffer)), ErrClosed
 		}
 		seen = len(s.buffer)
+		if seen+chunk > cap(s.buffer) && !gcpace.Admit(seen+chunk) {
+			s.buffer = nil
+			return nil, errNoMemory
+		}
 		s.buffer = slices.Grow(s.buffer, chunk)
 		n, err := s.file.Read(s.buffer[seen:cap(s.buffer)])
 		s.buffer = s.buffer[:seen+n]

@@ -121,6 +121,9 @@ func (s *Sum) Update(b []byte) {
 	s.running.Write(b)
 }
 
+// Size returns how many bytes of the message are kept.
+func (s *Sum) Size() int { return len(s.input) }
+
 // Final returns the sum of the message so far.
 func (s *Sum) Final() []byte {
 	if s.running == nil {

@@ -83,6 +83,9 @@ func (s *Stream) Clone() *Stream {
 	return &c
 }
 
+// Size returns how many bytes of the message are kept.
+func (s *Stream) Size() int { return len(s.plain) + len(s.additional) }
+
 func (s *Stream) wholeBlocks() bool { return s.mode == "ecb" || s.mode == "cbc" }
 
 // Update takes a part of the message, and returns what is ready.
