@@ -8,3 +8,5 @@ read_globals = {
     "rawlen",
     table = { fields = { "pack", "unpack", "move", "new", "clear", "clone", "nkeys", "isempty", "isarray" } },
 }
+
+files["**/*_spec.lua"] = { std = "+busted", read_globals = { "match" } }

@@ -65,6 +65,9 @@ func TestTutorial(t *testing.T) {
 					return strings.Contains(output, line)
 				})
 			}
+			if strings.Contains(text, " 1 failed") && failure != nil {
+				failure = nil // That exit status is the lesson.
+			}
 		}
 	}
 	if checked < 10 || failure != nil {

@@ -77,8 +77,9 @@ func runDev(args []string) int {
 	return serve(session.Gateway, session.Announce)
 }
 
-func parseDevOptions(args []string) (dev.Options, error) {
-	o := dev.Options{Terminal: os.Stderr, Ports: map[uint16]uint16{}, Hosts: map[string][]netip.Addr{}}
+// devFlags returns the options that `gateway test` takes too.
+func devFlags(o *dev.Options) *flag.FlagSet {
+	*o = dev.Options{Terminal: os.Stderr, Ports: map[uint16]uint16{}, Hosts: map[string][]netip.Addr{}}
 	flags := flag.NewFlagSet("gateway dev", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&o.Prefix, "p", "", "")
@@ -117,6 +118,11 @@ func parseDevOptions(args []string) (dev.Options, error) {
 	} {
 		flags.Func(name, "", set)
 	}
+	return flags
+}
+
+func parseDevOptions(args []string) (o dev.Options, _ error) {
+	flags := devFlags(&o)
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err

@@ -27,6 +27,7 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"run", "run a Lua script with the ngx API and no configuration", script.Main},
 		{"dev", "run a configuration locally, with embedded Redis and DNS", runDev},
+		{"test", "run a project's specs against its configuration", runTest},
 		{"init", "write the example into a folder, as a starter project", runInit},
 		{"registry", "list the proxies in a Redis registry, and whether they are alive", registry.Main},
 		{"help", "show this text, or with a command's name its options and examples", runHelp},

@@ -14,6 +14,7 @@ import (
 
 	"gateway/conf"
 	"gateway/lua/example"
+	"gateway/lua/example/spec"
 )
 
 // Where lua/example/router.lua looks for the demo backend.
@@ -28,7 +29,7 @@ func WriteExample(folder string) (written, kept []string, err error) {
 	for _, part := range []struct {
 		folder string
 		files  embed.FS
-	}{{"conf", conf.Files}, {"lua/example", example.Files}} {
+	}{{"conf", conf.Files}, {"lua/example", example.Files}, {"spec", spec.Files}} {
 		entries, _ := part.files.ReadDir(".") // Embedded files cannot fail to be read.
 		for _, entry := range entries {
 			text, _ := part.files.ReadFile(entry.Name())

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -90,6 +91,8 @@ type relay struct {
 	end      context.CancelFunc
 	// thawed is nil unless the relay is frozen, and is closed when that ends.
 	thawed atomic.Pointer[chan struct{}]
+	// clients has the open connections, as keys.
+	clients sync.Map
 }
 
 func startRelay(ip netip.Addr, server redisServer) (*relay, error) {
@@ -104,6 +107,8 @@ func startRelay(ip netip.Addr, server redisServer) (*relay, error) {
 }
 
 func (r *relay) serve(client net.Conn) {
+	r.clients.Store(client, nil)
+	defer r.clients.Delete(client)
 	server, err := r.server.dial()
 	if err != nil {
 		return
@@ -151,10 +156,13 @@ func (r *relay) thaw() {
 	}
 }
 
-// close drops the relay's connections. A nil one has none.
+// close drops the relay's connections before it returns. A nil one has none.
 func (r *relay) close() {
 	if r != nil {
 		r.end()
 		_ = r.listener.Close()
+		for client := range r.clients.Range {
+			_ = client.(net.Conn).Close()
+		}
 	}
 }

@@ -96,17 +96,22 @@ func (st *stage) moveEmpty() error {
 	if st.embedded == nil {
 		return errors.New("the Redis given with --redis is yours, and is never emptied")
 	}
+	if err := st.empty(); err != nil {
+		return err
+	}
+	return st.redis.move()
+}
+
+func (st *stage) empty() error {
 	const place = "emptying Redis"
 	if err := runCommands(st.embedded, []command{{place, []string{"FLUSHALL"}}, {place, []string{"SCRIPT", "FLUSH"}}}); err != nil {
 		return err
 	}
 	// The demo backend announces itself again, as a service would.
 	if st.demo != nil {
-		if err := st.demo.register(st.embedded); err != nil {
-			return err
-		}
+		return st.demo.register(st.embedded)
 	}
-	return st.redis.move()
+	return nil
 }
 
 // pageSide implements status.Dev.

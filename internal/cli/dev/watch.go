@@ -39,7 +39,7 @@ func newWatcher(terminal *terminal) (*watcher, error) {
 
 func (w *watcher) close() { _ = w.events.Close() }
 
-// watchFile takes a path that need not exist yet. Like watchPattern, it does nothing on a nil watcher.
+// watchFile takes a path that need not exist yet. Like its kin, it does nothing on a nil watcher.
 func (w *watcher) watchFile(path string) {
 	if w == nil {
 		return
@@ -71,7 +71,11 @@ func (w *watcher) watchPattern(pattern string) {
 	}
 }
 
-func (w *watcher) watchLuaFolder(folder string) { w.add(folder, w.luaFolders, folder) }
+func (w *watcher) watchLuaFolder(folder string) {
+	if w != nil {
+		w.add(folder, w.luaFolders, folder)
+	}
+}
 
 func (w *watcher) add(folder string, set map[string]bool, entry string) {
 	w.mu.Lock()

@@ -17,6 +17,7 @@ is(ngx.md5("ab"), hex(require("openssl.digest").new("md5"):update("a"):final("b"
 check.fails("invalid digest type", require("openssl.digest").new, "sha0")
 
 local derived = hex(openssl.kdf.new("PBKDF2"):derive(9, { pass = "p", salt = "s", iter = 3 }))
+is(derived, hex(openssl.kdf.new("PBKDF2"):derive(9, { pass = "p", salt = "s", iter = 3, pkcs5 = 1 })))
 is(derived, hex(openssl.kdf.derive({ type = openssl.kdf.PBKDF2, outlen = 9, pass = "p", salt = "s", pbkdf2_iter = 3 })))
 is(derived, hex(require("openssl.kdf").derive({ type = "PBKDF2", outlen = 9, pass = "p", salt = "s", iter = 3 })))
 is("5 true", #require("openssl.rand").bytes(5), require("openssl.rand").uniform(3) < 3)

@@ -80,6 +80,10 @@ local params = {
         local sum = fixed_size(self) and native.digest(self.ctx.digest or "")
         return sum and #sum:final() or bn.from_hex("FFFFFFFFFFFFFFFF")
     end },
+    -- 1 switches off the lower bounds of SP 800-132, as they are outside FIPS mode.
+    pkcs5 = { type = "integer", set = function(_, value)
+        return nil, value == 0 and "the checks of SP 800-132 are not supported" or nil
+    end },
 }
 for param_type, fields in pairs({
     ["octet string"] = {
