@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,17 +38,9 @@ func setStore(l *config.Loader, n *conf.Node, o *Options, t *Traits) (err error)
 	return err
 }
 
-func setStoreAccess(_ *config.Loader, n *conf.Node, o *Options) error {
-	o.store.access = 0o600
-	for _, arg := range n.Args {
-		who, what, _ := strings.Cut(arg, ":")
-		shift, rights := slices.Index([]string{"all", "group", "user"}, who), slices.Index([]string{"r", "rw"}, what)
-		if shift < 0 || rights < 0 {
-			return n.Errorf(`invalid value "%s"`, arg)
-		}
-		o.store.access |= fs.FileMode(4+2*rights) << (3 * shift)
-	}
-	return nil
+func setStoreAccess(_ *config.Loader, n *conf.Node, o *Options) (err error) {
+	o.store.access, err = n.Access()
+	return err
 }
 
 // create begins the file of a reply. It returns nil if the URI maps to none, which has been logged.
