@@ -283,7 +283,8 @@ func TestQUITEndsAWorkerThatNeverStarts(t *testing.T) {
 	harness.Eventually(t, "some tries", func() bool { return g.CountLog("is replaced by") > 4 })
 	g.Stop()
 	answer := make([]byte, 12)
-	if _, _ = conn.Read(answer); string(answer) != "HTTP/1.1 500" {
+	_, _ = conn.Read(answer)
+	if string(answer) != "HTTP/1.1 500" {
 		t.Errorf("the waiting request got %q", answer)
 	}
 }

@@ -188,9 +188,6 @@ func (r *Request) OmitBody() { r.headerOnly = true }
 // Replaced reports whether a header filter has asked for another response.
 func (r *Request) Replaced() bool { return r.replacements > 0 }
 
-// Ended reports whether the last of the body has been written.
-func (r *Request) Ended() bool { return r.ended }
-
 // SendHeader runs the header filters and queues the head. It waits for the
 // network only if a filter replaces the response.
 func (r *Request) SendHeader() error { return r.SendHeaderWith((*Request).ReplaceResponse) }

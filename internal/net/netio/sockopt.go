@@ -37,9 +37,6 @@ func (c *Conn) Option(level, name int) (value int, err error) {
 // SetNoDelay sets TCP_NODELAY, which TCP connections start with.
 func (c *Conn) SetNoDelay(on bool) error { return c.setFlag(unix.IPPROTO_TCP, unix.TCP_NODELAY, on) }
 
-// SetKeepAlive sets SO_KEEPALIVE.
-func (c *Conn) SetKeepAlive(on bool) error { return c.setFlag(unix.SOL_SOCKET, unix.SO_KEEPALIVE, on) }
-
 func (c *Conn) setFlag(level, name int, on bool) error {
 	if on {
 		return c.SetOption(level, name, 1)
