@@ -51,6 +51,13 @@ var apart = map[string][]string{
 	"tests/harness":      {"gateway/internal"},
 	"internal/ngx/api":   {httpCore, transport, fastHTTP},
 	"internal/ngx/redis": {httpCore, transport, fastHTTP},
+
+	// These modules serve http and stream alike.
+	"internal/modules/process":      {httpCore, transport},
+	"internal/modules/resolve":      {httpCore, transport},
+	"internal/modules/varmap":       {httpCore, transport},
+	"internal/modules/geo":          {httpCore, transport},
+	"internal/modules/splitclients": {httpCore, transport},
 }
 
 func inFolder(pkg, folder string) bool { return strings.HasPrefix(pkg+"/", folder+"/") }
