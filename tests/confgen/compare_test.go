@@ -178,6 +178,7 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 			continue
 		}
 		total++
+		t.Logf("seed %d, %s: %s. %s", d.Seed, d.Requests[0].Line, d.verdict(), reason)
 		if reason != "" {
 			counts["documented: "+reason+" ("+string(d.verdict())+")"]++
 			continue
@@ -197,9 +198,6 @@ func TestRandomConfigurationsMatchNginx(t *testing.T) {
 		return slices.Index([]verdict{failed, letThrough, status, backendSaw, reply}, d.verdict())
 	}
 	slices.SortStableFunc(unexplained, func(a, b difference) int { return rank(a) - rank(b) })
-	for _, d := range unexplained[min(len(unexplained), *shownCount):] {
-		t.Logf("seed %d: %s", d.Seed, d.verdict())
-	}
 	shown := unexplained[:min(len(unexplained), *shownCount)]
 	r.reduce(shown)
 	for _, d := range shown {
