@@ -45,6 +45,8 @@ type BodyReader struct {
 	started, discarded bool
 	// skipped is set if all of a discarded body had arrived.
 	skipped bool
+	// foundEmpty is set if ReadBody found no body to read.
+	foundEmpty bool
 	// claimed is the length of a skipped body, in a subrequest that was given its Content-Length.
 	claimed int64
 	ended   atomic.Bool
@@ -53,6 +55,9 @@ type BodyReader struct {
 
 // HasBody reports whether the client sent a body that has not been discarded.
 func (r *Request) HasBody() bool { return (r.ContentLength > 0 || r.Chunked) && !r.body.discarded }
+
+// BodyRead reports whether the whole body has been read, even if there proved to be none.
+func (r *Request) BodyRead() bool { return r.Body != nil || r.body.foundEmpty }
 
 // BodyDiscarded reports whether DiscardBody threw a body away.
 func (r *Request) BodyDiscarded() bool { return r.body.discarded }
@@ -154,7 +159,18 @@ func (r *Request) discardBody(expect bool) error {
 	if r.Chunked {
 		r.ContentLength = 0
 	}
+	r.forgetChunkedLength()
 	return r.stream.DiscardBody(expect)
+}
+
+// forgetChunkedLength has $content_length read afresh, since it may have been cached while it was unknown.
+func (r *Request) forgetChunkedLength() {
+	if !r.Chunked {
+		return
+	}
+	if length, known := r.Block().Var("content_length"); known {
+		length.Forget(r)
+	}
 }
 
 // SetBody replaces the body and its length. It leaves the headers alone.
@@ -179,8 +195,10 @@ func (r *Request) ReadBodyWith(read func(*BodyReader, []byte) (int, error)) erro
 	}
 	c := &r.Scope.Core
 	if !r.HasBody() && (c.BodyInFile == BodyFileOff || r.ContentLength < 0 || r.body.discarded) {
+		r.body.foundEmpty = !r.body.discarded
 		return nil
 	}
+	r.forgetChunkedLength()
 	// nginx lets an HTTP/1 body of known length run a quarter over.
 	room := max(c.BodyBufferSize, 1)
 	if r.ContentLength >= 0 && (r.ContentLength <= room || r.Version != HTTP2 && r.ContentLength < room+room/4) {

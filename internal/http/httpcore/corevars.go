@@ -114,6 +114,9 @@ func requestHeader(r *Request, name string) (string, bool) {
 	case "x_forwarded_for":
 		return r.Headers.Join("X-Forwarded-For", ", ")
 	}
+	if _, hidden := r.hidden.Variable(name); hidden {
+		return "", false
+	}
 	return r.Headers.Variable(name)
 }
 

@@ -68,6 +68,8 @@ func (r *Request) SetRequestHeader(name, value string, replace bool) error {
 		r.Parent.editHeaders(name, value, replace)
 	case among(singleInRequest, name) && r.Parent.Headers.Has(name):
 		r.Parent.Headers.Set(name, "")
+	default:
+		r.Parent.hidden.Set(name, "")
 	}
 	return nil
 }
@@ -82,6 +84,7 @@ func (r *Request) indexed(name string) httphead.Fields {
 }
 
 func (r *Request) editHeaders(name, value string, replace bool) {
+	r.hidden.Del(name)
 	switch {
 	case !replace && !among(singleInRequest, name):
 		r.Headers.Add(name, value)

@@ -120,6 +120,8 @@ type Request struct {
 	forAuth bool
 	// byName has the headers that variables see otherwise than Headers lists them. See indexed.
 	byName httphead.Fields
+	// hidden names the headers that an auth_request location removed. They stay in Headers, but have no $http_ variable.
+	hidden httphead.Fields
 }
 
 // Cleaner is something to release when a request ends.

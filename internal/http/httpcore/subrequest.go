@@ -77,7 +77,7 @@ func (r *Request) AuthSubrequest(path string) (*Request, error) {
 	sub, err := r.Subrequest(path, "", ShareVariables, nil)
 	if err == nil {
 		sub.Body, sub.forAuth, sub.headerOnly = nil, true, true
-		sub.byName = slices.Clone(r.byName)
+		sub.byName, sub.hidden = slices.Clone(r.byName), slices.Clone(r.hidden)
 	}
 	return sub, err
 }

@@ -24,11 +24,6 @@ func (c *Call) TakeBody(wanted, mayStream bool) error {
 	if c.Streaming || !wanted && r.BodyStreamed() {
 		return nil
 	}
-	if r.Chunked {
-		if length, known := r.Block().Var("content_length"); known {
-			length.Forget(r) // it may have been cached while it was unknown
-		}
-	}
 	return r.ReadBody()
 }
 

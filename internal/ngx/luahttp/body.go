@@ -27,7 +27,7 @@ type bodyState struct {
 var bodyStates = httpcore.NewLastingLocal[bodyState]()
 
 // BodyRead reports whether the body has been read, even if there proved to be none.
-func (x *Exchange) BodyRead() bool { return x.Request.Body != nil || bodyStates.Get(x.Request) != nil }
+func (x *Exchange) BodyRead() bool { return x.Request.BodyRead() || bodyStates.Get(x.Request) != nil }
 
 // ReadBody is ngx.req.read_body. If the body is bad it ends the handler with
 // nginx's status for that, and does not return.
