@@ -181,6 +181,9 @@ func (c *Call) AddHeader(name, value string) error {
 // SetBody sets the body.
 func (c *Call) SetBody(body string) { c.request.SetBodyString(body) }
 
+// Method returns the request's method.
+func (c *Call) Method() string { return string(c.request.Header.Method()) }
+
 // Host names the server, for reports.
 func (c *Call) Host() string { return string(c.request.URI().Host()) }
 

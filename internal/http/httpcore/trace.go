@@ -18,8 +18,11 @@ type Trace interface {
 	// Logged reports a message of the error log about the request.
 	Logged(r *Request, level errlog.Level, message string)
 	// Redis reports bytes that a script sent, which are ignored unless they are Redis
-	// commands. failure is "" or the error that the script got. It must not keep sent.
-	Redis(sent []byte, start time.Time, failure string)
+	// commands. failure is "" or the error that the script got. replies has "nil", an error
+	// or "" for each command, if they are known. It must not keep sent.
+	Redis(sent []byte, start time.Time, failure string, replies []string)
+	// HTTP reports a script's call. status is 0 if it failed, or if the reply is not known.
+	HTTP(method, url string, start time.Time, status int, failure string)
 	// ErrorPage returns HTML to send in place of a 500's page, or "".
 	ErrorPage(r *Request) string
 }

@@ -33,8 +33,8 @@ type Session interface {
 	TimerContext() string
 	// InheritedCtx returns the table that a new ngx.ctx falls back on, or nil.
 	InheritedCtx() *lua.LTable
-	// RedisTrace returns what follows its Redis calls, or nil.
-	RedisTrace() RedisTrace
+	// CallTrace returns what follows its Redis and HTTP calls, or nil.
+	CallTrace() CallTrace
 }
 
 // Env is the Host of every task: its surroundings, as bindings need them. All the

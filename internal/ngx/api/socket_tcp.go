@@ -187,9 +187,11 @@ func tcpSend(L *lua.LState) int {
 	defer buffer.Release()
 	buffer.AddArgument(L)
 	if len(buffer.Bytes) > 0 {
-		// A Redis client written in Lua comes this way. Where its reply ends is not known.
+		// A Redis or HTTP client written in Lua comes this way. Where its reply ends is not known.
 		if buffer.Bytes[0] == '*' {
 			TraceRedis(L, buffer.Bytes).End(lua.LNil)
+		} else if first := buffer.Bytes[0]; 'A' <= first && first <= 'Z' {
+			traceHTTPHead(L, buffer.Bytes)
 		}
 		if err := s.Send(c, buffer.Bytes); err != nil {
 			return lval.Fail(L, err.Error())

@@ -44,9 +44,19 @@ func httpRequest(L *lua.LState) int {
 	if err != nil {
 		return lval.Fail(L, err.Error())
 	}
-	task := luart.TaskOf(L)
-	task.Wait(luart.Wait{On: call.Stopper(), Op: "gateway.http " + call.Host()}, func() { err = Clients.Of(scope.Config).Do(call, task.Span) })
 	defer call.Release()
+	task := luart.TaskOf(L)
+	if trace := ngxapi.TraceOf(task); trace != nil {
+		start, method := time.Now(), call.Method()
+		defer func() {
+			if err != nil {
+				trace.HTTP(method, url, start, 0, err.Error())
+			} else {
+				trace.HTTP(method, url, start, call.Response.StatusCode(), "")
+			}
+		}()
+	}
+	task.Wait(luart.Wait{On: call.Stopper(), Op: "gateway.http " + call.Host()}, func() { err = Clients.Of(scope.Config).Do(call, task.Span) })
 	if err != nil {
 		task.SocketFailed()
 		return lval.Fail(L, err.Error())

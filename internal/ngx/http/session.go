@@ -42,5 +42,5 @@ func (e *Env) InheritedCtx() *lua.LTable {
 	return ngxapi.HandshakeCtx(e.Request.Conn, e.Worker)
 }
 
-// RedisTrace implements ngxapi.Session.
-func (e *Env) RedisTrace() ngxapi.RedisTrace { return e.Request.Trace() }
+// CallTrace implements ngxapi.Session.
+func (e *Env) CallTrace() ngxapi.CallTrace { return e.Request.Trace() }

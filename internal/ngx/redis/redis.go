@@ -131,8 +131,10 @@ func awaitRedis(L *lua.LState, name string, client *redisclient.Client, commands
 		span.Refused(lua.LString(err.Error()))
 		return lval.Return(L, lua.LFalse, lua.LString(err.Error()))
 	}
+	value := redisValue(reply.Value)
+	span.Got(value, name == "pipeline")
 	span.EndPipeline(lua.LNil)
-	return lval.Return(L, redisValue(reply.Value))
+	return lval.Return(L, value)
 }
 
 // redisValue converts a reply as resty.redis does.

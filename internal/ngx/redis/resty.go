@@ -268,6 +268,7 @@ func (s client) exchange(L *lua.LState, name string, args []lua.LValue) (reply r
 	} else {
 		reply = s.readAnswer(L)
 	}
+	span.Got(reply.value, false)
 	if reply.value == lua.LFalse {
 		span.Refused(reply.problem)
 	} else {
@@ -306,6 +307,7 @@ func redisCommitPipeline(s client, L *lua.LState) int {
 		return lval.Fail(L, err.Error())
 	}
 	replies := s.readReplies(L, p.count, 1)
+	span.Got(replies.value, true)
 	span.EndPipeline(replies.problem)
 	if replies.failed() {
 		return lval.Return(L, replies.value, replies.problem)

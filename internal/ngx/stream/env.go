@@ -164,5 +164,5 @@ func (e *Env) TimerContext() string {
 // InheritedCtx implements ngxapi.Session.
 func (e *Env) InheritedCtx() *lua.LTable { return ngxapi.HandshakeCtx(e.stream.Conn, e.Worker) }
 
-// RedisTrace implements ngxapi.Session.
-func (*Env) RedisTrace() ngxapi.RedisTrace { return nil }
+// CallTrace implements ngxapi.Session.
+func (*Env) CallTrace() ngxapi.CallTrace { return nil }
