@@ -23,7 +23,7 @@ func TestReplacedCertificatesArePickedUp(t *testing.T) {
 	}
 	mount("v1", harness.NewCert(t, "one"))
 	g.Env = []string{"GATEWAY_CERTIFICATE_WATCH=20ms"}
-	g.Start(harness.HTTP(`ssl_certificate data/site.crt; ssl_certificate_key data/site.key;
+	g.Start("status_listen 127.0.0.1:{{port_status}}; " + harness.HTTP(`ssl_certificate data/site.crt; ssl_certificate_key data/site.key;
 		server { listen 127.0.0.1:{{port}} ssl; return 200; }
 		server { listen 127.0.0.1:{{port_fixed}} ssl; ssl_certificate_watch off; return 200; }`))
 	served := func(port string) string {
@@ -42,10 +42,23 @@ func TestReplacedCertificatesArePickedUp(t *testing.T) {
 	}
 	expect("port", "one")
 
-	mount("v2", harness.NewCert(t, "two"))
+	// Times in a certificate are whole seconds.
+	expiry := func() float64 {
+		return g.Metrics()[`gateway_ssl_certificate_expiry_timestamp_seconds{file="`+g.Path("conf/data/site.crt")+`"}`]
+	}
+	first := expiry()
+	var two *harness.Cert
+	harness.Eventually(t, "a certificate that expires later", func() bool {
+		two = harness.NewCert(t, "two")
+		return float64(two.TLS.Leaf.NotAfter.Unix()) > first
+	})
+	mount("v2", two)
 	g.WaitLog(`certificate "data/site.crt" was replaced`)
 	expect("port", "two")
 	expect("port_fixed", "one")
+	if got := expiry(); got != float64(two.TLS.Leaf.NotAfter.Unix()) {
+		t.Errorf("the expiry's metric went from %v to %v", first, got)
+	}
 
 	three := harness.NewCert(t, "three")
 	g.Write("conf/v2/site.crt", three.CertPEM)

@@ -12,6 +12,9 @@ import (
 func Expiries(c *config.Config) map[string]time.Time {
 	expiries := map[string]time.Time{}
 	for files, pair := range *loaded.Of(c) {
+		if w := (*watched.Of(c))[files]; w != nil {
+			pair = *w.current.Load()
+		}
 		if pair.Leaf == nil {
 			continue
 		}
