@@ -27,6 +27,9 @@ type Error struct {
 
 func (e *Error) Error() string { return strings.TrimSuffix(e.Message+"\n"+e.Traceback, "\n") }
 
+// Value returns what the script raised, or nil for any other failure. A table in it belongs to the worker.
+func (e *Error) Value() lua.LValue { return e.value }
+
 // Unwrap returns the Cause.
 func (e *Error) Unwrap() error { return e.Cause }
 

@@ -61,6 +61,7 @@ func (rt *Runtime) lineHook(from origin, code *lower.Chunk) LineHook {
 	if at.path == "" {
 		return nil
 	}
+	rt.origins.Store(code.Proto.SourceName, at)
 	hook := rt.tracer(at.path, func() []int { return at.lines(code) })
 	if hook == nil || at.above == 0 {
 		return hook

@@ -85,8 +85,9 @@ func (w *Worker) attendIdle() {
 
 // interrupted is the handler of a worker's interrupt.
 func interrupted(L *lua.LState) {
-	Checkpoint(L)
 	w := WorkerOf(L)
+	w.heedBreak()
+	Checkpoint(L)
 	// A binding that polls may be in no state to have Lua run.
 	if frame, ok := lval.FrameAt(L, 0); ok && !frame.Function().IsG {
 		w.attend(w.Held())

@@ -96,6 +96,7 @@ type Runtime struct {
 	pinned  Pinned
 	keeper  *Keeper
 	tracer  Tracer
+	origins sync.Map // of what the tracer was asked about, by chunk name
 	timers  timer.Ledger
 	warned  sync.Map
 	// nextCollection is when collectgarbage may next do anything.

@@ -85,7 +85,7 @@ func (rt *Runtime) Snapshot() Snapshot {
 func (w *Worker) holder(limit time.Duration) (stuck Stuck, since time.Duration, ok bool) {
 	since = time.Duration(w.heldSince.Load())
 	now := w.rt.now()
-	if since == 0 || limit == 0 || now-since < limit {
+	if since == 0 || limit == 0 || now-since < limit || w.paused.Load() {
 		return Stuck{}, since, false
 	}
 	s := w.sampleHolder()
@@ -113,7 +113,7 @@ func (w *Worker) overdueWaits(limit time.Duration, visit func(*fiber, Stuck)) (w
 		case !f.wait.Long:
 			lasted = now - f.waitSince
 		}
-		if lasted < limit {
+		if lasted < limit || w.paused.Load() {
 			continue
 		}
 		stuck := f.sample().stuck(now)

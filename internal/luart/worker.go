@@ -35,6 +35,8 @@ type Worker struct {
 
 	interrupt lval.Interrupt
 	short     atomic.Bool // of memory
+	paused    atomic.Bool // by a debugger
+	breaking  atomic.Bool // see Ref.Break
 	roots     *rootList   // shared as mu is
 
 	// Guarded by mu.

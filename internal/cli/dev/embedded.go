@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
-	"github.com/alicebob/miniredis/v2/server"
 
+	"gateway/internal/cli/devredis"
 	"gateway/internal/clock"
 	"gateway/internal/net/resp"
 )
@@ -61,13 +61,9 @@ func startEmbeddedRedis(port, preferred uint16) (*embeddedRedis, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	_ = first.Close()
-	r.store.Server().SetPreHook(func(peer *server.Peer, command string, args ...string) bool {
-		accepted := command == "AUTH" && len(args) > 0
-		if accepted {
-			peer.WriteOK()
-		}
-		return accepted
-	})
+	if err := devredis.Extend(r.store); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
 	go acceptEach(listener, r.serve)
 	return r, nil
 }
@@ -97,8 +93,9 @@ func (r *embeddedRedis) serve(client net.Conn) {
 		return
 	}
 	defer func() { _ = store.Close() }()
+	var output devredis.Output
 	go func() {
-		_, _ = io.Copy(client, store) // Either side may end it.
+		output.Pass(client, store)
 		_ = client.Close()
 	}()
 	for in := bufio.NewReaderSize(client, maxLine); ; {
@@ -110,6 +107,8 @@ func (r *embeddedRedis) serve(client net.Conn) {
 			continue
 		case words[0] == "POST" || strings.EqualFold(words[0], "Host:"):
 			return // As in Redis: a web page must not give commands through the browser.
+		case strings.HasSuffix(strings.ToUpper(words[0]), "SUBSCRIBE"):
+			output.Subscriber.Store(true)
 		case strings.EqualFold(words[0], "HELLO"):
 			if i := slices.IndexFunc(words, func(w string) bool { return strings.EqualFold(w, "AUTH") }); i > 0 && i+2 < len(words) {
 				words = slices.Delete(words, i, i+3)
