@@ -102,6 +102,8 @@ func (m *Monitor) Handle(ctx *fasthttp.RequestCtx) {
 	switch path {
 	case "/":
 		servePage(ctx)
+	case "/debug/lua/profile":
+		m.serveLuaProfile(ctx)
 	case "/status.json":
 		m.serveReport(ctx)
 	case "/healthz":

@@ -92,6 +92,15 @@ func (f Frame) Name() (name, kind string) {
 	}
 }
 
+// CalleeName returns what the instruction at pc calls its function. It is empty if that is no call.
+func CalleeName(proto *lua.FunctionProto, pc int) (name string) {
+	switch in := vmview.Instruction(proto.Code[pc]); in.Op() {
+	case lua.OP_CALL, lua.OP_TAILCALL, lua.OP_TFORLOOP:
+		_, name = registerName(proto, pc, in.A())
+	}
+	return name
+}
+
 // Local returns the nth active local variable, counted from 1, and where its
 // value is kept until L next runs. The name is empty if there is none.
 func (f Frame) Local(n int) (name string, slot *Value) {
