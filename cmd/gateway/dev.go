@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"gateway/internal/cli/dev"
+	"gateway/internal/sys/errlog"
 )
 
 const devUsage = `Usage: gateway dev [OPTIONS]
@@ -36,6 +37,8 @@ Options (those marked * may be repeated):
   --port FROM=TO     * move the listeners on port FROM to port TO
   --status ADDR        the status page's PORT or IP:PORT, or off
   --access-log         print the configuration's own access logs too
+  --log-level LEVEL    what the error log shows, from debug to emerg (default: notice)
+  --debug[=PORT]       take a debugger's connection on loopback (default: 8071)
 
 Examples:
   gateway dev
@@ -47,7 +50,8 @@ Examples:
 const initUsage = `Usage: gateway init DIR
 
 Writes the example, a registry gateway with a heartbeat, into DIR as a starter
-project. Files that are there already are kept.
+project, with settings for the Lua language server. Files that are there already
+are kept, except for the generated definitions in .gateway/types.
 
 Examples:
   gateway init hello && cd hello && gateway dev
@@ -86,6 +90,13 @@ func devFlags(o *dev.Options) *flag.FlagSet {
 	flags.StringVar(&o.ConfFile, "c", "", "")
 	flags.StringVar(&o.Status, "status", "", "")
 	flags.BoolVar(&o.AccessLog, "access-log", false, "")
+	flags.BoolFunc("debug", "", func(text string) (err error) {
+		o.DebugPort = dev.DefaultDebugPort
+		if text != "true" {
+			o.DebugPort, err = parsePort(text)
+		}
+		return err
+	})
 	for name, set := range map[string]func(string) error{
 		"map":        o.Paths.Add,
 		"env-file":   func(path string) error { o.EnvFiles = append(o.EnvFiles, path); return nil },
@@ -93,6 +104,14 @@ func devFlags(o *dev.Options) *flag.FlagSet {
 		"redis":      func(text string) (err error) { o.Redis, err = parseRedisAddress(text); return err },
 		"redis-port": func(text string) (err error) { o.RedisPort, err = parsePort(text); return err },
 		"bind":       func(text string) (err error) { o.Bind, err = parseIP(text); return err },
+		"log-level": func(text string) error {
+			level, ok := errlog.ParseLevel(text)
+			o.LogLevel = &level
+			if !ok {
+				return errors.New("expected debug, info, notice, warn, error, crit, alert or emerg")
+			}
+			return nil
+		},
 		"redis-name": func(text string) error {
 			name, err := parseHostName(text)
 			o.RedisNames = append(o.RedisNames, name)
@@ -182,7 +201,7 @@ func runInit(args []string) int {
 	} else if err != nil || flags.NArg() != 1 || flags.Arg(0) == "" {
 		return exitStatus(errors.New("name one folder, as in `gateway init hello`"))
 	}
-	written, kept, err := dev.WriteExample(flags.Arg(0))
+	written, kept, err := dev.WriteProject(flags.Arg(0))
 	for _, path := range written {
 		fmt.Println("wrote", path)
 	}

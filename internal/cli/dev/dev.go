@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gateway/internal/app"
+	"gateway/internal/cli/debugger"
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
@@ -33,6 +34,10 @@ type Options struct {
 	Terminal *os.File
 	// AccessLog shows the configuration's own access logs too.
 	AccessLog bool
+	// LogLevel, unless nil, replaces the level of every error log.
+	LogLevel *errlog.Level
+	// DebugPort is where a debugger connects on loopback. 0 is nowhere.
+	DebugPort uint16
 
 	Paths PathMap
 	// Bind replaces loopback for the listeners, if it is valid.
@@ -67,6 +72,10 @@ type Session struct {
 	watcher  *watcher
 	stage    *stage
 	requests requestLog
+	warnings warningFilter
+	debugger *debugger.Server // nil without --debug
+	// seeded has the commands that each seed file last had.
+	seeded map[string][]command
 	// variables are the names that the env files set.
 	variables []string
 	// latest is what the last load read, and serving what the running configuration did.
@@ -87,7 +96,7 @@ func FindConfig(folder string) string {
 // New starts the surroundings.
 func New(opts Options) (*Session, error) {
 	s := &Session{opts: opts, began: time.Now(), preferredRedisPort: DefaultRedisPort}
-	for _, step := range []func() error{s.openFolder, s.loadEnvironment, s.setStage, s.openWatcher} {
+	for _, step := range []func() error{s.openFolder, s.loadEnvironment, s.setStage, s.openWatcher, s.openDebugger} {
 		if err := step(); err != nil {
 			s.Close()
 			return nil, err
@@ -126,6 +135,11 @@ func (s *Session) openWatcher() (err error) {
 		return fmt.Errorf("watching for saved files: %w", err)
 	}
 	s.onClose(s.watcher.close)
+	for _, path := range s.opts.Seeds {
+		if absolute, err := filepath.Abs(path); err == nil {
+			s.watcher.watchFile(absolute)
+		}
+	}
 	return nil
 }
 
@@ -136,7 +150,7 @@ func (s *Session) adjust(tree *nginxconf.Tree) error {
 	s.latest.Store(read)
 	serving := s.serving.Load()
 	if serving != nil {
-		return read.checkChanged(serving, s.began)
+		return s.checkSaved(read, serving)
 	}
 	// With no good version to keep, it starts as nginx would, and waits for the repair.
 	for _, err := range read.checkHandlers() {
@@ -152,6 +166,7 @@ func (s *Session) prepare(cfg *config.Config) error {
 	}
 	read, before := s.latest.Load(), s.urls()
 	lua.Pin(cfg, read.files)
+	s.attachDebugger(cfg)
 	httpcore.ServiceOf(cfg).NewTrace = func() httpcore.Trace { return &trace{session: s, sources: read} }
 	httpcore.ServiceOf(cfg).Observe(s.finished)
 	cfg.AddHooks(config.Hooks{Start: func() {
@@ -208,11 +223,17 @@ func (s *Session) Announce() {
 	} else if spec != nil {
 		s.terminal.fact("status", "http://"+spec.String()+"/")
 	}
+	if s.debugger != nil {
+		s.terminal.fact("debugger", netip.AddrPortFrom(loopback, s.opts.DebugPort).String()+", by the Debug Adapter Protocol")
+	}
 	for _, url := range s.urls() {
 		s.terminal.fact("serving", url)
 	}
 	s.terminal.hint("Save a file to reload. Ctrl-C stops.")
-	go s.watcher.run(func() { _ = s.Gateway.Reload() }) // It logs its own failure.
+	go s.watcher.run(func() {
+		s.seedAgain()
+		_ = s.Gateway.Reload() // It logs its own failure.
+	})
 }
 
 // Close stops the surroundings.

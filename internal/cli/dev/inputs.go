@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -84,26 +85,49 @@ type command struct {
 	words []string
 }
 
-// seed runs no command of a file unless it can read them all.
+// seed runs every seed file.
 func (s *Session) seed() error {
+	s.seeded = map[string][]command{}
 	for _, path := range s.opts.Seeds {
-		lines, err := readLines(path)
-		if err != nil {
+		if err := s.runSeed(path); err != nil {
 			return err
 		}
-		var commands []command
-		for place, line := range lines {
-			words, err := splitWords(line)
-			if err != nil {
-				return fmt.Errorf("%s: %w", place, err)
-			}
-			commands = append(commands, command{place, words})
-		}
-		if err := runCommands(s.stage.redis.server, commands); err != nil {
-			return err
-		}
-		s.terminal.fact("seeded", plural(len(commands), "Redis command")+" from "+path)
 	}
+	return nil
+}
+
+// seedAgain runs the seed files whose commands have been edited.
+func (s *Session) seedAgain() {
+	for _, path := range s.opts.Seeds {
+		if err := s.runSeed(path); err != nil {
+			s.terminal.log(errlog.Error, err.Error(), nil)
+		}
+	}
+}
+
+// runSeed runs no command of a file unless it can read them all, and they differ from its last run's.
+func (s *Session) runSeed(path string) error {
+	lines, err := readLines(path)
+	if err != nil {
+		return err
+	}
+	var commands []command
+	for place, line := range lines {
+		words, err := splitWords(line)
+		if err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+		commands = append(commands, command{place, words})
+	}
+	before, ran := s.seeded[path]
+	if ran && slices.EqualFunc(before, commands, func(a, b command) bool { return slices.Equal(a.words, b.words) }) {
+		return nil
+	}
+	s.seeded[path] = commands
+	if err := runCommands(s.stage.redis.server, commands); err != nil {
+		return err
+	}
+	s.terminal.fact("seeded", plural(len(commands), "Redis command")+" from "+path)
 	return nil
 }
 

@@ -112,7 +112,7 @@ func (s *Session) localizeBlock(block *[]*nginxconf.Node) {
 }
 
 // mergeErrorLogs leaves a block one error_log, since all lead to the terminal, and
-// has it take notices at least.
+// has it take notices at least, unless --log-level decides.
 func (s *Session) mergeErrorLogs(block *[]*nginxconf.Node) {
 	var kept *nginxconf.Node
 	level := errlog.Notice
@@ -133,6 +133,9 @@ func (s *Session) mergeErrorLogs(block *[]*nginxconf.Node) {
 		kept = cmp.Or(kept, n)
 		return n != kept
 	})
+	if s.opts.LogLevel != nil {
+		level = *s.opts.LogLevel
+	}
 	if kept != nil {
 		kept.Args, kept.Lines = []string{"stderr", level.String()}, []int{kept.Pos.Line, kept.Pos.Line, kept.Pos.Line}
 	}

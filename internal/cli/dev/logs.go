@@ -3,6 +3,8 @@ package dev
 import (
 	"regexp"
 	"strings"
+	"sync"
+	"time"
 
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/version"
@@ -17,9 +19,40 @@ type logSink struct{ *Session }
 // WriteLog implements errlog.Sink.
 func (s logSink) WriteLog(level errlog.Level, line []byte) {
 	message := strings.TrimSuffix(string(line[len(logHead.Find(line)):]), "\n")
+	if level == errlog.Warn && s.warnings.repeats(message, s.latest.Load()) {
+		return
+	}
 	if message != "gateway "+version.String()+" started" { // Announce says so.
 		s.log(level, message)
 	}
+}
+
+// warningFilter shows once what every worker warns of.
+type warningFilter struct {
+	mu    sync.Mutex
+	load  *sources
+	shown map[string]time.Time
+}
+
+// repeats is true of a worker's start and of a library's global variable for the
+// rest of a load, and of a timer while the other workers run it too.
+func (f *warningFilter) repeats(message string, load *sources) bool {
+	const together, maxShown = 250 * time.Millisecond, 1000
+	text, phase, _ := strings.Cut(requestContext.ReplaceAllString(message, ""), ", context: ")
+	once := strings.HasPrefix(phase, "init_worker") || strings.Contains(text, "_G write guard")
+	if !once && phase != "ngx.timer" {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.load != load || f.shown == nil || len(f.shown) > maxShown {
+		f.load, f.shown = load, map[string]time.Time{}
+	}
+	if at, seen := f.shown[text]; seen && (once || time.Since(at) < together) {
+		return true
+	}
+	f.shown[text] = time.Now()
+	return false
 }
 
 // console takes what goes wrong before there is an error log.

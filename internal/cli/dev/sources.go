@@ -1,14 +1,9 @@
 package dev
 
 import (
-	"bytes"
-	"errors"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/luart"
@@ -25,6 +20,8 @@ type sources struct {
 	// scripts are the files that are Lua, and handlers those of them that a directive names.
 	scripts, handlers []string
 	inline            []inlineScript
+	// used are the handlers, and the scripts that they require by name.
+	used map[string]bool
 }
 
 // inlineScript is Lua that is written in the configuration.
@@ -72,6 +69,7 @@ func (s *Session) readSources(tree *nginxconf.Tree) *sources {
 		s.watcher.watchFile(folder)
 		r.search(folder)
 	}
+	r.findUsed()
 	return r.sources
 }
 
@@ -156,44 +154,4 @@ func isIgnored(path string) bool {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// checkChanged compiles what was saved since good was read. A file that was broken
-// all along may be one that nothing uses, and does not hold a reload back.
-func (s *sources) checkChanged(good *sources, began time.Time) error {
-	changed := slices.DeleteFunc(slices.Clone(s.scripts), func(path string) bool {
-		if before, known := good.files[path]; known {
-			return bytes.Equal(before, s.files[path])
-		}
-		info, err := os.Stat(path)
-		return !slices.Contains(s.handlers, path) && err == nil && info.ModTime().Before(began)
-	})
-	known := map[string]bool{}
-	for _, script := range good.inline {
-		known[script.code] = true
-	}
-	inline := slices.DeleteFunc(slices.Clone(s.inline), func(script inlineScript) bool { return known[script.code] })
-	return errors.Join(s.compile(changed, inline)...)
-}
-
-func (s *sources) checkHandlers() []error { return s.compile(s.handlers, s.inline) }
-
-// compile returns each syntax error once, with its file's own line number.
-func (s *sources) compile(paths []string, inline []inlineScript) (failures []error) {
-	found := map[string]error{}
-	note := func(err *luart.Error) {
-		if err != nil {
-			found[err.Message] = errors.New(err.Message)
-		}
-	}
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		note(s.files.Compile(path))
-	}
-	for _, script := range inline {
-		note(luart.InlineChunk("@"+script.pos.File, strings.Repeat("\n", max(script.first-1, 0))+script.code).Compile())
-	}
-	for _, message := range slices.Sorted(maps.Keys(found)) {
-		failures = append(failures, found[message])
-	}
-	return failures
 }

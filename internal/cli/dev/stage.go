@@ -121,6 +121,9 @@ func (p pageSide) Rehearse(name string) (string, error) {
 	st := p.stage
 	st.mu.Lock()
 	defer st.mu.Unlock()
+	if name == addressesAction {
+		return st.addresses()
+	}
 	text, err := st.act(name)
 	if err != nil {
 		return "", err

@@ -1,6 +1,6 @@
 // Package script is `gateway run`, which runs one Lua script as OpenResty's resty
 // does: in a timer-like context, on a configuration made of defaults. It opens no
-// listener and writes no file.
+// listener, and writes no file but a profile and the REPL's history.
 package script
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"gateway/internal/cli/dev"
 	"gateway/internal/config"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
@@ -84,27 +85,52 @@ func load(opts *options) (*config.Config, error) {
 	for _, dict := range opts.dicts {
 		http.Block = append(http.Block, directive("lua_shared_dict", strings.Fields(dict)...))
 	}
+	names := &resolver.Env{Fallback: true}
+	if opts.dev != "" {
+		names, err = dev.NamesOf(opts.dev)
+		if err != nil {
+			return nil, err
+		}
+	}
 	tree := []*nginxconf.Node{directive("error_log", "stderr", opts.logLevel), {Name: "events", HasBlock: true}, http}
 	return config.Load(tree, modules(), config.Options{
-		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: &resolver.Env{Fallback: true},
+		Prefix: folder, ConfPrefix: folder, Host: noFolders{}, ErrorLog: "stderr", Names: names,
 		Log: errlog.New(errlog.Target{Sink: errlog.StandardError().Waiting(), Level: errlog.Warn}),
 	}, nil)
 }
 
-func run(cfg *config.Config, opts *options) int {
+func run(cfg *config.Config, opts *options) (status int) {
 	chunk, err := opts.chunk()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gateway run:", err)
 		return 1
 	}
 	gcpace.Fit(ngxapi.ConfigOf(cfg).MemoryLimit, 0)
-	worker := lua.Standalone(cfg, os.Exit)
+	finish := func(status int) int { return status }
+	restoreTerminal := func() {}
+	worker := lua.Standalone(cfg, func(status int) {
+		restoreTerminal()
+		os.Exit(finish(status))
+	})
+	if opts.profile != "" {
+		finish, err = startProfile(opts.profile, worker.Runtime(), !opts.interactive)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "gateway run:", err)
+			return 2
+		}
+		defer func() { status = finish(status) }()
+	}
 	http := cfg.Block(nginxconf.HTTP)
 	call := luart.Call{Phase: luart.Timer, Log: http.Log, Host: &ngxapi.Env{Block: http}, Quiet: true}
 	call.Fn = &glua.LFunction{IsG: true, GFunction: opts.setArg}
 	worker.Run(&call)
 	call.Chunk, call.Args = chunk, opts.scriptArguments()
-	result := worker.Run(&call)
+	var result luart.Result
+	if opts.interactive {
+		result = interact(worker, call, &restoreTerminal)
+	} else {
+		result = worker.Run(&call)
+	}
 	if result.Err != nil {
 		fmt.Fprintln(os.Stderr, "gateway run:", result.Err)
 		return 1
