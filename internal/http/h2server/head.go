@@ -28,12 +28,13 @@ func (c *Conn) checkFrame(header http2.FrameHeader) error {
 }
 
 // timeHead resets a new stream whose head, which has begun, is not whole within HeadTimeout.
-// The connection stays, so the head is still decoded when it comes. Call done then.
+// The connection stays, so the head is still decoded when it comes. Call done then. One that
+// has served nothing is kept for two more timeouts at most, where nginx keeps it as an idle one.
 func (c *Conn) timeHead(id uint32) (done func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.lastSeen == 0 && c.state == staying {
-		c.timer.Reset(c.options.HeadTimeout + c.options.IdleTimeout)
+		c.timer.Reset(c.options.HeadTimeout + min(2*c.options.HeadTimeout, c.options.IdleTimeout))
 	}
 	timer := time.AfterFunc(c.options.HeadTimeout, func() {
 		c.mu.Lock()
