@@ -20,7 +20,7 @@ func skipHidden(f *vmview.Frame) *vmview.Frame {
 // its frame is kept until the call returns, and in LuaJIT it is not.
 func caller(f *vmview.Frame) *vmview.Frame {
 	parent := skipHidden(f.Parent)
-	if parent != nil && !parent.Fn.IsG && parent.Current().Op() == lua.OP_TAILCALL {
+	if parent != nil && parent == f.Parent && !parent.Fn.IsG && parent.Current().Op() == lua.OP_TAILCALL {
 		// With no Lua code above it, its position is the only one to be had.
 		if above := skipHidden(parent.Parent); above != nil {
 			return above

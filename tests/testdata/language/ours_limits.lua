@@ -27,6 +27,8 @@ expect("false true", "local function f(...) return f(1, unpack({}, 1, 7000), ...
     .. "local ok, trace = xpcall(f, debug.traceback) return ok, trace:find('stack traceback:') ~= nil")
 expect("false handled", "local function wide(...) return select('#', wide(1, ...)) end\n"
     .. "return xpcall(function() return wide(unpack({}, 1, 7000)) end, function() return 'handled' end)")
+expect("false true", "local function f(t) return t:missing() end\n"
+    .. "local ok, trace = xpcall(function() f({}) end, debug.traceback) return ok, trace:find('\\tt:1:') ~= nil")
 expect("5000", "local function f(n) return n == 0 and 0 or 1 + f(n - 1) end return f(5000)")
 
 local nested = "t:1: chunk has too many syntax levels"
