@@ -67,8 +67,10 @@ func dialStream(t *testing.T, network, addr string) net.Conn {
 // converse sends some text, and expects an answer.
 func converse(t *testing.T, conn net.Conn, send, want string) {
 	t.Helper()
-	if _, err := io.WriteString(conn, send); err != nil {
-		t.Fatal(err)
+	if send != "" { // over UDP an empty write is a datagram
+		if _, err := io.WriteString(conn, send); err != nil {
+			t.Fatal(err)
+		}
 	}
 	got := make([]byte, len(want))
 	if n, err := io.ReadFull(conn, got); err != nil || string(got) != want {

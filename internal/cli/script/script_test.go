@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"gateway/internal/app"
+	"gateway/internal/config/nginxconf"
 )
 
 // A directive that is left out has no default either, so its setting is zero.
@@ -17,6 +18,9 @@ func TestScriptsHaveEveryLuaAndResolverDirective(t *testing.T) {
 	}
 	for _, module := range app.Modules() {
 		for _, d := range module.Directives {
+			if d.In&nginxconf.AnyHTTP == 0 || d.Support == nginxconf.Refused || d.Support == nginxconf.Unhonoured {
+				continue
+			}
 			if (strings.HasPrefix(d.Name, "lua_") || strings.HasPrefix(d.Name, "resolver")) && !known[d.Name] {
 				t.Errorf("%s, of module %s, is missing", d.Name, module.Name)
 			}

@@ -73,7 +73,8 @@ func httpRequest(L *lua.LState) int {
 func setHTTPOptions(L *lua.LState, call *httpclient.Call, options *lua.LTable) (err error) {
 	for key, value := range lval.All(options) {
 		name := lval.RawString(key)
-		text, ok := "", true
+		var text string
+		ok := true
 		switch name {
 		case "method":
 			text, ok = lval.AsString(value)
