@@ -156,7 +156,7 @@ func TestFailuresNameTheirLine(t *testing.T) {
 		junit.Cases[0].Name != "wrong status <&>" || !strings.HasPrefix(junit.Cases[0].Failure, "bad/a_spec.lua:4: ") {
 		t.Errorf("%v: %+v", err, junit)
 	}
-	p.test("bad/a_spec.lua --filter ^wrong.no --filter wrong.exit --filter-out exit", 0, "1 passed, 0 failed, 0 pending")
+	p.test("--filter ^the.router.an --filter /registry --filter-out 503", 0, "2 passed, 0 failed, 0 pending")
 }
 
 func TestATestThatHangsFailsAndTheRestRun(t *testing.T) {
