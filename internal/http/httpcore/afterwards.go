@@ -17,6 +17,9 @@ type afterwards struct {
 	OnStatus Handler
 }
 
+// InPostAction reports whether the response has been sent, and post_action is running.
+func (r *Request) InPostAction() bool { return r.inPostAction }
+
 // Finish has fn called after the last write, where it may wait. It is for a body filter
 // that cannot pass everything on under Hold. Call it from a header filter.
 func (r *Request) Finish(fn func() error) { r.finishers = append(r.finishers, fn) }

@@ -21,6 +21,21 @@ func (r *Request) Detach() *Request {
 	if r.Body != nil && r.Body.File != nil || r.Body == nil && r.HasBody() {
 		return nil
 	}
+	d := r.withoutClient()
+	if r.Main != r {
+		// $request_method is the main request's, which may have ended by the time that the copy reads it.
+		d.Main = r.withoutClient()
+		d.Main.Method = r.Main.Method
+	}
+	d.CopyValues(&r.Values)
+	if r.Body != nil {
+		d.SetBody(NewBody(slices.Clone(r.Body.Data)))
+	}
+	d.repeat(r)
+	return d
+}
+
+func (r *Request) withoutClient() *Request {
 	d := &Request{
 		Conn: r.Conn, Address: r.Address, Start: time.Now(), Sequence: r.Sequence, Background: true,
 		Line: r.Line, RawHead: r.RawHead, Version: r.Version, ProtocolText: r.ProtocolText,
@@ -30,11 +45,6 @@ func (r *Request) Detach() *Request {
 	}
 	d.Main, d.headerOnly = d, true
 	d.begin(r.Scope)
-	d.CopyValues(&r.Values)
-	if r.Body != nil {
-		d.SetBody(NewBody(slices.Clone(r.Body.Data)))
-	}
-	d.repeat(r)
 	return d
 }
 

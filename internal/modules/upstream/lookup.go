@@ -232,6 +232,10 @@ func (c *Call) updateInBackground() bool {
 		return false
 	}
 	slice.KeepRange(c.Request, update)
+	// Under another key the copy would renew another entry, and this one would be served stale for ever.
+	if key := c.Options.cache.key; key != nil && key.Eval(update) != string(c.cache.key) {
+		return false
+	}
 	all, lock := cachesKey.Of(update.Scope.Config), c.cache.lock
 	c.cache.lock = nil
 	all.updates.Go(func() {

@@ -54,7 +54,7 @@ func (c *response) startSaving(buffering bool) {
 	s := saver{Source: c.source, reply: &c.Reply, length: c.Reply.ContentLength, lock: c.cache.lock, intact: true}
 	var err error
 	switch {
-	case !buffering:
+	case !buffering, c.Request.InPostAction(): // a cached action would not be run again
 	case c.cache.storable:
 		s.draft, err = c.createEntry(&s)
 	case c.Options.store.on && c.Reply.Status == 200 && c.Request.Method != "HEAD":
