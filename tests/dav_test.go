@@ -58,3 +58,25 @@ func TestWebDAV(t *testing.T) {
 	g.Get("/keep").Expect(200, "kept")
 	checkRefusals(t, inServer, `dav_access group:w;`, `invalid value "group:w"`, `dav_methods LOCK;`, `invalid value "LOCK"`)
 }
+
+func TestFailedFolderCopyKeepsTheDestination(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t)
+	g.Write("html/real/file", "new")
+	g.Write("html/old/kept", "old")
+	if err := os.Symlink("real", g.Path("html/link")); err != nil {
+		t.Fatal(err)
+	}
+	g.Start(harness.Server(`dav_methods COPY MOVE; disable_symlinks on;`))
+	checkVisits(t, g, []visit{
+		{"COPY /link/\nDestination: /old/", 403, anyBody, ""},
+		{"/old/kept", 200, "old", ""},
+		{"COPY /real/\nDestination: /old/", 201, "", ""},
+		{"/old/kept", 404, anyBody, ""},
+		{"MOVE /old/\nDestination: /real/", 201, "", ""},
+		{"/real/file", 200, "new", ""},
+	})
+	if left := harness.Must(os.ReadDir(g.Path("html"))); len(left) != 2 {
+		t.Errorf("the root holds %v", left)
+	}
+}

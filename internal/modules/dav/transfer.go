@@ -1,6 +1,8 @@
 package dav
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -136,21 +138,39 @@ func (c *settings) moveFile(r *httpcore.Request, from, to string) error {
 	return os.Remove(from)
 }
 
-// transferFolder removes the source of a move only when all of it has been copied.
+// transferFolder removes the old destination, and the source of a move, only when the new one is whole.
 func transferFolder(r *httpcore.Request, from, to string, moves bool) httpcore.Result {
-	if err := os.RemoveAll(to); err != nil {
-		return failure(r, "unlink()", to, err, 404)
-	}
-	if moves && os.Rename(from, to) == nil {
-		return httpcore.Status(201)
-	}
-	if err := copyFolder(r, from, to); err != nil {
-		return failure(r, "copying to", to, err, 404)
-	}
+	spare := filepath.Join(filepath.Dir(to), ".dav"+rand.Text())
+	old, copied := spare+".old", spare+".new"
+	var err error
 	if moves {
-		if err := os.RemoveAll(from); err != nil {
-			return failure(r, "unlink()", from, err, 404)
+		err = replace(from, to, old)
+	}
+	if !moves || errors.Is(err, syscall.EXDEV) {
+		err = copyFolder(r, from, copied)
+		if err == nil {
+			err = replace(copied, to, old)
+		}
+		if err == nil && moves {
+			err = os.RemoveAll(from)
 		}
 	}
+	if err := cmp.Or(err, os.RemoveAll(copied), os.RemoveAll(old)); err != nil {
+		return failure(r, "copying to", to, err, 404)
+	}
 	return httpcore.Status(201)
+}
+
+// replace renames from, and leaves what was at to in aside. After a failure all is as it was.
+func replace(from, to, aside string) error {
+	if err := os.Rename(to, aside); errors.Is(err, fs.ErrNotExist) {
+		return os.Rename(from, to)
+	} else if err != nil {
+		return err
+	}
+	err := os.Rename(from, to)
+	if err != nil {
+		return cmp.Or(os.Rename(aside, to), err)
+	}
+	return nil
 }
