@@ -108,3 +108,11 @@ func TestPostAction(t *testing.T) {
 		t.Errorf("the action ran %d times for two requests", n)
 	}
 }
+
+func TestEmptyIncludeIsAnError(t *testing.T) {
+	t.Parallel()
+	g := harness.New(t)
+	g.Write("html/index.html", "index")
+	g.Write("html/page.html", `<!--#config errmsg="E" --><!--#include virtual="$arg_part" -->`)
+	g.Start(harness.Server(`ssi on;`)).Get("/page.html").Expect(200, "E")
+}

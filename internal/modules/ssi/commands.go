@@ -25,7 +25,7 @@ func (d *document) include(c *command) error {
 	if err != nil {
 		return err
 	}
-	if !strings.HasPrefix(target, "/") {
+	if target != "" && !strings.HasPrefix(target, "/") {
 		target = d.r.URI[:strings.LastIndexByte(d.r.URI, '/')+1] + target
 	}
 	path, args, safe := uri.SplitInternal(target)
