@@ -2,7 +2,7 @@ package limit
 
 import (
 	"math"
-	"sync"
+	"slices"
 
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
@@ -15,10 +15,15 @@ var (
 	streamCounted streamcore.Local[counted]
 )
 
-// counted is a stream's place in the zones.
+// counted is a stream's places in the zones.
 type counted struct {
 	outcome *string
-	release func()
+	places  []place
+}
+
+type place struct {
+	zone *zone
+	key  string
 }
 
 // Streams returns ngx_stream_limit_conn_module.
@@ -43,19 +48,34 @@ func Streams() *config.Module {
 }
 
 func (c *settings) limitStreams(s *streamcore.Session) streamcore.Status {
-	// A server that a name chose counts the session in place of the default one.
-	if earlier := streamCounted.Get(s); earlier != nil && earlier.release != nil {
-		earlier.release()
+	var places []place
+	if earlier := streamCounted.Get(s); earlier != nil {
+		places = earlier.places
 	}
+	// A server that a name chose adds its limits to the default server's, and a place is taken only once.
 	keys, mu := c.keysOf(s, math.MaxUint8, nil), lockOf(s)
+	held := make([]string, len(keys))
+	for i, u := range c.rules {
+		if slices.Contains(places, place{u.zone, keys[i]}) {
+			held[i] = keys[i]
+		}
+	}
 	mu.Lock()
+	c.adjust(held, -1)
 	full := c.fullZone(keys)
+	c.adjust(held, 1)
+	for i, u := range c.rules {
+		if held[i] != "" {
+			keys[i] = ""
+		} else if keys[i] != "" {
+			places = append(places, place{u.zone, keys[i]})
+		}
+	}
 	admitted := full == nil && c.adjust(keys, 1)
 	mu.Unlock()
 	if admitted {
-		release := sync.OnceFunc(func() { c.release(mu, keys) })
-		streamCounted.Set(s, &counted{&passed, release})
-		s.OnEnd(release)
+		streamCounted.Set(s, &counted{&passed, places})
+		s.OnEnd(func() { c.release(mu, keys) })
 	}
 	if full == nil {
 		return streamcore.Next
