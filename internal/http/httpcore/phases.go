@@ -235,9 +235,7 @@ func (r *Request) findConfig() Result {
 		return Status(404)
 	}
 	r.EnterScope(r.Scope)
-	if limit := r.Scope.Core.MaxBodySize; limit > 0 && r.limitedLength() > limit {
-		r.Logf(errlog.Error, "client intended to send too large body: %d bytes", r.limitedLength())
-		_ = r.discardBody(false) // the 413 stands whatever the body holds
+	if r.refuseLength() {
 		return Status(413)
 	}
 	if outcome == foundRedirect {
