@@ -44,6 +44,8 @@ type Core struct {
 	// KeepAliveHeader is the time announced in a Keep-Alive header, or 0.
 	KeepAliveTimeout, KeepAliveHeader, KeepAliveTime time.Duration
 	KeepAliveRequests                                int
+	// KeepAliveMinTimeout is how long after a response neither a shutdown nor a lack of room closes the connection.
+	KeepAliveMinTimeout time.Duration
 	// Lingering is lingering_close: LingerOff, LingerOn or LingerAlways.
 	Lingering                       int
 	LingeringTime, LingeringTimeout time.Duration
@@ -166,6 +168,7 @@ func limitRows() []config.Directive {
 		core.Duration("client_body_timeout", anywhere, "60s", func(c *Core) *time.Duration { return &c.BodyTimeout }),
 		core.Duration("send_timeout", anywhere, "60s", func(c *Core) *time.Duration { return &c.SendTimeout }),
 		{Name: "keepalive_timeout", In: anywhere, Args: conf.Between(1, 2), Default: "75s", Set: setKeepAliveTimeout},
+		core.Duration("keepalive_min_timeout", anywhere, "0", func(c *Core) *time.Duration { return &c.KeepAliveMinTimeout }),
 		core.Duration("keepalive_time", anywhere, "1h", func(c *Core) *time.Duration { return &c.KeepAliveTime }),
 		core.Number("keepalive_requests", anywhere, "1000", func(c *Core) *int { return &c.KeepAliveRequests }),
 		core.Choice("lingering_close", anywhere, "on", func(c *Core) *int { return &c.Lingering }, "off", "on", "always"),
@@ -201,7 +204,6 @@ func inertRows() []config.Directive {
 	one := conf.Takes(1)
 	rows := []config.Directive{
 		config.NoEffect("output_buffers", anywhere, conf.Takes(2)),
-		config.Unhonoured("keepalive_min_timeout", anywhere, one, "a reload closes no idle connection, and a shutdown closes them at once"),
 		config.Unhonoured("http2_push", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
 		config.Unhonoured("http2_push_preload", anywhere, one, "nothing is pushed, as in nginx since 1.25.1"),
 	}

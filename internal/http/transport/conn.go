@@ -31,10 +31,13 @@ type conn struct {
 	http2     atomic.Pointer[http2Conn]
 	// idleUntil is when the wait for the next request ends, counted from the connection's start.
 	idleUntil time.Duration
+	// keptUntil is when keepalive_min_timeout ends, counted in the same way.
+	keptUntil atomic.Int64
 
 	// mu guards the rest against hang-ups and cut-offs from other goroutines.
 	mu      sync.Mutex
 	binding *binding // while the connection counts among a generation's users
+	awaited *binding // while a generation that has lost the listener waits for keptUntil
 	request *httpcore.Request
 	closed  bool
 }
@@ -85,7 +88,30 @@ func (c *conn) giveUp() bool {
 	if h := c.http2.Load(); h != nil {
 		return h.GiveUp()
 	}
-	return c.lingering.Load() || c.unpark()
+	return c.lingering.Load() || c.keptFor() <= 0 && c.unpark()
+}
+
+// keptFor is what is left of keepalive_min_timeout.
+func (c *conn) keptFor() time.Duration {
+	return time.Duration(c.keptUntil.Load()) - time.Since(c.info.Start)
+}
+
+// closeIdle closes a connection whose listener has gone, if it has no request. Under
+// keepalive_min_timeout that comes later, and the generation waits.
+func (c *conn) closeIdle() {
+	left := c.keptFor()
+	if left <= 0 {
+		if c.unpark() {
+			c.close()
+		}
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed && c.awaited == nil {
+		c.awaited = c.listener.enter()
+		time.AfterFunc(left, c.closeIdle)
+	}
 }
 
 // rebind moves the connection to the current generation, or out of any.
@@ -161,7 +187,7 @@ func (c *conn) linger(core *httpcore.Core, space []byte) {
 
 func (c *conn) close() {
 	c.mu.Lock()
-	again := c.closed
+	again, awaited := c.closed, c.awaited
 	c.closed = true
 	c.mu.Unlock()
 	if again {
@@ -175,6 +201,9 @@ func (c *conn) close() {
 	s.mu.Unlock()
 	c.info.Closed(c.stats)
 	c.rebind(nil)
+	if awaited != nil {
+		awaited.gen.leave()
+	}
 }
 
 // logf writes about a connection that has no request.

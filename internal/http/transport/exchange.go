@@ -146,12 +146,15 @@ func (x *exchange) serveConn() bool {
 		if pipelined {
 			continue
 		}
-		if c.requests.Load() > 0 {
+		// Bytes that begin no request, such as empty lines, win no more time.
+		idleLimit, kept := c.idleUntil-age, time.Duration(c.keptUntil.Load())-age
+		closing := c.listener.closed.Load()
+		if c.requests.Load() > 0 && (!closing || kept <= 0) {
 			c.rebind(nil)
 		}
-		// Bytes that begin no request, such as empty lines, win no more time.
-		idleLimit := c.idleUntil - age
-		if c.listener.closed.Load() {
+		if closing && kept > 0 {
+			idleLimit = min(idleLimit, kept)
+		} else if closing {
 			idleLimit = min(idleLimit, firstRequestGrace)
 		}
 		if idleLimit <= 0 {
@@ -204,7 +207,13 @@ func (x *exchange) serveRequest(b *binding, pipelined bool) (idleLimit time.Dura
 
 	c.setRequest(nil)
 	core, timedOut := &r.Scope.Core, r.Out.Status == 408 || x.out.timedOut() || r.Out.Status == httpcore.StatusClose
-	keep = whole && r.KeepAlive && !x.hijacked && !x.body.broken && !r.Interrupted() && !c.listener.closed.Load()
+	keep = whole && r.KeepAlive && !x.hijacked && !x.body.broken && !r.Interrupted()
+	if core.KeepAliveMinTimeout > 0 && keep {
+		c.keptUntil.Store(int64(time.Since(c.info.Start) + core.KeepAliveMinTimeout))
+	} else {
+		c.keptUntil.Store(0)
+		keep = keep && !c.listener.closed.Load()
+	}
 	x.request = nil
 	x.out.end()
 	r.Release()

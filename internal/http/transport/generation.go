@@ -79,8 +79,8 @@ func (s *Server) closeListeners(chosen func(*listener) bool) {
 	}
 	closeIdle := func(evenFresh bool) {
 		s.each(func(c *conn) {
-			if c.listener.closed.Load() && (evenFresh || c.used.Load()) && c.unpark() {
-				c.close()
+			if c.listener.closed.Load() && (evenFresh || c.used.Load()) {
+				c.closeIdle()
 			}
 		})
 	}

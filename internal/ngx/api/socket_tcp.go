@@ -50,7 +50,11 @@ func NewTCP(L *lua.LState) *lua.LTable {
 	if EnvOf(L).inStream() {
 		methods = streamTCPMethods
 	}
-	return TCPClass.NewTable(new(TCPSocket), TCPClass.Metatable(L, methods))
+	class := TCPClass.Metatable(L, methods)
+	if lval.Metatable(L, class) == nil {
+		addRefusedMethods(L, class)
+	}
+	return TCPClass.NewTable(new(TCPSocket), class)
 }
 
 func tcpMethods() lval.Functions {
