@@ -21,6 +21,12 @@ func TestWhatOneStepLeavesOfARequestForTheNext(t *testing.T) {
 		location /replaces { content_by_lua_block { ngx.req.set_body_data("new") ngx.print(ngx.req.get_body_data()) } }`)
 }
 
+func TestFilterRemovesTheTypeOfAFailedCapture(t *testing.T) {
+	runNgxCases(t, []ngxCase{
+		{name: "404", lua: `local r = ngx.location.capture("/fails") ngx.print(r.status, r.header["Content-Type"])`, want: "404nil"},
+	}, `location /fails { return 404; header_filter_by_lua_block { ngx.header.content_type = nil } }`)
+}
+
 func TestLengthOfAChunkedBodyIsNotCachedWhileUnknown(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, harness.Server(`set $early "[$content_length]"; add_header X-Length "$early$content_length" always;

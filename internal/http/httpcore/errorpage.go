@@ -148,7 +148,8 @@ func (r *Request) endCaptured(status int) Result {
 	if errors.Is(r.SendHeader(), ErrResponded) {
 		r.Main.Interrupt() // As in nginx, the error is the connection's.
 	}
-	out.Status = seen // a header filter cannot turn a failure into a success
+	out.Status = seen   // a header filter cannot turn a failure into a success
+	r.keepsHead = false // nor is a type that it removes given again
 	return Abort
 }
 
