@@ -8,6 +8,8 @@ import (
 
 var printsAndReturns = regexp.MustCompile(`(rewrite|access)_by_lua_block .*ngx.say\("early \d+"\) (end )?}`)
 
+var filterExits = regexp.MustCompile(`header_filter_by_lua_block .*ngx\.exit`)
+
 var captureThenMap = regexp.MustCompile(`\[\$(\d|n)\|\$m\{`)
 
 // noReference is the reason for a request that has no right answer to compare with.
@@ -53,6 +55,8 @@ func documented(d difference) string {
 	case strings.HasSuffix(d.Requests[0].Line, "HTTP/1.0") && printsAndReturns.MatchString(d.Config()) &&
 		(strings.Contains(strings.ToLower(g.body), "early ") || strings.HasPrefix(g.body, "replaced") || g.status == 304 || g.status == 412) && len(g.backend) <= len(n.backend):
 		return "a handler prints to an HTTP/1.0 client"
+	case g.status == 0 && n.body == "" && len(n.backend) > len(g.backend) && filterExits.MatchString(d.Config()) && strings.Contains(d.Config(), "error_page"):
+		return "a header filter asks for a proxied error page"
 	case strings.Contains(d.Config(), "discard_body()") && onlyBackendDiffers(d, withoutUnsentLength):
 		return "a capture after a discarded body announces its length"
 	case strings.Contains(d.Config(), "auth_request /") && onlyBackendDiffers(d, withoutRepeatedLines):
