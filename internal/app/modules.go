@@ -30,6 +30,7 @@ import (
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/luasocket"
 	"gateway/internal/modules/memcached"
+	"gateway/internal/modules/mirror"
 	"gateway/internal/modules/otel"
 	"gateway/internal/modules/process"
 	"gateway/internal/modules/proxy"
@@ -57,8 +58,6 @@ import (
 	"gateway/internal/modules/userid"
 	"gateway/internal/modules/varmap"
 	"gateway/internal/stream/streamcore"
-
-	"gateway/internal/modules/mirror"
 )
 
 // Modules lists every module. Within a phase, handlers run in this order.

@@ -171,14 +171,6 @@ func AppendChunkSize(dst []byte, size int) []byte {
 	return append(strconv.AppendUint(dst, uint64(size), 16), CRLF...)
 }
 
-// AppendChunk appends data as one chunk, or nothing if it is empty.
-func AppendChunk(dst, data []byte) []byte {
-	if len(data) == 0 {
-		return dst
-	}
-	return append(append(AppendChunkSize(dst, len(data)), data...), CRLF...)
-}
-
 // AppendLastChunk appends the end of a chunked body.
 func AppendLastChunk(dst []byte, trailers httphead.Fields) []byte {
 	dst = append(dst, "0"+CRLF...)

@@ -160,7 +160,7 @@ func TestRandomChunks(t *testing.T) {
 		var body, wire []byte
 		for range random.IntN(5) {
 			data := bytes.Repeat([]byte(randomText(random, "0", "\r\n", "x")), random.IntN(20))
-			body, wire = append(body, data...), AppendChunk(wire, data)
+			body, wire = append(body, data...), appendChunk(wire, data)
 		}
 		d := ChunkDecoder{TrailerLimit: 100}
 		got := decodeInPieces(&d, string(AppendLastChunk(wire, trailers)), 1+random.IntN(50))
@@ -174,4 +174,12 @@ func TestRandomChunks(t *testing.T) {
 func FuzzChunks(f *testing.F) {
 	f.Add("3;a\r\nabc\r\n0\r\nX: 1\r\n\r\nnext")
 	f.Fuzz(func(t *testing.T, wire string) { checkChunks(t, wire) })
+}
+
+// appendChunk appends data as one chunk, or nothing if it is empty.
+func appendChunk(dst, data []byte) []byte {
+	if len(data) == 0 {
+		return dst
+	}
+	return append(append(AppendChunkSize(dst, len(data)), data...), CRLF...)
 }

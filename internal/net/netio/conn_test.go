@@ -149,7 +149,7 @@ func TestTimeoutsAndInterruptsLoseNothing(t *testing.T) {
 func TestOldTimerDoesNotCutALaterWaitShort(t *testing.T) {
 	t.Parallel()
 	client, server := pair(t)
-	server.Park(time.Millisecond, ParkFunc(func(*Conn, Event) {}))
+	server.Park(time.Millisecond, parkFunc(func(*Conn, Event) {}))
 	server.Unpark()
 	server.SetReadTimeout(patience)
 	time.AfterFunc(30*time.Millisecond, func() { _ = client.Close() })
@@ -173,7 +173,7 @@ func TestPark(t *testing.T) {
 	} {
 		client, server := pair(t)
 		events := make(chan Event, 2)
-		handler := ParkFunc(func(_ *Conn, event Event) { events <- event })
+		handler := parkFunc(func(_ *Conn, event Event) { events <- event })
 		if !server.Park(0, handler) || !server.Unpark() || !server.Park(test.timeout, handler) {
 			t.Fatalf("%s: an idle connection would not park", name)
 		}
@@ -285,3 +285,8 @@ func BenchmarkRoundTrip(b *testing.B) {
 		must(client.Read(buf))
 	}
 }
+
+// parkFunc is a ParkHandler made of a function.
+type parkFunc func(c *Conn, event Event)
+
+func (f parkFunc) Unparked(c *Conn, event Event) { f(c, event) }

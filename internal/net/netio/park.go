@@ -25,12 +25,6 @@ type ParkHandler interface {
 	Unparked(c *Conn, event Event)
 }
 
-// ParkFunc is a ParkHandler made of a function.
-type ParkFunc func(c *Conn, event Event)
-
-// Unparked calls f.
-func (f ParkFunc) Unparked(c *Conn, event Event) { f(c, event) }
-
 // Park watches an idle connection without a goroutine, for at most timeout, or with
 // no limit if that is 0. It stands in for a read. It returns false, and does nothing,
 // if c is already readable, interrupted or closed. Otherwise either a later Unpark

@@ -45,15 +45,6 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Run is cmd.Run, safe from the reaper.
-func Run(cmd *exec.Cmd) error {
-	p, err := Start(cmd)
-	if err == nil {
-		_, err = p.Wait()
-	}
-	return err
-}
-
 // Pid returns the process id.
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
