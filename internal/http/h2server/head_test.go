@@ -9,15 +9,17 @@ import (
 
 func TestALateHeadCostsOnlyItsStream(t *testing.T) {
 	p := connect(t)
+	p.open(1, true)
+	<-p.started
 	p.server.mu.Lock()
 	p.server.options.HeadTimeout = time.Millisecond
 	p.server.mu.Unlock()
-	_ = p.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: encode(":method", "GET"), EndStream: true})
-	p.expect("RST_STREAM 1 PROTOCOL_ERROR")
-	_ = p.WriteContinuation(1, true, encode(":scheme", "http", ":path", "/"))
-	p.open(3, true)
+	_ = p.WriteHeaders(http2.HeadersFrameParam{StreamID: 3, BlockFragment: encode(":method", "GET"), EndStream: true})
+	p.expect("RST_STREAM 3 PROTOCOL_ERROR")
+	_ = p.WriteContinuation(3, true, encode(":scheme", "http", ":path", "/"))
+	p.open(5, true)
 	p.sync()
-	if s := <-p.started; s.id != 3 {
+	if s := <-p.started; s.id != 5 {
 		t.Errorf("stream %d was started", s.id)
 	}
 }
