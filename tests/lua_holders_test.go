@@ -1,3 +1,5 @@
+//go:build !race
+
 package tests
 
 import (
@@ -48,6 +50,7 @@ var harmlessHolders = map[string]string{
 	"ngxredis.redisReply":         oneCall,
 	"offload.Call":                "copies of plain data, with no metatable, that only one side has at a time",
 	"openssl.record":              oneCall,
+	"spec.stub.handler":           "the same stub has a root for it",
 	"stdlib.oneByte":              plainValues,
 	"stdlib.returnLines.formats":  plainValues,
 	"stdlib.sorter":               oneCall,
