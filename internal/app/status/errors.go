@@ -2,7 +2,6 @@ package status
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -11,11 +10,7 @@ import (
 	"gateway/internal/sys/errlog"
 )
 
-const (
-	maxErrors = 30
-	// maxErrorLength cuts a message, in bytes.
-	maxErrorLength = 400
-)
+const maxErrors = 30
 
 // LoggedError is a message of the error log, with the repeats of it.
 type LoggedError struct {
@@ -83,7 +78,7 @@ func (e *recentErrors) WriteLog(level errlog.Level, line []byte) {
 	}
 	entry := LoggedError{Time: time.Now(), Level: level.String(), Count: 1, origin: originOf(level, text, aboutRequest)}
 	text, _, _ = bytes.Cut(text, []byte(", client: "))
-	entry.Message = Headline(string(text[:min(len(text), maxErrorLength)]))
+	entry.Message = Headline(string(text[:min(len(text), maxMasked)]))
 	same := identity(entry.Message)
 
 	e.mu.Lock()
@@ -104,7 +99,7 @@ func (e *recentErrors) from(o origin, since time.Time) (messages []string) {
 	defer e.mu.Unlock()
 	for _, entry := range e.list {
 		if entry.origin == o && !entry.Time.Before(since) && len(messages) < most {
-			messages = append(messages, entry.Message)
+			messages = append(messages, Excerpt(entry.Message))
 		}
 	}
 	return messages
@@ -117,25 +112,7 @@ func (e *recentErrors) newestFirst() []LoggedError {
 	e.mu.Unlock()
 	slices.Reverse(list)
 	for i := range list {
-		list[i].Message = Mask(list[i].Message)
+		list[i].Message = Excerpt(list[i].Message)
 	}
 	return list
-}
-
-var secrets = sync.OnceValue(func() []*regexp.Regexp {
-	return []*regexp.Regexp{
-		regexp.MustCompile(`(://)[^/\s]*(@)`),
-		regexp.MustCompile(`([?&;][^\s?&="]+=)[^\s&"]+()`),
-		regexp.MustCompile(`(?i)(\b(?:bearer|basic) )[\w.~+/=-]{8,}()`),
-		regexp.MustCompile(`(?i)((?:password|passwd|pwd|secret|token|api[_-]?key|cookie|authorization)["']?\s?[=:]\s*)(?:"[^"]*"?|'[^']*'?|[^\s,;&]+)()`),
-	}
-})
-
-// Mask hides what looks like a credential: a URL's user, parameters and query values, and
-// whatever follows a word such as "password=".
-func Mask(text string) string {
-	for _, secret := range secrets() {
-		text = secret.ReplaceAllString(text, "${1}***${2}")
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -171,10 +171,10 @@ func (r *report) addLua(cfg *config.Config, h *history) {
 		r.Errors[i].Message = relative(r.Errors[i].Message)
 	}
 	for _, message := range h.reloadErrors {
-		r.ReloadErrors = append(r.ReloadErrors, relative(Mask(message)))
+		r.ReloadErrors = append(r.ReloadErrors, relative(message))
 	}
 	for _, message := range h.startErrors {
-		r.StartErrors = append(r.StartErrors, relative(Mask(message)))
+		r.StartErrors = append(r.StartErrors, relative(message))
 	}
 	for _, w := range snapshot.Workers {
 		r.Workers = append(r.Workers, workerRow{w.ID, w.Stalled, w.Held.Seconds(), w.Waiting, w.PendingTimers, w.RunningTimers})

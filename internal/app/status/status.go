@@ -61,6 +61,11 @@ func (m *Monitor) Unready() []string {
 	}
 	cfg := m.process.Config()
 	reasons := ngxapi.HealthOf(cfg).Failing()
+	for i, line := range reasons {
+		if name, reason, found := strings.Cut(line, ": "); found {
+			reasons[i] = name + ": " + Mask(reason)
+		}
+	}
 	workers := lua.Snapshot(cfg).Workers
 	if len(workers) > 0 && !slices.ContainsFunc(workers, func(w luart.WorkerState) bool { return !w.Stalled }) {
 		reasons = append(reasons, "every worker is stalled")

@@ -56,7 +56,7 @@ type step struct {
 // add needs the lock. A body filter runs once for each chunk, and is shown once.
 // Many calls do not crowd out the phases and failures that follow them.
 func (t *trace) add(s step) {
-	s.took, s.failure = time.Since(s.start), status.Mask(shorten(s.failure, maxMessage))
+	s.took, s.failure = time.Since(s.start), status.Excerpt(s.failure)
 	if last := len(t.steps) - 1; last >= 0 && s.name == "body_filter_by_lua" && t.steps[last].name == s.name {
 		t.steps[last].took += s.took
 		t.steps[last].failure = cmp.Or(t.steps[last].failure, s.failure)
@@ -147,7 +147,7 @@ func (t *trace) Logged(r *httpcore.Request, level errlog.Level, message string) 
 	defer t.mu.Unlock()
 	// Errors still get in when lesser lines have filled it.
 	if len(t.log) < maxLogLines || level <= errlog.Error && len(t.log) < 2*maxLogLines {
-		t.log = append(t.log, status.LogLine{Level: level.String(), Message: status.Mask(shorten(message, maxMessage))})
+		t.log = append(t.log, status.LogLine{Level: level.String(), Message: status.Excerpt(message)})
 	}
 }
 
@@ -183,7 +183,7 @@ func (s *Session) finished(r *httpcore.Request) {
 	}
 	if t.failure != "" {
 		notes = append(notes, "error in "+t.phase) // The status may have been sent before it.
-		request.Error = status.Mask(shorten(status.Headline(s.terminal.relative(t.failure)), maxMessage))
+		request.Error = status.Excerpt(status.Headline(s.terminal.relative(t.failure)))
 	}
 	t.mu.Unlock()
 	slices.SortStableFunc(request.Steps, func(a, b status.Step) int { return cmp.Compare(a.Offset, b.Offset) })
