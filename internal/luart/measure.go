@@ -1,6 +1,7 @@
 package luart
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"regexp"
@@ -46,12 +47,15 @@ func (t *Task) measure() {
 	}
 }
 
-var firstFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n\t(.*?:\d+):`) })
+// stringChunk stands for a chunk from loadstring in spans and labels, since its source may quote a request.
+const stringChunk = "[string]"
+
+var firstFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\n\t(?:\[string ".*"\]|(.*?))(:\d+):`) })
 
 // Summary says where the error was raised. It leaves out the message, which may quote a request.
 func (e *Error) Summary() string {
 	if frame := firstFrame().FindStringSubmatch(e.Traceback); frame != nil {
-		return "Lua error at " + frame[1]
+		return "Lua error at " + cmp.Or(frame[1], stringChunk) + frame[2]
 	}
 	return "Lua error"
 }

@@ -2,6 +2,7 @@ package luart
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -46,7 +47,14 @@ type timerJob struct {
 	args    []lua.LValue
 }
 
-func (j *timerJob) site() timer.Site { return siteOf(j.fn.Proto.SourceName, j.fn.Proto.LineDefined) }
+// site names the timer in labels and spans. loadstring names a chunk by its source, unless it is given a name.
+func (j *timerJob) site() timer.Site {
+	name := j.fn.Proto.SourceName
+	if strings.ContainsAny(name, " \t\n\"'([{=") && name[0] != '@' && name[0] != '=' {
+		name = "=" + stringChunk
+	}
+	return siteOf(name, j.fn.Proto.LineDefined)
+}
 
 // siteOf names a file in full, where messages would cut a long path.
 func siteOf(name string, line int) timer.Site {

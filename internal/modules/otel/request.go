@@ -34,7 +34,7 @@ func traceOf(r *httpcore.Request) *requestTrace {
 	if services.Of(r.Scope.Config).propagation(key.Of(r.Block()))&extract != 0 {
 		parent, _ := r.Headers.Join("traceparent", ",") // so that two are not valid
 		state, _ := r.Headers.Join("tracestate", ",")
-		carrier := propagation.MapCarrier{"traceparent": parent, "tracestate": strings.Clone(state)}
+		carrier := propagation.MapCarrier{"traceparent": withKnownFlags(parent), "tracestate": strings.Clone(state)}
 		t.parent = trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier))
 	}
 	t.own = t.parent.WithSpanID(newSpanID()).WithTraceFlags(t.parent.TraceFlags().WithSampled(false))
@@ -43,6 +43,17 @@ func traceOf(r *httpcore.Request) *requestTrace {
 	}
 	traces.Set(r, t)
 	return t
+}
+
+// withKnownFlags clears the flags that W3C has yet to define, for which the SDK would begin a new trace.
+func withKnownFlags(traceparent string) string {
+	const flagsAt, known = 53, 0b11 // sampled and random
+	if len(traceparent) == flagsAt+2 {
+		if flags, err := strconv.ParseUint(traceparent[flagsAt:], 16, 8); err == nil {
+			return traceparent[:flagsAt] + trace.TraceFlags(flags&known).String()
+		}
+	}
+	return traceparent
 }
 
 func variables() config.Variables[*httpcore.Request] {

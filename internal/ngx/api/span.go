@@ -66,9 +66,16 @@ func commandName(word []byte) string {
 	return name
 }
 
+// errorCodes are Redis's own. A script's error may start with any word, such as one of its arguments.
+var errorCodes = []string{
+	"ASK", "BUSY", "BUSYGROUP", "BUSYKEY", "CLUSTERDOWN", "CROSSSLOT", "DENIED", "ERR", "EXECABORT", "INPROG", "INVALIDOBJ", "IOERR",
+	"LOADING", "MASTERDOWN", "MISCONF", "MOVED", "NOAUTH", "NOGOODSLAVE", "NOGROUP", "NOMASTERLINK", "NOPERM", "NOPROTO", "NOQUORUM",
+	"NOREPLICAS", "NOSCRIPT", "NOTBUSY", "OOM", "READONLY", "TRYAGAIN", "UNBLOCKED", "UNKILLABLE", "WRONGPASS", "WRONGTYPE",
+}
+
 // withoutArguments cuts an error from Redis to its code, such as WRONGTYPE, since the rest may quote the command.
 func withoutArguments(message string) string {
-	if code, _, _ := strings.Cut(message, " "); code != "" && commandName([]byte(code)) == code {
+	if code, _, _ := strings.Cut(message, " "); slices.Contains(errorCodes, code) {
 		return code
 	}
 	return "error reply"

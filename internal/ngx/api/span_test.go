@@ -29,6 +29,7 @@ func TestOnlyNamesAreTakenFromRedisCommands(t *testing.T) {
 func TestRedisErrorsAreCutToTheirCode(t *testing.T) {
 	for message, want := range map[string]string{
 		"ERR unknown command 'x', with args beginning with: 'secret'": "ERR", "NOAUTH": "NOAUTH", "secret from a script": "error reply", "": "error reply",
+		"SECRET from a script": "error reply",
 	} {
 		if got := withoutArguments(message); got != want {
 			t.Errorf("%q gave %q", message, got)
