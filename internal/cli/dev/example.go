@@ -26,6 +26,13 @@ const (
 // WriteExample lays the example out in folder. It lists the files that it wrote,
 // and those that it kept because they were there already.
 func WriteExample(folder string) (written, kept []string, err error) {
+	return writeMissing(folder, exampleFiles())
+}
+
+// starterFile is a file of a new project, with its path in there.
+type starterFile struct{ path, text string }
+
+func exampleFiles() (files []starterFile) {
 	for _, part := range []struct {
 		folder string
 		files  embed.FS
@@ -33,15 +40,22 @@ func WriteExample(folder string) (written, kept []string, err error) {
 		entries, _ := part.files.ReadDir(".") // Embedded files cannot fail to be read.
 		for _, entry := range entries {
 			text, _ := part.files.ReadFile(entry.Name())
-			path := filepath.Join(folder, part.folder, entry.Name())
-			switch err := writeNew(path, text); {
-			case err == nil:
-				written = append(written, path)
-			case errors.Is(err, fs.ErrExist):
-				kept = append(kept, path)
-			default:
-				return written, kept, err
-			}
+			files = append(files, starterFile{filepath.Join(part.folder, entry.Name()), string(text)})
+		}
+	}
+	return files
+}
+
+func writeMissing(folder string, files []starterFile) (written, kept []string, err error) {
+	for _, file := range files {
+		path := filepath.Join(folder, file.path)
+		switch err := writeNew(path, []byte(file.text)); {
+		case err == nil:
+			written = append(written, path)
+		case errors.Is(err, fs.ErrExist):
+			kept = append(kept, path)
+		default:
+			return written, kept, err
 		}
 	}
 	return written, kept, nil
