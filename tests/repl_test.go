@@ -80,3 +80,12 @@ func TestRunOnATerminalIsAREPL(t *testing.T) {
 	}
 	startREPL(t, home).enter(up+"\r", `twice\(50\)(?s:.*)attempt to call global 'twice'`)
 }
+
+func TestREPLReadsVersion1OfItsHistoryPastALongLine(t *testing.T) {
+	t.Parallel()
+	home := harness.TempDir(t)
+	for _, cache := range []string{"", "Library/Caches/"} {
+		project{t, home}.write(cache+"gateway/history.v1", "-- "+strings.Repeat("x", 5000)+"\n6 * 7\n")
+	}
+	startREPL(t, home).enter("\x1b[A\r", "42")
+}

@@ -22,6 +22,10 @@ import (
 // shownBytes is about how much of a table the REPL prints.
 const shownBytes = 4000
 
+// historyName has the version of the file's format, so that releases can share the folder.
+// Version 1 is the lines as they were typed, oldest first.
+const historyName = "history.v1"
+
 // repl reads lines from the terminal and runs them. They all run in one task,
 // so that a socket outlives the line that connects it.
 type repl struct {
@@ -73,9 +77,14 @@ func (r *repl) openHistory() {
 	if err != nil || os.MkdirAll(folder, 0o700) != nil {
 		return
 	}
-	r.history, err = os.OpenFile(filepath.Join(folder, "history"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if err == nil {
-		_, _ = r.editor.ReadHistory(r.history) // What was read before a bad line is kept.
+	r.history, err = os.OpenFile(filepath.Join(folder, historyName), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return
+	}
+	// The editor's own reader gives up at the first long line.
+	text, _ := io.ReadAll(r.history) // What was read is kept.
+	for line := range strings.Lines(string(text)) {
+		r.editor.AppendHistory(strings.TrimSuffix(line, "\n"))
 	}
 }
 
