@@ -6,14 +6,17 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"gateway/internal/cli/dev"
 	"gateway/internal/cli/spec"
 	"gateway/internal/config/nginxconf"
+	"gateway/internal/net/netio"
 )
 
 const testUsage = `Usage: gateway test [OPTIONS] [FILE or FOLDER]...
@@ -30,9 +33,10 @@ Options (those marked * may be repeated):
   --junit FILE         write the results as JUnit XML
   --coverage FILE      write line coverage in lcov's format
   --helper FILE      * run this Lua file before each spec file
+  --allow ADDR       * let tests reach the real PORT of 127.0.0.1, IP:PORT or unix:PATH
 
-From gateway dev: -p, -c, --map, --env-file, --redis-name, --redis-port, --seed and --host.
---bind, --port and --status are accepted, and have no effect.
+From gateway dev: -p, -c, --map, --env-file, --redis-name, --redis-port, --seed, --host
+and --log-level. --bind, --port, --status and --access-log are accepted, and have no effect.
 
 Examples:
   gateway test
@@ -58,6 +62,20 @@ func runTest(args []string) int {
 	return exitStatus(err)
 }
 
+func parseAllowed(text string) (netio.Addr, error) {
+	if path, ok := strings.CutPrefix(text, "unix:"); ok && path != "" {
+		return netio.Addr{Path: path}, nil
+	}
+	if !strings.Contains(text, ":") {
+		text = "127.0.0.1:" + text
+	}
+	addr, err := netip.ParseAddrPort(text)
+	if err != nil || addr.Port() == 0 {
+		return netio.Addr{}, errors.New("expected PORT, IP:PORT or unix:PATH; --host gives a name")
+	}
+	return netio.Addr{IP: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())}, nil
+}
+
 func parseTestOptions(args []string) (o spec.Options, err error) {
 	o.Out, o.Timeout = os.Stdout, 10*time.Second
 	flags := devFlags(&o.Dev)
@@ -74,6 +92,11 @@ func parseTestOptions(args []string) (o spec.Options, err error) {
 		}
 		return nil
 	})
+	flags.Func("allow", "", func(text string) error {
+		addr, err := parseAllowed(text)
+		o.Dev.Allowed = append(o.Dev.Allowed, addr)
+		return err
+	})
 	// Options may follow a path.
 	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
 		o.Paths = append(o.Paths, flags.Arg(0))
@@ -82,6 +105,8 @@ func parseTestOptions(args []string) (o spec.Options, err error) {
 		return o, err
 	} else if o.Dev.Redis != "" {
 		return o, errors.New("--redis is refused: each test empties Redis, so only the embedded one is used")
+	} else if o.Dev.DebugPort != 0 {
+		return o, errors.New("--debug is refused: only `gateway dev` has a debugger")
 	}
 	folder := cmp.Or(o.Dev.Prefix, ".")
 	file := cmp.Or(o.Dev.ConfFile, dev.FindConfig(folder))

@@ -20,6 +20,7 @@ import (
 	"gateway/internal/http/httpcore"
 	"gateway/internal/modules/lua"
 	"gateway/internal/modules/process"
+	"gateway/internal/net/netio"
 	"gateway/internal/net/resolver"
 	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
@@ -54,6 +55,8 @@ type Options struct {
 	// RedisNames lead to Redis, as RedisName does. They and the keys of Hosts are in lower case.
 	RedisNames []string
 	Hosts      map[string][]netip.Addr
+	// Allowed are the real addresses that `gateway test` may reach, beside those of Hosts.
+	Allowed []netio.Addr
 
 	Seeds, EnvFiles []string
 }

@@ -13,6 +13,7 @@ import (
 	"gateway/internal/app/status"
 	"gateway/internal/clock"
 	"gateway/internal/config/nginxconf"
+	"gateway/internal/net/netio"
 )
 
 // bareConfig stands in for the configuration of a project that has only modules.
@@ -20,12 +21,13 @@ const bareConfig = "events {}\nhttp {}\n"
 
 // Rig is the surroundings of `gateway test`. They are a Session's, except that every port is the
 // system's choice, nothing real is within reach, and they can be put back as they were. It owns
-// the process's clock and default resolver. Only its network and its log may be used concurrently.
+// the process's clock, fence and default resolver. Only its network and its log may be used concurrently.
 type Rig struct {
 	*Network
 	Log *Log
 
 	session *Session
+	served  ownSockets
 	// busyLimit ends a handler that spins, unless the configuration has a limit.
 	busyLimit time.Duration
 	gateway   *instance
@@ -52,6 +54,7 @@ func NewRig(opts Options, busyLimit time.Duration, watch bool) (*Rig, error) {
 	stage, answer := r.session.stage, r.answer
 	r.redis = stage.redis
 	stage.dns.others.Store(&answer)
+	netio.Confine(r.admit)
 	// LuaSocket asks the system.
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		return net.Dial("udp4", stage.dns.addr.String())

@@ -105,6 +105,10 @@ func (r *Rig) StartShell() (cfg *config.Config, stop func(), err error) {
 	g, err := r.newInstance(func(g *instance, tree *nginxconf.Tree) {
 		r.session.localize(tree)
 		r.findScripts(tree)
+		// An assertion that fails in a timer or a light thread is found in the log.
+		if level := r.session.opts.LogLevel; level != nil {
+			find(tree.Nodes, "error_log").Args = []string{"stderr", max(*level, errlog.Error).String()}
+		}
 		http := cmp.Or(find(tree.Nodes, "http"), &nginxconf.Node{Name: "http", HasBlock: true})
 		http.Block = slices.DeleteFunc(http.Block, func(n *nginxconf.Node) bool {
 			return !strings.HasPrefix(n.Name, "lua_") && !strings.HasPrefix(n.Name, "resolver") && n.Name != "client_body_temp_path" ||
@@ -138,6 +142,14 @@ func (r *Rig) Start(prepare func(*config.Config)) (err error) {
 		return g.placeListeners(cfg)
 	})
 	return err
+}
+
+// Inspect shows the whole configuration to see, if it loads, and runs none of it.
+func (r *Rig) Inspect(see func(*config.Config)) {
+	_, _ = r.newInstance((*instance).adjust, func(_ *instance, cfg *config.Config) error { // It always fails.
+		see(cfg)
+		return errors.New("only inspected")
+	})
 }
 
 // Config returns the running gateway's configuration, or nil.
@@ -179,6 +191,7 @@ func (g *instance) adjust(tree *nginxconf.Tree) {
 			n.Args[0] = filepath.Join(g.folder, strings.ReplaceAll(n.Args[0], "/", "_"))
 		}
 	})
+	g.rig.setSockets(sockets)
 	nginxconf.Walk(tree.Nodes, func(n *nginxconf.Node) {
 		for from, to := range sockets {
 			for i, arg := range n.Args {

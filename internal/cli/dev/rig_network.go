@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/miekg/dns"
+
+	"gateway/internal/net/netio"
 )
 
 // standInRange has the addresses of names that only a stub backend can answer for.
@@ -26,15 +28,18 @@ type Listener struct {
 	HTTP, TLS, Datagram bool
 }
 
-// Network decides where a Rig's names and addresses lead. What no option, listener or
-// stub accounts for is refused, unless it is on loopback.
+// Network decides where a Rig's names and addresses lead. Rig.admit refuses what
+// no option, listener or stub accounts for.
 type Network struct {
 	hosts      map[string][]netip.Addr
+	allowed    []netio.Addr
 	redisPorts []uint16
 	redis      *movableRedis
 
 	mu        sync.Mutex
 	listeners []Listener
+	// sockets has the path in use for each Unix socket of the configuration.
+	sockets map[string]string
 	// standIns never change once given. spelt has those of names in the configuration.
 	standIns map[string]netip.Addr
 	spelt    map[string]bool
@@ -44,7 +49,7 @@ type Network struct {
 
 func newNetwork(opts Options) *Network {
 	return &Network{
-		hosts: opts.Hosts, redisPorts: []uint16{6379, DefaultRedisPort, opts.RedisPort},
+		hosts: opts.Hosts, allowed: opts.Allowed, redisPorts: []uint16{6379, DefaultRedisPort, opts.RedisPort},
 		standIns: map[string]netip.Addr{}, spelt: map[string]bool{}, leads: map[netip.AddrPort][]netip.AddrPort{},
 	}
 }
@@ -60,6 +65,22 @@ func (n *Network) setListeners(listeners []Listener) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.listeners = listeners
+}
+
+func (n *Network) setSockets(sockets map[string]string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.sockets = sockets
+}
+
+// socketFor is route for a Unix socket.
+func (n *Network) socketFor(path string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if moved, ok := n.sockets["unix:"+path]; ok {
+		return strings.TrimPrefix(moved, "unix:")
+	}
+	return path
 }
 
 func isLocalName(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
@@ -169,18 +190,10 @@ func (n *Network) route(addr netip.AddrPort) netip.AddrPort {
 			}
 		}
 	}
-	switch {
-	case isLocal && slices.Contains(n.redisPorts, port):
+	if isLocal && slices.Contains(n.redisPorts, port) {
 		return n.redis.redirect(netip.AddrPortFrom(n.redis.current.Load().ip, port))
-	case isLocal:
-		return addr
 	}
-	for _, ips := range n.hosts {
-		if slices.Contains(ips, ip) {
-			return addr
-		}
-	}
-	return refusing
+	return addr
 }
 
 // ThrowAwayCertificate returns a self-signed certificate for localhost.

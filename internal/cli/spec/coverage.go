@@ -17,8 +17,6 @@ type coverage struct {
 
 	mu    sync.Mutex
 	files map[string]map[int]int
-	// hasHandlers is set once the configuration's inline code has been listed.
-	hasHandlers bool
 }
 
 func newCoverage(measures func(path string) bool) *coverage {
@@ -36,10 +34,6 @@ func (c *coverage) addFiles(paths []string) {
 
 // addChunks does the same for a configuration's handlers.
 func (c *coverage) addChunks(chunks []*luart.Chunk) {
-	if c == nil || c.hasHandlers {
-		return
-	}
-	c.hasHandlers = true
 	for _, chunk := range chunks {
 		if path, lines := chunk.Lines(); c.measures(path) {
 			c.add(path, lines)

@@ -44,10 +44,14 @@ type file struct {
 	using sync.Mutex
 	// earlier are the timers that the spec had set before the open test. They need the worker's lock.
 	earlier []timer.Job
+	// opened is when that test began, for what it leaves running.
+	opened luart.Mark
 
 	mu    sync.Mutex
 	open  *result
 	stubs []*stub
+	// logged is how much of the log is older than the open case. A test clears the log.
+	logged int
 }
 
 func (s *suite) runFile(path string) error {
@@ -155,6 +159,10 @@ func (f *file) begin(name string, line int, isTest bool) {
 	defer f.mu.Unlock()
 	f.open = &result{file: f.path, name: name, line: line, isTest: isTest, status: passed, began: time.Now()}
 	f.deadline.Reset(f.Timeout)
+	f.logged = 0
+	if !isTest {
+		f.logged = len(f.rig.Log.Lines())
+	}
 }
 
 // fail reports whether there was an open case to fail.
@@ -179,8 +187,8 @@ func (f *file) close(isPending bool) {
 	}
 	r.took = time.Since(r.began)
 	log := f.rig.Log.Lines()
-	for _, line := range log {
-		if match := strayAssertion.FindStringSubmatch(line); match != nil && r.isTest && !isPending {
+	for _, line := range log[min(f.logged, len(log)):] {
+		if match := strayAssertion.FindStringSubmatch(line); match != nil && !isPending {
 			r.failures = append(r.failures, newFailure(r, f.chunkName(), match[1], match[2]))
 		}
 	}
@@ -221,5 +229,4 @@ func (f *file) prepare(cfg *config.Config) {
 	for _, rt := range lua.Runtimes(cfg) {
 		f.coverage.trace(rt)
 	}
-	f.coverage.addChunks(lua.Chunks(cfg))
 }

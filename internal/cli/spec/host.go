@@ -77,10 +77,11 @@ func (f *file) functions() lval.Functions {
 			return 0
 		},
 		"reset": func(L *glua.LState) int {
-			f.earlier = f.worker.Timers().Jobs()
+			f.earlier, f.opened = f.worker.Timers().Jobs(), luart.TaskOf(L).Mark()
 			return f.await(L, func(context.Context) error { return f.reset() })
 		},
-		"tidy": func(*glua.LState) int {
+		"tidy": func(L *glua.LState) int {
+			luart.TaskOf(L).StopSince(f.opened)
 			f.worker.Timers().Remove(func(job timer.Job) bool { return !slices.Contains(f.earlier, job) })
 			f.closeStubs(true)
 			return 0

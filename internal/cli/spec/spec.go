@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"gateway/internal/cli/dev"
+	"gateway/internal/config"
+	"gateway/internal/modules/lua"
 	"gateway/internal/sys/gcpace"
 )
 
@@ -93,6 +95,7 @@ func (s *suite) run() error {
 	if s.Coverage != "" {
 		s.coverage = newCoverage(s.measures)
 		s.coverage.addFiles(s.rig.Scripts())
+		s.rig.Inspect(func(cfg *config.Config) { s.coverage.addChunks(lua.Chunks(cfg)) })
 	}
 	for _, path := range files {
 		if err := s.runFile(path); err != nil {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"gateway/internal/net/netio"
 )
 
 // probeTimeout is how long an old address may take to connect, and to answer.
@@ -27,7 +29,11 @@ const (
 // probe sends PING and no password, since the address may be somebody else's by
 // now. Any reply will do, as will the way in which a TLS server hangs up.
 func probe(addr netip.AddrPort) condition {
-	conn, err := net.DialTimeout("tcp", addr.String(), probeTimeout)
+	to, err := netio.Admit(netio.Addr{IP: addr}, false)
+	if err != nil {
+		return refusing
+	}
+	conn, err := net.DialTimeout("tcp", to.String(), probeTimeout)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		return refusing
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gateway/internal/luart/lval"
+	"gateway/internal/net/netio"
 )
 
 var (
@@ -65,8 +66,8 @@ func hostAndPort(address unix.Sockaddr) (host, port lua.LValue) {
 }
 
 // tryEach calls use with the addresses of a host until one works, or the time is up. A socket that
-// has no descriptor gets a new one for each.
-func (s *socket) tryEach(host, service string, use func(unix.Sockaddr) error) error {
+// has no descriptor gets a new one for each. choose gives the address to use for each one found.
+func (s *socket) tryEach(host, service string, choose func(netip.AddrPort) (netip.AddrPort, error), use func(unix.Sockaddr) error) error {
 	port, err := net.LookupPort("tcp", service)
 	if err != nil {
 		return errNoService
@@ -80,12 +81,17 @@ func (s *socket) tryEach(host, service string, use func(unix.Sockaddr) error) er
 	ips, err := lookUp(host, s.family)
 	family, fresh := s.family, s.fd == noDescriptor
 	for _, ip := range ips {
+		var addr netip.AddrPort
+		addr, err = choose(netip.AddrPortFrom(ip, uint16(port)))
+		if err != nil {
+			continue
+		}
 		if fresh {
-			if err := s.open(familyOf(ip)); err != nil {
+			if err := s.open(familyOf(addr.Addr())); err != nil {
 				return err
 			}
 		}
-		err = use(sockaddr(ip, port))
+		err = use(sockaddr(addr.Addr(), int(addr.Port())))
 		if err == nil || err == errTimeout {
 			break
 		}
@@ -97,8 +103,20 @@ func (s *socket) tryEach(host, service string, use func(unix.Sockaddr) error) er
 	return err
 }
 
+// admitted chooses the address of a peer, by the process's fence.
+func admitted(datagram bool) func(netip.AddrPort) (netip.AddrPort, error) {
+	return func(addr netip.AddrPort) (netip.AddrPort, error) {
+		to, err := netio.Admit(netio.Addr{IP: addr}, datagram)
+		if err != nil {
+			return addr, unix.ECONNREFUSED
+		}
+		return to.IP, nil
+	}
+}
+
 func (s *socket) bind(host, service string) error {
-	return s.tryEach(host, service, func(to unix.Sockaddr) error { return unix.Bind(s.fd, to) })
+	asGiven := func(addr netip.AddrPort) (netip.AddrPort, error) { return addr, nil }
+	return s.tryEach(host, service, asGiven, func(to unix.Sockaddr) error { return unix.Bind(s.fd, to) })
 }
 
 func dnsFunctions() lval.Functions {

@@ -29,7 +29,7 @@ func tcpMethods() lval.Functions {
 // dial makes the socket a client even if it fails, since a connect that timed out may yet succeed.
 func (s *socket) dial(c call, host, service string) error {
 	s.role = client
-	return s.tryEach(host, service, func(to unix.Sockaddr) error { return s.connect(c, to) })
+	return s.tryEach(host, service, admitted(false), func(to unix.Sockaddr) error { return s.connect(c, to) })
 }
 
 func (s *socket) connectTCP(L *lua.LState) int {

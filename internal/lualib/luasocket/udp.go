@@ -27,7 +27,7 @@ func (s *socket) setPeer(L *lua.LState) int {
 	if host == "*" {
 		return outcome(L, s.disconnect())
 	}
-	err := s.tryEach(host, lval.CheckString(L, 3), func(to unix.Sockaddr) error { return unix.Connect(s.fd, to) })
+	err := s.tryEach(host, lval.CheckString(L, 3), admitted(true), func(to unix.Sockaddr) error { return unix.Connect(s.fd, to) })
 	if err == nil {
 		s.role = connected
 	}
@@ -60,7 +60,7 @@ func (s *socket) sendDatagram(L *lua.LState) int {
 	if s.role == connected || s.closed {
 		err = send(nil)
 	} else {
-		err = s.tryEach(lval.CheckString(L, 3), lval.CheckString(L, 4), send)
+		err = s.tryEach(lval.CheckString(L, 3), lval.CheckString(L, 4), admitted(true), send)
 	}
 	if err != nil {
 		return outcome(L, err)

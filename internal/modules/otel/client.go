@@ -12,15 +12,19 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"gateway/internal/net/netio"
 )
 
 const (
@@ -75,7 +79,7 @@ func (c *client) Start(context.Context) error {
 	if !c.grpc || strings.HasPrefix(c.url, "https:") {
 		c.transport.Proxy = http.ProxyFromEnvironment
 	}
-	dialer := net.Dialer{Timeout: defaultTimeout}
+	dialer := net.Dialer{Timeout: defaultTimeout, Control: admit}
 	c.transport.DialContext = dialer.DialContext
 	if c.socket != "" {
 		c.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -93,6 +97,23 @@ func (c *client) Start(context.Context) error {
 		c.headers.Set(encodingHeader, "gzip")
 	}
 	return nil
+}
+
+// admit keeps the exporter behind the process's fence. It cannot be led to another address.
+func admit(network, address string, _ syscall.RawConn) error {
+	addr := netio.Addr{Path: address}
+	if network != "unix" {
+		ip, err := netip.ParseAddrPort(address)
+		if err != nil {
+			ip = netip.AddrPortFrom(netip.IPv4Unspecified(), 0) // An endpoint such as ":4317" has no host.
+		}
+		addr = netio.Addr{IP: ip}
+	}
+	to, err := netio.Admit(addr, false)
+	if err == nil && to != addr {
+		return syscall.ECONNREFUSED
+	}
+	return err
 }
 
 // Stop implements otlptrace.Client.

@@ -17,6 +17,10 @@ type DatagramConn interface {
 
 // Datagram opens a socket towards addr. It does not wait, so the timeout is not used.
 func Datagram(addr netio.Addr, options netio.DialOptions) (DatagramConn, error) {
+	addr, err := netio.Admit(addr, true)
+	if err != nil {
+		return nil, err
+	}
 	var dialer net.Dialer
 	network, address, control := "unixgram", addr.Path, options.Control
 	if addr.IP.IsValid() {

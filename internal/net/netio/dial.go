@@ -43,6 +43,10 @@ func Dial(ctx context.Context, addr Addr, opts DialOptions) (*Conn, error) {
 // StartDial begins to connect and returns at once, for callers that want the Conn in
 // hand to interrupt it. They call WaitConnected next, and Close whatever it returns.
 func StartDial(addr Addr, opts DialOptions) (*Conn, error) {
+	addr, err := Admit(addr, false)
+	if err != nil {
+		return nil, err
+	}
 	family, sa := addr.sockaddr()
 	fd, err := openSocket(family)
 	if err != nil {
