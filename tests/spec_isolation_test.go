@@ -83,13 +83,19 @@ func TestSpecsReachWhatTheRunOwns(t *testing.T) {
 			assert(ngx.socket.tcp():connect(ip, tonumber(port)))
 			server:close()
 		end)
+		it("but not where Redis has been", function()
+			local old = socket.dns.toip("redis.dev.test")
+			t.drill("move-redis-empty")
+			t.drill("move-redis-empty")
+			assert.falsy(ngx.socket.tcp():connect(old, 6379))
+		end)
 		it("Redis through LuaSocket", function()
 			local client = assert(socket.connect("redis.dev.test", 6379))
 			assert(client:send("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1\r\nv\r\n"))
 			assert.equal("+OK", client:receive())
 			assert.equal("v", t.redis:get("k"))
 		end)`)
-	p.test("", 0, "3 passed")
+	p.test("", 0, "4 passed")
 }
 
 func TestWhatATestLeavesRunningEndsWithIt(t *testing.T) {

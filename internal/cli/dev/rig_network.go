@@ -190,7 +190,8 @@ func (n *Network) route(addr netip.AddrPort) netip.AddrPort {
 			}
 		}
 	}
-	if isLocal && slices.Contains(n.redisPorts, port) {
+	// Port 0 is an absent --redis-port, and also the address that refuses.
+	if isLocal && port != 0 && slices.Contains(n.redisPorts, port) {
 		return n.redis.redirect(netip.AddrPortFrom(n.redis.current.Load().ip, port))
 	}
 	return addr

@@ -33,6 +33,7 @@ func TestARigReachesOnlyWhatItWasGiven(t *testing.T) {
 		"192.0.2.5:5432":        addr("192.0.2.5:5432"),
 		"127.0.0.1:80":          addr("127.0.0.1:4000"),
 		"127.0.0.1:3000":        refusing,
+		"127.0.0.1:0":           refusing,
 		"0.0.0.0:3000":          refusing,
 		"127.0.0.1:3001":        addr("127.0.0.1:3001"),
 	} {
