@@ -26,8 +26,8 @@ var layers = [][]string{
 	{"internal/config"},
 	{"internal/net"},
 	{"internal/sys"},
-	{"internal/timer", "internal/shdict", "internal/regex"},
-	{"internal/clock"},
+	{"internal/shdict", "internal/regex"},
+	{"internal/timer"},
 }
 
 const (

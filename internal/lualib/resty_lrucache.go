@@ -5,8 +5,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
+	"gateway/internal/timer/clock"
 )
 
 // lruEntry is a link of a ring that runs from the most to the least recently used.

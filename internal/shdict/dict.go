@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gateway/internal/clock"
+	"gateway/internal/timer/clock"
 )
 
 // Limits on a dictionary and its keys.

@@ -17,8 +17,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 
 	"gateway/internal/cli/devredis"
-	"gateway/internal/clock"
 	"gateway/internal/net/resp"
+	"gateway/internal/timer/clock"
 )
 
 // DefaultRedisPort is where other programs find the embedded Redis. It is not

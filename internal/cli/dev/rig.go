@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"gateway/internal/app/status"
-	"gateway/internal/clock"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/net/netio"
+	"gateway/internal/timer/clock"
 )
 
 // bareConfig stands in for the configuration of a project that has only modules.

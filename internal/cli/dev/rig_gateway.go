@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"gateway/internal/app"
-	"gateway/internal/clock"
 	"gateway/internal/config"
 	"gateway/internal/config/inbound"
 	"gateway/internal/config/nginxconf"
@@ -21,6 +20,7 @@ import (
 	"gateway/internal/stream/streamcore"
 	"gateway/internal/sys/errlog"
 	"gateway/internal/sys/hostio"
+	"gateway/internal/timer/clock"
 )
 
 // instance is one start of a gateway on a Rig.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart"
 	"gateway/internal/modules/lua"
+	"gateway/internal/timer/clock"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart"
+	"gateway/internal/timer/clock"
 )
 
 func systemFunctions() map[string]cFunction {

@@ -6,8 +6,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
+	"gateway/internal/timer/clock"
 )
 
 // Open returns the module socket.core. Its functions' upvalue marks the errors that try raises.

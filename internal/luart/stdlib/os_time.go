@@ -8,9 +8,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 	"gateway/internal/luart/stdlib/ctime"
+	"gateway/internal/timer/clock"
 )
 
 // maxDate is about where the year stops fitting C's int.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"gateway/internal/clock"
 	"gateway/internal/config"
 	conf "gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpcore"
 	"gateway/internal/sys/errlog"
+	"gateway/internal/timer/clock"
 )
 
 var requests = newFamily("limit_req")

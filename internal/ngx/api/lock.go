@@ -6,9 +6,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"gateway/internal/clock"
 	"gateway/internal/luart/lval"
 	"gateway/internal/shdict"
+	"gateway/internal/timer/clock"
 )
 
 // lockRows is the part of resty.lock that Lua cannot do without __gc: freeing the

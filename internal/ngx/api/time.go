@@ -6,10 +6,10 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
-	"gateway/internal/clock"
 	"gateway/internal/config/nginxconf"
 	"gateway/internal/http/httpdate"
 	"gateway/internal/luart/lval"
+	"gateway/internal/timer/clock"
 )
 
 func timeRows() []Row {

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gateway/internal/clock"
+	"gateway/internal/timer/clock"
 )
 
 // Name identifies an entry in its zone.
