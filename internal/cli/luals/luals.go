@@ -23,7 +23,10 @@ const Settings = `{
   "runtime.path": ["?.lua", "?/init.lua", "lua/?.lua", "lua/?/init.lua"],
   "workspace.library": ["` + Folder + `"],
   "workspace.checkThirdParty": false,
-  "diagnostics.globals": ["describe", "it", "pending", "before_each", "after_each", "setup", "teardown", "spy", "stub", "mock"]
+  "diagnostics.globals": [
+    "describe", "context", "insulate", "expose", "it", "spec", "test", "pending", "before_each", "after_each", "finally",
+    "setup", "teardown", "lazy_setup", "lazy_teardown", "strict_setup", "strict_teardown", "spy", "stub", "mock", "match"
+  ]
 }
 `
 
