@@ -20,7 +20,10 @@ func TestKeepaliveMinTimeoutOutlastsAShutdown(t *testing.T) {
 		location /short { keepalive_min_timeout 1500ms; return 204; }`))
 	ask := func(conn net.Conn, path string) (closes bool) {
 		converse(t, conn, "GET "+path+" HTTP/1.1\r\nHost: a\r\n\r\n", "")
-		reply := harness.Must(http.ReadResponse(bufio.NewReader(conn), nil))
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		_, _ = io.Copy(io.Discard, reply.Body)
 		_ = reply.Body.Close()
 		return reply.Close

@@ -93,5 +93,5 @@ func continueTimers(past []pastTimer, current []timer.Record, now time.Time) []p
 		}
 	}
 	past = slices.DeleteFunc(past, func(p pastTimer) bool { return now.Sub(p.gone) > goneFor })
-	return append(all, past[:min(len(past), timer.MaxSites)]...)
+	return slices.Concat(all, past[:min(len(past), timer.MaxSites)])
 }
