@@ -23,3 +23,6 @@ func (s *http2Stream) WriteHints(fields httphead.Fields) error {
 	}
 	return streamFailure(s.out.interim(func() error { return s.stream.Send(&h2server.Output{Head: head}, s.out.timeout) }))
 }
+
+// WriteHints implements httpcore.Hinter. It sends none, since the socket is fasthttp's to write on.
+func (a *adapter) WriteHints(httphead.Fields) error { return nil }
