@@ -55,7 +55,7 @@ func (g *Generation) Start() {
 		if ln.binding.Swap(b) == nil {
 			s.listeners[ln.spec.String()] = ln
 			for _, socket := range ln.sockets {
-				go ln.accept(socket)
+				ln.accepting.Go(func() { ln.accept(socket) })
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func (s *Server) closeListeners(chosen func(*listener) bool) {
 	before := len(s.listeners)
 	for name, ln := range s.listeners {
 		if chosen(ln) {
-			ln.close()
+			ln.retire()
 			delete(s.listeners, name)
 		}
 	}

@@ -53,6 +53,8 @@ type listener struct {
 	spec    hostio.ListenSpec
 	binding atomic.Pointer[binding]
 	closed  atomic.Bool
+	// accepting counts the goroutines that accept on the sockets.
+	accepting sync.WaitGroup
 }
 
 // binding is what a configuration says of a listener.
@@ -114,6 +116,19 @@ func (ln *listener) close() {
 	}
 	if ln.spec.Path != "" {
 		_ = ln.server.host.Remove(ln.spec.Path) // nor here: the next start says if it is in the way
+	}
+}
+
+// retire closes a listener that has served. Its generation is kept until the accepting
+// has ended, since a connection may have left the backlog and not yet be counted.
+func (ln *listener) retire() {
+	b := ln.enter()
+	ln.close()
+	if b != nil {
+		go func() {
+			ln.accepting.Wait()
+			b.gen.leave()
+		}()
 	}
 }
 
