@@ -97,12 +97,12 @@ func TestStreamLuaAnswersDatagrams(t *testing.T) {
 func TestStreamLuaIsStoppedAtTheWaitAfterAnAbortedRead(t *testing.T) {
 	g := startStreams(t, `server { listen 127.0.0.1:{{port}}; lua_check_client_abort on; content_by_lua_block {
 		local sock = ngx.req.socket()
-		ngx.print("ready")
+		ngx.timer.at(0, function() ngx.log(ngx.WARN, "waiting") end) -- it runs once the read has begun
 		ngx.log(ngx.WARN, "read: ", (select(2, sock:receive())))
 		ngx.sleep(600)
 	} log_by_lua_block { ngx.log(ngx.WARN, "ended") } }`)
 	conn := g.Dial()
-	converse(t, conn, "", "ready")
+	g.WaitLog(`: waiting`)
 	_ = conn.Close()
 	g.WaitLog(`(?s)read: client aborted.*ended`)
 }
